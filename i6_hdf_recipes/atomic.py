@@ -1,0 +1,94 @@
+"""Output files that appear whole or not at all."""
+
+from __future__ import annotations
+
+__all__ = ["PendingFile", "copy_bytes", "remove_leftovers", "write_at", "write_text"]
+
+import contextlib
+import glob
+import os
+import tempfile
+import uuid
+from typing import IO, Any, Iterable
+
+_COPY_BYTES = 2**20
+
+
+class PendingFile:
+    """A file that gets its name only on :meth:`commit`."""
+
+    def __init__(self, path: str, scratch: str | None = None) -> None:
+        """
+        :param path: the final name
+        :param scratch: a folder, usually on a local disk, to build the file in. It has no name there, so a kill
+            leaves nothing behind. By default the file is built beside ``path``, under a hidden name.
+        """
+        self.path = os.path.abspath(path)
+        folder, name = os.path.split(self.path)
+        self.folder = scratch or folder
+        self._hidden = os.path.join(folder, f".{name}.partial-{uuid.uuid4().hex[:8]}")
+        self._is_nameless = scratch is not None
+        self.file = _nameless_file(scratch) if scratch else open(self._hidden, "x+b", buffering=0)  # noqa: SIM115
+
+    def commit(self) -> None:
+        """Put the file in its place, in one step."""
+        if self._is_nameless:
+            self._move_beside_target()
+        self.file.close()
+        os.replace(self._hidden, self.path)
+
+    def discard(self) -> None:
+        """Remove what was written, unless it is committed."""
+        with contextlib.suppress(OSError):
+            self.file.close()
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(self._hidden)
+
+    def _move_beside_target(self) -> None:
+        source = self.file.fileno()
+        try:
+            # The unused src_dir_fd makes Python call linkat(), which alone follows the link in /proc.
+            os.link(f"/proc/self/fd/{source}", self._hidden, src_dir_fd=source)
+        except OSError:  # another file system
+            with open(self._hidden, "xb", buffering=0) as target:
+                copy_bytes(source, target.fileno(), os.fstat(source).st_size)
+                os.fsync(target.fileno())
+
+
+def write_text(path: str, pieces: Iterable[str]) -> None:
+    """Write a UTF-8 file from its pieces."""
+    pending = PendingFile(path)
+    try:
+        with open(pending.file.fileno(), "w", encoding="utf-8", newline="", closefd=False) as file:
+            file.writelines(pieces)
+        pending.commit()
+    finally:
+        pending.discard()
+
+
+def remove_leftovers(folder: str, name: str | None = None) -> None:
+    """Remove what killed processes left of one pending file, or of all in the folder."""
+    pattern = f".{glob.escape(name) if name else '*'}.partial-*"
+    for leftover in glob.glob(os.path.join(glob.escape(folder), pattern)):
+        os.remove(leftover)
+
+
+def write_at(descriptor: int, data: Any, offset: int) -> None:
+    """Write all of a one-dimensional byte buffer at an offset."""
+    view = memoryview(data)
+    while view:
+        written = os.pwrite(descriptor, view, offset)
+        view, offset = view[written:], offset + written
+
+
+def copy_bytes(source: int, target: int, size: int, offset: int = 0) -> None:
+    """Copy the first ``size`` bytes of one open file to an offset in another."""
+    for start in range(0, size, _COPY_BYTES):
+        write_at(target, os.pread(source, min(_COPY_BYTES, size - start), start), offset + start)
+
+
+def _nameless_file(folder: str) -> IO[bytes]:
+    try:  # Unlike a TemporaryFile, this one can be given a name later.
+        return open(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "r+b", buffering=0)
+    except (AttributeError, OSError):
+        return tempfile.TemporaryFile(dir=folder, buffering=0)
