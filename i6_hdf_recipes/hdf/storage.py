@@ -1,0 +1,271 @@
+"""Reading rows from the disk. Where the bytes lie in the file as they are, HDF5 is bypassed."""
+
+from __future__ import annotations
+
+__all__ = ["Handle", "PerSequence", "Storage", "damage_as_data_error", "open_hdf5", "storage_of"]
+
+import contextlib
+import math
+import os
+from typing import Any, Iterator, Protocol
+
+import h5py
+import numpy as np
+
+from ..errors import DataError, MissingFileError
+
+HDF5_ERRORS = (OSError, KeyError, RuntimeError, ValueError, TypeError, IndexError, AttributeError, OverflowError)
+"""What h5py, or code that trusts a file's structure, raises on a damaged file."""
+
+
+def open_hdf5(path: str) -> h5py.File:
+    """Open a file for reading, also on a file system without locks."""
+    try:
+        return h5py.File(path, "r", rdcc_nbytes=2**20)
+    except OSError as error:
+        if "lock" not in str(error).replace(path, "").replace("block", ""):
+            raise
+        return h5py.File(path, "r", rdcc_nbytes=2**20, locking=False)
+
+
+@contextlib.contextmanager
+def damage_as_data_error(path: str, what: str) -> Iterator[None]:
+    try:
+        yield
+    except HDF5_ERRORS as error:
+        if isinstance(error, DataError) and path in str(error):
+            raise
+        raise DataError(f"{path}: cannot read {what} ({error}); restore the file or dump it again") from error
+
+
+class Handle:
+    """Access to one file. Unless it is kept open, each read opens and closes it."""
+
+    def __init__(self, path: str, keep_open: bool) -> None:
+        self.path = path
+        self.descriptor: int | None = None
+        self._absolute = os.path.abspath(path)
+        self._keep_open = keep_open
+        self._datasets: dict[str, h5py.Dataset] = {}
+        self._file: h5py.File | None = None
+        self._closed = False
+        if not os.path.exists(path):
+            raise MissingFileError(f"{path} does not exist; check the path")
+        if not os.path.isfile(path):
+            raise DataError(f"{path} is not a file; pass the HDF files themselves")
+        status = os.stat(path)
+        self.size = status.st_size
+        self._identity = (status.st_ino, status.st_size)
+        if keep_open:
+            self.descriptor = self._open()
+
+    def read_into(self, *pieces: tuple[Any, int]) -> None:
+        """Fill each contiguous buffer with the bytes at its offset."""
+        descriptor = self._open() if self.descriptor is None else self.descriptor
+        try:
+            for buffer, offset in pieces:
+                done = os.preadv(descriptor, (buffer,), offset)
+                while done < buffer.nbytes:  # One call reads at most 2 GiB.
+                    count = os.preadv(descriptor, (np.frombuffer(buffer, np.uint8)[done:].data,), offset + done)
+                    if not count:
+                        raise DataError(f"{self.path} ends in the middle of its data; restore it or dump it again")
+                    done += count
+        finally:
+            if self.descriptor is None:
+                os.close(descriptor)
+
+    def read_hdf5(self, name: str, rows: slice) -> np.ndarray:
+        """Read through HDF5, which knows every filter and kind of storage."""
+        with damage_as_data_error(self.path, name):
+            if name in self._datasets:
+                return np.asarray(self._datasets[name][rows])
+            os.close(self._open())
+            if not self._keep_open:
+                with open_hdf5(self._absolute) as file:
+                    return np.asarray(file[name][rows])
+            self._file = self._file or open_hdf5(self._absolute)
+            dataset = self._file[name]
+            if not name.startswith("/streams/"):  # Those are too many to keep.
+                self._datasets[name] = dataset
+            return np.asarray(dataset[rows])
+
+    def close(self) -> None:
+        self._closed = True
+        self._datasets.clear()
+        if self._file is not None:
+            self._file.close()
+            self._file = None
+        if self.descriptor is not None:
+            descriptor, self.descriptor = self.descriptor, None
+            os.close(descriptor)
+
+    def _open(self) -> int:
+        if self._closed:
+            raise DataError(f"{self.path}: the reader is closed; read inside its with block")
+        descriptor = os.open(self._absolute, os.O_RDONLY)
+        status = os.fstat(descriptor)
+        if (status.st_ino, status.st_size) != self._identity:
+            os.close(descriptor)
+            raise DataError(f"{self.path} was changed while it was being read; open it again")
+        return descriptor
+
+
+class Storage(Protocol):
+    def read(self, start: int, count: int) -> np.ndarray:
+        """A new array of ``count`` rows."""
+
+
+def storage_of(dataset: h5py.Dataset, handle: Handle) -> Storage:
+    """The quickest way to read the rows of a dataset."""
+    if _is_plain(dataset.id, dataset.dtype) and dataset.size and not dataset.file.userblock_size:
+        offset = dataset.id.get_offset()
+        if offset is not None and offset + dataset.nbytes <= handle.size:
+            return _Contiguous(handle, dataset, offset)
+        if dataset.chunks and not dataset.id.get_create_plist().get_nfilters() and hasattr(dataset.id, "chunk_iter"):
+            addresses = _chunk_addresses(dataset)
+            if addresses.min() > 0:
+                whole_rows = dataset.chunks[1:] == dataset.shape[1:]
+                return (_RowChunks if whole_rows else _Tiles)(handle, dataset, addresses)
+    return _ThroughHDF5(handle, dataset.name)
+
+
+class PerSequence:
+    """One dataset per sequence. ``start`` is the number of the sequence."""
+
+    def __init__(self, handle: Handle, group: h5py.Group, names: list[str]) -> None:
+        self._handle = handle
+        self._prefix = group.name
+        self._unusual: dict[int, str] = {}  # the sequences that only HDF5 can read
+        self.lengths = np.empty(len(names), np.int64)
+        self._offsets = np.zeros(len(names), np.int64)
+        first = group[names[0]]
+        self.shape, self.dtype = first.shape[1:], first.dtype
+        datatype = first.id.get_type()
+        plain = _is_plain(first.id, self.dtype) and not group.file.userblock_size
+        parent = group.id
+        for number, name in enumerate(names):
+            try:
+                dataset = h5py.h5d.open(parent, name.encode())
+            except KeyError:
+                raise DataError(f"{group.name} lacks the sequence {name!r}; dump the file again") from None
+            shape = dataset.shape
+            if not shape or shape[1:] != self.shape or dataset.get_type() != datatype:
+                raise DataError(f"{group.name}: {name!r} differs from {names[0]!r} in shape or dtype; dump it again")
+            self.lengths[number] = shape[0]
+            offset = dataset.get_offset() if plain else None
+            if offset is None:
+                self._unusual[number] = name
+            else:
+                self._offsets[number] = offset
+
+    def read(self, start: int, count: int) -> np.ndarray:
+        if start in self._unusual:
+            return self._handle.read_hdf5(f"{self._prefix}/{self._unusual[start]}", slice(None))
+        rows = np.empty((count, *self.shape), self.dtype)
+        self._handle.read_into((rows, self._offsets.item(start)))
+        return rows
+
+
+class _ThroughHDF5:
+    def __init__(self, handle: Handle, name: str) -> None:
+        self._handle, self._name = handle, name
+
+    def read(self, start: int, count: int) -> np.ndarray:
+        return self._handle.read_hdf5(self._name, slice(start, start + count))
+
+
+class _Raw:
+    def __init__(self, handle: Handle, dataset: h5py.Dataset) -> None:
+        self._handle = handle
+        self._shape, self._dtype = dataset.shape[1:], dataset.dtype
+        self._row_bytes = self._dtype.itemsize * math.prod(self._shape)
+
+
+class _Contiguous(_Raw):
+    def __init__(self, handle: Handle, dataset: h5py.Dataset, offset: int) -> None:
+        super().__init__(handle, dataset)
+        self._offset = offset
+
+    def read(self, start: int, count: int) -> np.ndarray:
+        rows: Any = np.empty((count,) + self._shape, self._dtype)  # noqa: RUF005, this is quicker
+        offset = self._offset + start * self._row_bytes
+        descriptor = self._handle.descriptor
+        if descriptor is None or os.preadv(descriptor, (rows,), offset) != rows.nbytes:
+            self._handle.read_into((rows, offset))
+        return rows
+
+
+class _RowChunks(_Raw):
+    """Chunks of whole rows. Those that follow each other in the file are read in one call."""
+
+    def __init__(self, handle: Handle, dataset: h5py.Dataset, addresses: np.ndarray) -> None:
+        super().__init__(handle, dataset)
+        self._chunk_bytes = dataset.chunks[0] * self._row_bytes
+        addresses = addresses.ravel()
+        breaks = np.append(np.flatnonzero(np.diff(addresses) != self._chunk_bytes) + 1, len(addresses))
+        self._addresses = addresses.data
+        self._run_ends = (np.repeat(breaks, np.diff(breaks, prepend=0)) * self._chunk_bytes).data
+
+    def read(self, start: int, count: int) -> np.ndarray:
+        rows = np.empty((count, *self._shape), self._dtype)
+        if count:
+            target = rows.data.cast("B")
+            first = position = start * self._row_bytes
+            end = first + count * self._row_bytes
+            pieces = []
+            while position < end:
+                chunk, inside = divmod(position, self._chunk_bytes)
+                stop = self._run_ends[chunk]
+                pieces.append((target[position - first : stop - first], self._addresses[chunk] + inside))
+                position = stop
+            self._handle.read_into(*pieces)
+        return rows
+
+
+class _Tiles(_Raw):
+    """Chunks that also split the other axes, as ``SimpleHDFWriter`` makes them for features."""
+
+    def __init__(self, handle: Handle, dataset: h5py.Dataset, addresses: np.ndarray) -> None:
+        super().__init__(handle, dataset)
+        self._chunk = dataset.chunks
+        self._addresses = addresses
+        self._chunk_bytes = math.prod(self._chunk) * self._dtype.itemsize
+        self._columns = [
+            [slice(n * size, min((n + 1) * size, limit)) for n, size, limit in zip(at, self._chunk[1:], self._shape)]
+            for at in np.ndindex(addresses.shape[1:])
+        ]
+
+    def read(self, start: int, count: int) -> np.ndarray:
+        rows = np.empty((count, *self._shape), self._dtype)
+        if count:
+            height = self._chunk[0]
+            first, skip = divmod(start, height)
+            addresses = self._addresses[first : -(-(start + count) // height)].reshape(-1, len(self._columns)).T
+            strips = np.empty((len(self._columns), addresses.shape[1] * height, *self._chunk[1:]), self._dtype)
+            self._handle.read_into(
+                *zip(strips.view(np.uint8).reshape(-1, self._chunk_bytes), addresses.ravel().tolist())
+            )
+            for strip, column in zip(strips, self._columns):
+                inside = [slice(part.stop - part.start) for part in column]
+                rows[(slice(None), *column)] = strip[(slice(skip, skip + count), *inside)]
+        return rows
+
+
+def _is_plain(dataset: h5py.h5d.DatasetID, dtype: np.dtype) -> bool:
+    """Whether the stored bytes are those of a NumPy array."""
+    return dtype.kind in "biufc" and dtype.isnative and dataset.get_type() == h5py.h5t.py_create(dtype, logical=True)
+
+
+def _chunk_addresses(dataset: h5py.Dataset) -> np.ndarray:
+    """The offset of each chunk in the file, or 0 if it was never written."""
+    positions: list[int] = []
+    offsets: list[int] = []
+
+    def visit(chunk: Any) -> None:
+        positions.extend(chunk[0])
+        offsets.append(chunk[2])
+
+    dataset.id.chunk_iter(visit)
+    addresses = np.zeros([-(-size // chunk) for size, chunk in zip(dataset.shape, dataset.chunks)], np.int64)
+    addresses[tuple((np.array(positions, np.int64).reshape(-1, dataset.ndim) // dataset.chunks).T)] = offsets
+    return addresses
