@@ -1,0 +1,1 @@
+"""RASR's formats: archives, Flow entries, alignments, tyings, and Bliss XML."""
