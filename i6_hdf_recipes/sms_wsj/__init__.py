@@ -1,0 +1,1 @@
+"""The SMS-WSJ corpus of reverberant two-speaker mixtures, with random access."""

@@ -1,0 +1,82 @@
+"""The corpus's mixing recipe. docs/sms-wsj.md states it."""
+
+from __future__ import annotations
+
+__all__ = ["mix", "rir_start"]
+
+import hashlib
+from typing import Sequence
+
+import numpy as np
+
+from ..errors import DataError, require
+from .corpus import Mixture
+
+_EARLY_SAMPLES = 400
+_LEVEL = 1 / 71
+_SNR_RANGE = (20, 30)
+
+
+def mix(
+    mixture: Mixture, sources: Sequence[np.ndarray], rirs: Sequence[np.ndarray], channels: Sequence[int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """
+    The observation on the chosen channels, (T, C), and the early images on the first of them, (T, K).
+
+    Gains and noise level depend on all microphones. The others give only their power, so they are convolved in
+    single precision.
+
+    :param sources: (samples,) each
+    :param rirs: (microphones, taps) each
+    """
+    length, chosen = mixture.num_samples, list(channels)
+    others = [channel for channel in range(len(rirs[0])) if channel not in chosen]
+    observation = np.zeros((len(chosen), length))
+    rest = np.zeros((len(others), length), np.float32)
+    early = np.zeros((length, len(sources)), np.float32)
+    for speaker, (source, rir) in enumerate(zip(sources, rirs)):
+        start = rir_start(rir)
+        shift = mixture.offsets[speaker] - start
+        first, stop = max(shift, 0), min(shift + len(source) + rir.shape[1] - 1, length)
+        inside = slice(first - shift, stop - shift)
+        responses = rir[[*chosen, chosen[0]]]
+        responses[-1, start + _EARLY_SAMPLES :] = 0
+        precise = _convolve(source, responses)[:, inside]
+        rough = _convolve(source.astype(np.float32), rir[others].astype(np.float32))[:, inside]
+
+        count = len(rir) * length
+        mean = (precise[:-1].sum() + float(rough.sum())) / count
+        variance = (_energy(precise[:-1]) + _energy(rough)) / count - mean**2
+        if not variance > 0:
+            raise DataError(f"the image of speaker {speaker} is silent or not finite; restore its source and response")
+        gain = 10 ** (mixture.log_weights[speaker] / 20) * _LEVEL / float(np.sqrt(variance))
+        precise *= gain
+        rough *= gain
+        observation[:, first:stop] += precise[:-1]
+        rest[:, first:stop] += rough
+        early[first:stop, speaker] = precise[-1]
+
+    seed = (int(hashlib.md5(mixture.id.encode()).hexdigest(), 16) - 1) % 2**32
+    snr = np.random.RandomState(seed).uniform(*_SNR_RANGE)
+    noise = np.random.RandomState(seed).standard_normal((len(rirs[0]), length))
+    observation += noise[chosen] * np.sqrt((_energy(observation) + _energy(rest)) / _energy(noise) / 10 ** (snr / 10))
+    return np.ascontiguousarray(observation.T, np.float32), early
+
+
+def rir_start(rir: np.ndarray) -> int:
+    """The first sample, over all microphones, above a tenth of its microphone's peak."""
+    magnitude = np.abs(rir)
+    return int((magnitude > 0.1 * magnitude.max(1, keepdims=True)).argmax(1).min())
+
+
+def _convolve(source: np.ndarray, responses: np.ndarray) -> np.ndarray:
+    """The source is transformed once for all responses."""
+    fft = require("scipy.fft", "audio")
+    size = fft.next_fast_len(len(source) + responses.shape[1] - 1, real=True)
+    spectra = fft.rfft(responses, size)
+    spectra *= fft.rfft(source, size)
+    return np.asarray(fft.irfft(spectra, size, overwrite_x=True))
+
+
+def _energy(signal: np.ndarray) -> float:
+    return sum(float(np.square(row).sum()) for row in signal)
