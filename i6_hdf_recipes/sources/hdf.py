@@ -1,0 +1,111 @@
+"""RETURNN HDF files of any writer as a source: to merge, filter, re-shard, rename, or change the layout."""
+
+from __future__ import annotations
+
+__all__ = ["HDFSource", "blocks_from_files", "writable_streams"]
+
+import warnings
+from typing import Callable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from ..arrays import Ragged
+from ..errors import DataError, DataWarning
+from ..files import Paths, as_list, path_of
+from ..hdf.describe import StringStream
+from ..hdf.reader import HDFReader
+from ..streams import DenseStream, SparseStream, Stream
+from ..tags import pack_tags
+from .base import Block, BlockSource, Index
+
+
+class HDFSource(BlockSource):
+    """Files with the same streams and different tags. Checksums are verified, where the files have them."""
+
+    def __init__(
+        self,
+        files: Paths,
+        *,
+        streams: Sequence[str] | None = None,
+        rename_streams: Mapping[str, str] | None = None,
+        rename_tags: Mapping[str, str] | Callable[[str], str] | None = None,
+    ) -> None:
+        """
+        :param streams: the streams to take, by their old names; by default all
+        :param rename_streams: from old name to new name
+        :param rename_tags: a function, or a dict from old prefix to new prefix in which the longest match counts
+        """
+        self.files = as_list(files)
+        self.streams = None if streams is None else as_list(streams)
+        self.rename_streams = dict(rename_streams) if rename_streams else None
+        self.rename_tags = rename_tags or None
+
+    def stream_names(self) -> list[str] | None:
+        return None if self.streams is None else [(self.rename_streams or {}).get(n, n) for n in self.streams]
+
+    def index(self, workdir: str, wanted: np.ndarray | None) -> Index:
+        paths, new_names = [path_of(file) for file in self.files], self.rename_streams or {}
+        with HDFReader(paths, self.streams, allow_repeated_tags=self.rename_tags is not None) as reader:
+            reader.verify()
+            streams = writable_streams(reader)
+            if unknown := set(new_names) - set(reader.streams):
+                raise DataError(f"cannot rename {sorted(unknown)}: {paths[0]} gives the streams {list(reader.streams)}")
+            tags = pack_tags(map(self._new_tag, reader))
+            counts = [len(file.tags) for file in reader.files]
+        if self.rename_tags is not None and np.array_equal(tags, reader.packed_tags):
+            warnings.warn(f"rename_tags changed no tag of {paths[0]}", DataWarning, stacklevel=2)
+        locations = np.stack([np.repeat(np.arange(len(paths)), counts), np.concatenate([*map(np.arange, counts)])], 1)
+        origin = paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more files"
+        renamed = [stream.renamed(new_names.get(stream.name, stream.name)) for stream in streams]
+        return Index(origin, renamed, tags, locations, (paths, [stream.name for stream in streams]))
+
+    def blocks(self, index: Index) -> Iterator[Block]:
+        return blocks_from_files(index)
+
+    def _new_tag(self, tag: str) -> str:
+        if not isinstance(self.rename_tags, Mapping):
+            return tag if self.rename_tags is None else self.rename_tags(tag)
+        if tag in self.rename_tags:
+            return self.rename_tags[tag]
+        for size in reversed(range(len(tag))):
+            if tag[:size] in self.rename_tags:
+                return self.rename_tags[tag[:size]] + tag[size:]
+        return tag
+
+
+def blocks_from_files(index: Index) -> Iterator[Block]:
+    """Read an index whose context is (paths, stored names) and whose locations are (file, position in it)."""
+    paths, names = index.context
+    needed, numbers = np.unique(index.locations[:, 0], return_inverse=True)
+    with HDFReader([paths[number] for number in needed], names, allow_repeated_tags=True) as reader:
+        starts = np.cumsum([0] + [len(file.tags) for file in reader.files])
+        for _, data in reader.blocks(starts[numbers] + index.locations[:, 1]):
+            yield Block(
+                {
+                    stream.name: Ragged(data[name].values.reshape(-1, *stream.shape), data[name].lengths)
+                    for name, stream in zip(names, index.streams)
+                }
+            )
+
+
+def writable_streams(reader: HDFReader) -> list[Stream]:
+    """The reader's streams without strings, and with the dims that another writer has left undeclared."""
+    streams = []
+    for stream in reader.streams.values():
+        where = f"{reader.files[0].path}: stream {stream.name!r}"
+        if isinstance(stream, StringStream):
+            warnings.warn(f"{where} holds strings and is left out", DataWarning, stacklevel=2)
+            continue
+        if stream.sparse and stream.num_classes == 1 and not reader.files[0].description:
+            with HDFReader([file.path for file in reader.files], [stream.name], allow_repeated_tags=True) as single:
+                values = (data[stream.name].values for _, data in single.blocks())
+                limits = np.array([(int(part.min(initial=0)), int(part.max(initial=0))) for part in values] or [(0, 0)])
+            if limits.min() < 0:  # such as 16-bit audio
+                stream = DenseStream(stream.name, stream.shape or 1, stream.dtype)
+            elif limits.max() > 0:
+                stream = SparseStream(stream.name, int(limits.max()) + 1, stream.dtype, shape=stream.shape)
+            warnings.warn(
+                f"{where} declares no number of classes, and is taken for {stream!r}", DataWarning, stacklevel=2
+            )
+        streams.append(stream)
+    return streams
