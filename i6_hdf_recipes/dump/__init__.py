@@ -1,0 +1,6 @@
+"""The pipeline: plan, join, write each shard, report."""
+
+__all__ = ["DumpResult", "LengthMatch", "dump_hdf"]
+
+from .lengths import LengthMatch
+from .run import DumpResult, dump_hdf

@@ -1,0 +1,85 @@
+"""Writes one shard."""
+
+from __future__ import annotations
+
+__all__ = ["shard_path", "write_shard"]
+
+import errno
+import os
+import tempfile
+from collections import Counter
+from typing import Callable
+
+import numpy as np
+
+from ..atomic import remove_leftovers
+from ..errors import DataError
+from ..hdf.builder import FileBuilder
+from .join import join_blocks
+from .plan import Shard
+from .recipe import Recipe
+
+
+def shard_path(folder: str, number: int) -> str:
+    return os.path.join(folder, f"data.hdf.{number}")
+
+
+def write_shard(
+    recipe: Recipe,
+    shard: Shard,
+    folder: str,
+    scratch: str | None = None,
+    progress: Callable[[int], object] | None = None,
+) -> None:
+    """
+    Write a shard unless it is there. It carries its own part of the report, so it is either done or absent.
+
+    :param scratch: the local folder to build it in; by default the system's temporary one
+    :param progress: is called with numbers of finished sequences
+    """
+    path = shard_path(folder, shard.number)
+    remove_leftovers(folder, os.path.basename(path))
+    if os.path.exists(path):
+        if progress:
+            progress(len(shard.tags))
+        return
+    scratch = scratch or tempfile.gettempdir()
+    streams = [stream for index in shard.indices for stream in index.streams]
+    try:
+        with FileBuilder(path, streams, recipe.layout, recipe.compression, scratch) as builder:
+            _fill(builder, recipe, shard, progress)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        message = f"{error.strerror}: cannot write {path}. Free some space there and in {scratch}, then run it again"
+        raise OSError(error.errno, message) from error
+
+
+def _fill(builder: FileBuilder, recipe: Recipe, shard: Shard, progress: Callable[[int], object] | None) -> None:
+    is_kept, done = np.ones(len(shard.tags), bool), 0
+    excluded: dict[str, str] = {}
+    counts: Counter[str] = Counter()
+    for tags, block in join_blocks(recipe.sources, shard.indices):
+        for match in shard.match_lengths:
+            try:
+                match.apply(block, tags)
+            except DataError as error:
+                raise DataError(f"{' with '.join(index.origin for index in shard.indices)}, {error}") from None
+        keep = is_kept[done : done + len(tags)]
+        for position, reason in sorted(block.excluded.items()):
+            keep[position] = False
+            excluded[tags[position].decode()] = reason
+        for name, rows in block.data.items():
+            builder.sinks[name].extend(rows.keep(keep) if block.excluded else rows)
+        counts.update(block.notes)
+        done += len(tags)
+        if progress:
+            progress(len(tags))
+    if not is_kept.any():
+        tag, reason = next(iter(excluded.items()))
+        raise DataError(
+            f"all {len(excluded)} sequences of {builder.path} are excluded, such as {tag!r} ({reason}), and RETURNN "
+            "cannot open an empty file; check the input or lower num_shards"
+        )
+    notes = {"excluded": excluded, "counts": dict(sorted((+counts).items()))}
+    builder.finish(shard.tags[is_kept] if excluded else shard.tags, notes if any(notes.values()) else None)
