@@ -1,0 +1,1 @@
+"""Looking inside the HDF files of any writer."""

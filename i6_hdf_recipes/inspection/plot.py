@@ -1,0 +1,117 @@
+"""Pictures of one sequence, and histograms of whole files."""
+
+from __future__ import annotations
+
+__all__ = ["plot_histograms", "plot_sequence"]
+
+import io
+import os
+import zlib
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from ..atomic import PendingFile, write_at
+from ..errors import DataError, require
+from ..hdf.reader import HDFReader
+from ..streams import SegmentAlignmentStream, Stream
+from .show import find_sequence, label_runs
+
+_MAX_NAMED_LABELS = 80
+
+
+def plot_sequence(reader: HDFReader, tag: str, path: str) -> None:
+    """Features as an image or samples as a waveform, with the labels under them."""
+    data = find_sequence(reader, tag)
+    numeric = [stream for stream in reader.streams.values() if stream.dtype.kind in "biufc"]
+    streams = sorted((s for s in numeric if s.has_time_axis), key=_has_classes) or numeric
+    figure, axes = _figure([1 if _has_classes(stream) else 3 for stream in streams], 1)
+    figure.suptitle(_plain(tag))
+    for stream, (axis,) in zip(streams, axes):
+        values = data[stream.name]
+        axis.set_title(_plain(stream.name), loc="left", fontsize="medium")
+        if not values.size:
+            axis.text(0.5, 0.5, "empty", ha="center")
+        elif _has_classes(stream):
+            _draw_labels(axis, label_runs(stream, values))
+        else:
+            frames = np.atleast_1d(np.abs(values) if values.dtype.kind == "c" else values).astype(np.float64)
+            frames = np.ma.masked_invalid(frames.reshape(len(frames), -1))
+            if frames.shape[1] <= 2:
+                axis.plot(frames, linewidth=0.6)
+            else:
+                axis.imshow(frames.T, aspect="auto", origin="lower", extent=(0, len(frames), 0, frames.shape[1]))
+            axis.set_xlim(0, len(frames))
+    _save(figure, path)
+
+
+def plot_histograms(reader: HDFReader, path: str) -> None:
+    """For each stream its lengths, and how often each label occurs."""
+    figure, axes = _figure([2.5] * len(reader.streams), 2)
+    for (name, stream), (left, right) in zip(reader.streams.items(), axes):
+        left.hist(reader.lengths(name), bins=40)
+        left.set(title=_plain(f"{name}: lengths"), ylabel="sequences")
+        counts = _count_labels(reader, stream) if _has_classes(stream) else None
+        if not counts:
+            right.set_axis_off()
+            continue
+        size = max(stream.dim, max(counts) + 1)
+        right.hist(list(counts), min(size, 500), (-0.5, size - 0.5), weights=list(counts.values()), log=True)
+        right.set(title=_plain(f"{name}: labels"), ylabel="count")
+        if stream.labels and size == stream.dim <= _MAX_NAMED_LABELS // 2:
+            right.set_xticks(range(size), map(_plain, stream.labels), rotation=90, fontsize="x-small")
+    _save(figure, path)
+
+
+def _count_labels(reader: HDFReader, stream: Stream) -> Counter[int]:
+    counts: Counter[int] = Counter()
+    with HDFReader([file.path for file in reader.files], [stream.name], allow_repeated_tags=True) as single:
+        for _, data in single.blocks():
+            values = data[stream.name].values
+            labels, times = np.unique(
+                values[:, 0] if isinstance(stream, SegmentAlignmentStream) else values, return_counts=True
+            )
+            counts.update(dict(zip(labels.tolist(), times.tolist())))
+    return counts
+
+
+def _has_classes(stream: Stream) -> bool:
+    return (stream.num_classes or 1) > 1  # Other writers declare 1 class for audio.
+
+
+def _draw_labels(axis: Any, runs: list[tuple[str, int]]) -> None:
+    palette = require("matplotlib", "plot").colormaps["tab20"]
+    edges = np.cumsum([0] + [duration for _, duration in runs])
+    colors = [palette(zlib.crc32(name.encode()) % palette.N, alpha=0.6) for name, _ in runs]
+    axis.broken_barh(list(zip(edges, np.diff(edges))), (0, 1), facecolors=colors, edgecolor="white", linewidth=0.5)
+    for (name, duration), start in zip(runs, edges):
+        if duration * 2 * _MAX_NAMED_LABELS >= edges[-1]:
+            rotation = 90 if len(name) * edges[-1] > 120 * duration else 0
+            axis.text(start + duration / 2, 0.5, _plain(name), ha="center", va="center", rotation=rotation, size=8)
+    axis.set(xlim=(0, edges[-1]), ylim=(0, 1), yticks=[])
+
+
+def _figure(heights: list[Any], columns: int) -> tuple[Any, Any]:
+    if not heights:
+        raise DataError("there is no numeric stream to plot; choose another")
+    figure = require("matplotlib.figure", "plot").Figure((11, 0.5 + 0.9 * sum(heights)), layout="constrained")
+    return figure, figure.subplots(len(heights), columns, squeeze=False, height_ratios=heights)
+
+
+def _plain(text: str) -> str:
+    return text.replace("$", r"\$")
+
+
+def _save(figure: Any, path: str) -> None:
+    kind = os.path.splitext(path)[1][1:].lower()
+    if kind not in ("png", "pdf", "svg"):
+        raise DataError(f"cannot save a picture as {path}; end its name in .png, .pdf or .svg")
+    picture = io.BytesIO()
+    figure.savefig(picture, format=kind)
+    pending = PendingFile(path)
+    try:
+        write_at(pending.file.fileno(), picture.getvalue(), 0)
+        pending.commit()
+    finally:
+        pending.discard()
