@@ -1,0 +1,128 @@
+"""Paths that a RETURNN config copies to the local disk, with the hash of the bare path."""
+
+from __future__ import annotations
+
+__all__ = ["Code", "DelayedCachedFile", "DelayedCachedFormat", "cache_dataset_files"]
+
+import copy
+import os
+from typing import Any, TypeVar
+
+from ._sisyphus import DelayedBase, DelayedFormat, gs, sis_hash_helper, tk
+from .errors import DataError, check_choice
+
+_T = TypeVar("_T")
+
+_CF = "__import__('returnn.util.basic', fromlist=['cf']).cf({!r})"
+_FILE_CACHE = "__import__('returnn.util.file_cache', fromlist=['CachedFile'])"
+_AS_OPTION = {"cf": _CF, "returnn": _FILE_CACHE + ".CachedFile({!r})"}
+_AS_STRING = {"cf": _CF, "returnn": _FILE_CACHE + ".get_instance().get_file({!r})"}
+_NOT_INPUT_FILES = ("dir", "directory", "folder", "prefix", "root", "exe", "execpath", "configstr")
+
+
+class Code(str):
+    """A string that i6_core's config writers put down as code. Anywhere else it is its plain value."""
+
+    code: str
+
+    def __new__(cls, value: str, code: str) -> Code:
+        self = super().__new__(cls, value)
+        self.code = code
+        return self
+
+    def __getnewargs__(self) -> Any:
+        return str(self), self.code
+
+    def __repr__(self) -> str:
+        return self.code
+
+
+class DelayedCachedFile(tk.Path):
+    """
+    A path that is written into a config as ``HDF_FILE_CACHING`` in ``settings.py`` says: as it is if that is unset,
+    through the i6 cache manager for "cf", or through RETURNN's file cache for "returnn".
+
+    It equals its path and has the same hash and dependencies, so it never changes a job id.
+    """
+
+    def __init__(self, path: tk.Path, *, lazy: bool = False) -> None:
+        """:param lazy: write a callable, so that loading the config copies nothing; only for options that take one"""
+        if not isinstance(path, tk.Path):
+            raise DataError(f"DelayedCachedFile takes a tk.Path, not a {type(path).__name__}; wrap it in tk.Path")
+        self.__setstate__(path.__sis_state__())
+        self.lazy = lazy
+
+    def get(self) -> str:
+        path, mode = str(super().get()), _mode()
+        if mode is None or os.path.isdir(path):
+            return path
+        return Code(path, _deferred(_AS_STRING[mode].format(path)) if self.lazy else _AS_OPTION[mode].format(path))
+
+    def copy(self) -> DelayedCachedFile:
+        return DelayedCachedFile(self, lazy=self.lazy)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, tk.Path):
+            return False
+        return all(vars(self).get(name) == vars(other).get(name) for name in ("creator", "path"))
+
+    __hash__ = tk.Path.__hash__
+
+
+class DelayedCachedFormat(DelayedFormat):
+    """
+    ``DelayedFormat(template, *args)``, with the same hash, as a callable that caches the paths among the arguments.
+
+    It is for the elements of ``sprintConfigStr``. With caching off it is the plain string.
+    """
+
+    def __init__(self, template: str, *args: Any) -> None:
+        super().__init__(template, *args)
+
+    def get(self) -> str:
+        values = [arg.get() if isinstance(arg, DelayedBase) else arg for arg in self.args]
+        text, mode = str(self.string.format(*values)), _mode()
+        if mode is None:
+            return text
+        arguments = [
+            _AS_STRING[mode].format(str(value))
+            if isinstance(arg, tk.Path) and not os.path.isdir(value)
+            else repr(value)
+            for arg, value in zip(self.args, values)
+        ]
+        return Code(text, _deferred(f"{self.string!r}.format({', '.join(arguments)})"))
+
+    def _sis_hash(self) -> bytes:
+        return bytes(sis_hash_helper(DelayedFormat(self.string, *self.args)))
+
+
+def cache_dataset_files(dataset: _T) -> _T:
+    """
+    A copy of a dataset dict, with the same hash, in which every file path is a :class:`DelayedCachedFile`.
+
+    Left alone are folders, executables, ``sprintConfigStr``, and the ``files`` of a ``DistributeFilesDataset``,
+    which caches them one sub-epoch at a time.
+    """
+    result: Any = dataset
+    if type(dataset) is tk.Path:
+        result = DelayedCachedFile(dataset)
+    elif isinstance(dataset, dict):
+        result = copy.copy(dataset)  # keeps the type, which is part of the hash
+        distributes = "get_sub_epoch_dataset" in dataset
+        for key, value in dataset.items():
+            if not str(key).lower().endswith(_NOT_INPUT_FILES) and not (distributes and key == "files"):
+                result[key] = cache_dataset_files(value)
+    elif isinstance(dataset, (list, tuple)):
+        result = getattr(dataset, "_make", type(dataset))(map(cache_dataset_files, dataset))
+    return result
+
+
+def _mode() -> str | None:
+    mode = getattr(gs, "HDF_FILE_CACHING", None)
+    check_choice("HDF_FILE_CACHING in settings.py", mode, (None, *_AS_OPTION))
+    return mode
+
+
+def _deferred(expression: str) -> str:
+    # Unlike a lambda, this can be pickled with its dataset, as PyTorch's data loader requires.
+    return f"__import__('functools').partial(eval, {expression!r})"

@@ -1,0 +1,98 @@
+"""Dump jobs for data that is already in arrays: HDF files, RETURNN datasets and NumPy files."""
+
+from __future__ import annotations
+
+__all__ = ["ArrayDumpHDFJob", "ConvertHDFJob", "DurationDumpHDFJob", "ReturnnDatasetDumpHDFJob"]
+
+from typing import TYPE_CHECKING, Any, Callable, Mapping, Sequence
+
+from ..errors import DataError
+from ..files import AnyPath, Paths
+from ..sources.arrays import ArraySource
+from ..sources.base import BlockSource
+from ..sources.derived import DurationSource, SequenceFunction, TransformedSource
+from ..sources.hdf import HDFSource
+from ..sources.returnn import ReturnnDatasetSource
+from ..streams import Stream
+from .dump import DumpHDFJob, DumpOptions
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+    from typing_extensions import Unpack
+
+
+class ConvertHDFJob(DumpHDFJob):
+    """Merges, filters, re-shards, renames, transforms or repairs HDF files of any writer."""
+
+    one_or_many = (*DumpHDFJob.one_or_many, "function_streams")
+
+    def __init__(
+        self,
+        files: Paths,
+        *,
+        streams: Sequence[str] | None = None,
+        rename_streams: Mapping[str, str] | None = None,
+        rename_tags: Mapping[str, str] | Callable[[str], str] | None = None,
+        function: SequenceFunction | None = None,
+        function_streams: Stream | Sequence[Stream] | None = None,
+        **options: Unpack[DumpOptions],
+    ) -> None:
+        """
+        See :class:`HDFSource`.
+
+        :param function: is applied to each sequence after the renaming; see :class:`TransformedSource`
+        :param function_streams: what it returns, if that differs from what it gets
+        """
+        source: BlockSource = HDFSource(files, streams=streams, rename_streams=rename_streams, rename_tags=rename_tags)
+        if function is not None:
+            source = TransformedSource(source, function, function_streams)
+        elif function_streams is not None:
+            raise DataError("function_streams describes the result of a function; pass that function too")
+        super().__init__(source, **options)
+        self.rqmt = {"cpu": 1, "mem": 6, "time": 4}
+
+
+class DurationDumpHDFJob(DumpHDFJob):
+    """Dumps an alignment in HDF files as rows of class and duration."""
+
+    def __init__(
+        self, files: Paths, stream: str = "classes", *, name: str = "durations", **options: Unpack[DumpOptions]
+    ) -> None:
+        """See :class:`DurationSource`."""
+        super().__init__(DurationSource(HDFSource(files, streams=[stream]), stream, name=name), **options)
+
+
+class ReturnnDatasetDumpHDFJob(DumpHDFJob):
+    """Dumps one epoch of any RETURNN dataset, with the RETURNN that the worker's Python imports."""
+
+    def __init__(
+        self,
+        dataset: Mapping[str, Any],
+        *,
+        streams: Sequence[str] | None = None,
+        rename_streams: Mapping[str, str] | None = None,
+        epoch: int = 1,
+        **options: Unpack[DumpOptions],
+    ) -> None:
+        """See :class:`ReturnnDatasetSource`."""
+        source = ReturnnDatasetSource(dataset, streams=streams, rename_streams=rename_streams, epoch=epoch)
+        super().__init__(source, **options)
+        self.rqmt = {"cpu": 2, "mem": 8, "time": 8}
+
+
+class ArrayDumpHDFJob(DumpHDFJob):
+    """Dumps arrays by tag from ``.npz`` or ``.npy`` files."""
+
+    def __init__(
+        self,
+        path: AnyPath,
+        name: str,
+        *,
+        tags: AnyPath | None = None,
+        kind: str | None = None,
+        dtype: DTypeLike | None = None,
+        num_classes: int | None = None,
+        **options: Unpack[DumpOptions],
+    ) -> None:
+        """See :class:`ArraySource`."""
+        super().__init__(ArraySource(path, name, tags=tags, kind=kind, dtype=dtype, num_classes=num_classes), **options)

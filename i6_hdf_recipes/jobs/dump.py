@@ -1,0 +1,158 @@
+"""The generic dump job."""
+
+from __future__ import annotations
+
+__all__ = ["DumpHDFJob", "DumpNextGenHDFJob", "DumpOptions"]
+
+import os
+import pickle
+import shutil
+from typing import Any, ClassVar, Iterator, Sequence, TypedDict
+
+from .._sisyphus import Task, gs
+from ..dump.plan import make_plan
+from ..dump.recipe import LengthMatches, Recipe, Segments, Sources
+from ..dump.report import EXCLUDED, REPORT, SEGMENTS, SEQ_LENS, write_report
+from ..dump.shard import shard_path, write_shard
+from ..errors import DataError
+from .base import StableJob
+from .config import DumpOutputs
+
+_PLAN, _SOURCES = "plan", "sources"
+
+
+class DumpOptions(TypedDict, total=False):
+    """The options that every dump job passes on to :class:`DumpNextGenHDFJob`."""
+
+    segments: Segments
+    num_shards: int | None
+    layout: str | None
+    compression: str | None
+    on_missing: str
+    match_lengths: LengthMatches
+    parallel: int | None
+
+
+class DumpNextGenHDFJob(StableJob):
+    """Joins sources by tag and writes them as HDF shards. A subclass only chooses sources."""
+
+    default_layout: ClassVar[str] = "nextgen"
+    one_or_many: ClassVar[tuple[str, ...]] = (
+        "sources",
+        "segments",
+        "match_lengths",
+        "alignments",
+        "features",
+        "columns",
+        "files",
+        "streams",
+    )
+
+    def __init__(
+        self,
+        sources: Sources,
+        *,
+        segments: Segments = None,
+        num_shards: int | None = None,
+        layout: str | None = None,
+        compression: str | None = None,
+        on_missing: str = "error",
+        match_lengths: LengthMatches = (),
+        parallel: int | None = None,
+    ) -> None:
+        """
+        :param segments: a file of the wanted tags, in order, or one file per shard; by default the first source's tags
+        :param num_shards: by default the number of segment files, or else of caches in a list, or else 1
+        :param layout: "nextgen" for both of RETURNN's readers, or "flat" for ``HDFDataset`` alone
+        :param compression: None or "gzip"
+        :param on_missing: "error" or "exclude", for a wanted tag that a source lacks
+        :param match_lengths: for streams whose lengths must agree
+        :param parallel: at most this many shards are written at a time; not part of the hash
+        """
+        if parallel is not None and parallel < 1:
+            raise DataError(f"parallel is {parallel}; pass at least 1, or None for no limit")
+        layout = self.default_layout if layout is None else layout
+        self.recipe = Recipe(sources, segments, num_shards, layout, compression, on_missing, match_lengths)
+        self.parallel = parallel
+
+        shards = range(self.recipe.num_shards)
+        self.out_hdf_files = [self.output_path(shard_path("", number)) for number in shards]
+        self.out_shard_segments = [self.output_path(f"{SEGMENTS}.{number}") for number in shards]
+        self.out_segments = self.output_path(SEGMENTS)
+        self.out_excluded_segments = self.output_path(EXCLUDED)
+        self.out_seq_lens = self.output_path(SEQ_LENS)
+        self.out_report = self.output_path(REPORT)
+
+        self.rqmt = {"cpu": 1, "mem": 2, "time": 2}
+
+    def tasks(self) -> Iterator[Task]:
+        shards = list(range(self.recipe.num_shards))
+        parallel = min(self.parallel or len(shards), len(shards))
+        yield Task("plan", resume="plan", rqmt=self.rqmt)
+        yield Task("write", resume="write", rqmt=self.rqmt, args=shards, parallel=parallel)
+        yield Task("report", resume="report", rqmt=self.rqmt, mini_task=True)
+
+    def plan(self) -> None:
+        shutil.rmtree(_SOURCES, ignore_errors=True)
+        plan = make_plan(self.recipe, _SOURCES)
+        for shard in plan.shards:
+            _save(f"{_PLAN}.{shard.number}", shard)
+        _save(_PLAN, {"warnings": plan.warnings, "excluded": plan.excluded})
+
+    def write(self, number: int) -> None:
+        scratch = os.path.dirname(gs.TMP_PREFIX) or "."
+        os.makedirs(scratch, exist_ok=True)
+        write_shard(self.recipe, _load(f"{_PLAN}.{number}"), self._folder(), scratch)
+
+    def report(self) -> None:
+        write_report(self._folder(), self.recipe.num_shards, _load(_PLAN))
+        shutil.rmtree(_SOURCES, ignore_errors=True)
+
+    def dataset(self, reader: str = "fast", *, streams: Sequence[str] | None = None, **options: Any) -> dict[str, Any]:
+        """
+        The dataset dict for a ``ReturnnConfig``, with each file as a :class:`DelayedCachedFile`.
+
+        :param reader: "fast" for ``FastHDFDataset``, "hdf" for ``HDFDataset``, or "nextgen" for ``NextGenHDFDataset``
+        :param streams: the streams to load, for the fast reader; by default all
+        :param options: more entries, such as ``seq_ordering``
+        """
+        return self._outputs().dataset(reader, streams, options)
+
+    def extern_data(self, reader: str = "fast", *, streams: Sequence[str] | None = None) -> Any:
+        """
+        The ``extern_data`` that fits :meth:`dataset`. Values such as ``["classes"]["dim"]`` are delayed.
+
+        If not even the names of the streams are known before the run, and none are given, all of it is delayed.
+        """
+        return self._outputs().extern_data(reader, streams)
+
+    def _outputs(self) -> DumpOutputs:
+        return DumpOutputs(self.out_hdf_files, self.out_report, self.recipe.layout, self.recipe.stream_names())
+
+    def _folder(self) -> str:
+        return os.path.dirname(str(self.out_report.get_path()))
+
+    @classmethod
+    def _spelling(cls, arguments: dict[str, Any]) -> dict[str, Any]:
+        arguments = {name: value for name, value in arguments.items() if name != "parallel"}
+        if arguments.get("layout") == cls.default_layout:
+            arguments["layout"] = None
+        if isinstance(segments := arguments.get("segments"), dict):
+            arguments["segments"] = [segments[key] for key in sorted(segments)]
+        return super()._spelling(arguments)
+
+
+class DumpHDFJob(DumpNextGenHDFJob):
+    """The same job with the flat layout as its default, which suits millions of short sequences."""
+
+    default_layout = "flat"
+
+
+def _save(path: str, value: object) -> None:
+    with open(path, "wb") as file:
+        pickle.dump(value, file, protocol=4)
+
+
+def _load(path: str) -> Any:
+    with open(path, "rb") as file:
+        return pickle.load(file)

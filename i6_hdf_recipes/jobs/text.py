@@ -1,0 +1,31 @@
+"""The dump job for text."""
+
+from __future__ import annotations
+
+__all__ = ["TextDumpHDFJob"]
+
+from typing import TYPE_CHECKING, Sequence
+
+from ..files import AnyPath
+from ..sources.columns import TextColumn
+from ..sources.text import TextSource
+from .dump import DumpHDFJob, DumpOptions
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class TextDumpHDFJob(DumpHDFJob):
+    """Dumps parallel text files, one sequence per line."""
+
+    def __init__(
+        self,
+        columns: TextColumn | Sequence[TextColumn],
+        *,
+        tags: AnyPath | None = None,
+        encoding: str = "utf-8",
+        **options: Unpack[DumpOptions],
+    ) -> None:
+        """See :class:`TextSource`."""
+        super().__init__(TextSource(columns, tags=tags, encoding=encoding), **options)
+        self.rqmt = {"cpu": 1, "mem": 6, "time": 2}
