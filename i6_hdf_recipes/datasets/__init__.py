@@ -1,0 +1,19 @@
+"""RETURNN dataset classes. Put the class itself in the config: ``{"class": FastHDFDataset, ...}``."""
+
+__all__ = [
+    "FastHDFDataset",
+    "SmsWsjMixtureEarlyAlignmentDataset",
+    "SmsWsjMixtureEarlyBpeDataset",
+    "SmsWsjMixtureEarlyDataset",
+]
+
+from ..errors import require
+
+require("returnn.datasets.basic", "returnn")
+
+from .hdf import FastHDFDataset  # noqa: E402
+from .sms_wsj import (  # noqa: E402
+    SmsWsjMixtureEarlyAlignmentDataset,
+    SmsWsjMixtureEarlyBpeDataset,
+    SmsWsjMixtureEarlyDataset,
+)
