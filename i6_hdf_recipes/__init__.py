@@ -1,0 +1,144 @@
+"""Quick and safe HDF dumps for RETURNN, as Sisyphus jobs, from the command line or from Python."""
+
+from __future__ import annotations
+
+__version__ = "1.0.0"
+
+# The names that need Sisyphus are not listed, so that a star import works without it.
+__all__ = [
+    "ArraySource",
+    "BlissAudioSource",
+    "BlissPhonemeSource",
+    "BlissSpeakerSource",
+    "BlissWordSource",
+    "DataError",
+    "DataWarning",
+    "DenseStream",
+    "DumpResult",
+    "DurationSource",
+    "FactoredHybridSource",
+    "FactoredTokens",
+    "HDFReader",
+    "HDFSource",
+    "HDFWriter",
+    "LengthMatch",
+    "MissingDependencyError",
+    "NextGenHDFWriter",
+    "Numbers",
+    "RasrAlignmentSource",
+    "RasrFeatureSource",
+    "ReturnnDatasetSource",
+    "ScalarStream",
+    "SegmentAlignmentStream",
+    "SmsWsjSource",
+    "Source",
+    "SparseStream",
+    "Stream",
+    "Subwords",
+    "TextSource",
+    "Tokens",
+    "TransformedSource",
+    "VectorStream",
+    "dump_hdf",
+    "info",
+    "path_of",
+    "validate",
+]
+
+import importlib
+from typing import TYPE_CHECKING
+
+from .dump import DumpResult, LengthMatch, dump_hdf
+from .errors import DataError, DataWarning, MissingDependencyError
+from .files import path_of
+from .hdf import HDFReader, HDFWriter, NextGenHDFWriter
+from .inspection.info import info
+from .inspection.validate import validate
+from .sources import (
+    ArraySource,
+    BlissAudioSource,
+    BlissPhonemeSource,
+    BlissSpeakerSource,
+    BlissWordSource,
+    DurationSource,
+    FactoredHybridSource,
+    FactoredTokens,
+    HDFSource,
+    Numbers,
+    RasrAlignmentSource,
+    RasrFeatureSource,
+    ReturnnDatasetSource,
+    SmsWsjSource,
+    Source,
+    Subwords,
+    TextSource,
+    Tokens,
+    TransformedSource,
+)
+from .streams import DenseStream, ScalarStream, SegmentAlignmentStream, SparseStream, Stream, VectorStream
+
+_NEED_SISYPHUS = {
+    "DelayedCachedFile": ".caching",
+    "DelayedCachedFormat": ".caching",
+    "cache_dataset_files": ".caching",
+    "ArrayDumpHDFJob": ".jobs",
+    "BlissAudioDumpHDFJob": ".jobs",
+    "BlissPhonemeDumpHDFJob": ".jobs",
+    "BlissSpeakerDumpHDFJob": ".jobs",
+    "BlissWordDumpHDFJob": ".jobs",
+    "ContextPriorsJob": ".jobs",
+    "ConvertHDFJob": ".jobs",
+    "DumpHDFJob": ".jobs",
+    "DumpNextGenHDFJob": ".jobs",
+    "DurationDumpHDFJob": ".jobs",
+    "FactoredHybridDumpNextGenHDFJob": ".jobs",
+    "LabelPriorsJob": ".jobs",
+    "MeanVarianceJob": ".jobs",
+    "PosteriorPriorsJob": ".jobs",
+    "RasrDumpNextGenHDFJob": ".jobs",
+    "ReturnnDatasetDumpHDFJob": ".jobs",
+    "SmsWsjDumpHDFJob": ".jobs",
+    "TextDumpHDFJob": ".jobs",
+    "dataset_class": ".jobs",
+    "meta_dataset": ".jobs",
+    "meta_extern_data": ".jobs",
+}
+
+if TYPE_CHECKING:
+    from .caching import (
+        DelayedCachedFile as DelayedCachedFile,
+        DelayedCachedFormat as DelayedCachedFormat,
+        cache_dataset_files as cache_dataset_files,
+    )
+    from .jobs import (
+        ArrayDumpHDFJob as ArrayDumpHDFJob,
+        BlissAudioDumpHDFJob as BlissAudioDumpHDFJob,
+        BlissPhonemeDumpHDFJob as BlissPhonemeDumpHDFJob,
+        BlissSpeakerDumpHDFJob as BlissSpeakerDumpHDFJob,
+        BlissWordDumpHDFJob as BlissWordDumpHDFJob,
+        ContextPriorsJob as ContextPriorsJob,
+        ConvertHDFJob as ConvertHDFJob,
+        DumpHDFJob as DumpHDFJob,
+        DumpNextGenHDFJob as DumpNextGenHDFJob,
+        DurationDumpHDFJob as DurationDumpHDFJob,
+        FactoredHybridDumpNextGenHDFJob as FactoredHybridDumpNextGenHDFJob,
+        LabelPriorsJob as LabelPriorsJob,
+        MeanVarianceJob as MeanVarianceJob,
+        PosteriorPriorsJob as PosteriorPriorsJob,
+        RasrDumpNextGenHDFJob as RasrDumpNextGenHDFJob,
+        ReturnnDatasetDumpHDFJob as ReturnnDatasetDumpHDFJob,
+        SmsWsjDumpHDFJob as SmsWsjDumpHDFJob,
+        TextDumpHDFJob as TextDumpHDFJob,
+        dataset_class as dataset_class,
+        meta_dataset as meta_dataset,
+        meta_extern_data as meta_extern_data,
+    )
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _NEED_SISYPHUS:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(_NEED_SISYPHUS[name], __name__), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_NEED_SISYPHUS})

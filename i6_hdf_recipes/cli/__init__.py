@@ -1,0 +1,57 @@
+"""The ``i6-hdf`` command. It only parses: the work is done by the code that the jobs use."""
+
+from __future__ import annotations
+
+__all__ = ["main"]
+
+import argparse
+import contextlib
+import logging
+import os
+import sys
+import warnings
+from typing import Iterator, Sequence
+
+from .. import __version__
+from ..errors import DataError, DataWarning, MissingDependencyError
+from . import bliss, convert, inspection, rasr, statistics, text
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="i6-hdf", description="Write, convert and inspect RETURNN HDF files.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (rasr, text, bliss, convert, inspection, statistics):
+        module.add_commands(commands)
+    args = parser.parse_args(argv)
+    try:
+        with _plain_messages():
+            status = int(args.run(args) or 0)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as in "i6-hdf show ... | head"
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (DataError, MissingDependencyError, OSError) as error:
+        print(f"i6-hdf: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("i6-hdf: interrupted; finished shards are kept, and the same command goes on", file=sys.stderr)
+        return 130
+
+
+@contextlib.contextmanager
+def _plain_messages() -> Iterator[None]:
+    logger, handler = logging.getLogger("i6_hdf_recipes"), logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("i6-hdf: %(message)s"))
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", DataWarning)
+            warnings.showwarning = lambda message, *_, **__: logger.warning("warning: %s", message)
+            yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)

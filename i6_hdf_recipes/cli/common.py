@@ -1,0 +1,127 @@
+"""What the commands share: the options of a dump, and arguments of the form NAME=VALUE."""
+
+from __future__ import annotations
+
+__all__ = [
+    "Commands",
+    "add_command",
+    "add_dump_command",
+    "by_name",
+    "integers",
+    "length_matches",
+    "one_by_name",
+    "per_stream",
+    "run_dump",
+]
+
+import argparse
+import os
+import re
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any, Callable, Sequence
+
+from ..dump import LengthMatch, dump_hdf
+from ..dump.recipe import ON_MISSING, Sources
+from ..errors import DataError
+from ..hdf.layout import LAYOUTS
+
+Commands = Any
+if TYPE_CHECKING:
+    Run = Callable[[argparse.Namespace], "int | None"]
+
+
+def add_command(commands: Commands, name: str, summary: str, run: Run) -> argparse.ArgumentParser:
+    # Abbreviated flags would stop working when a release adds a similar one.
+    parser: argparse.ArgumentParser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_dump_command(
+    commands: Commands, name: str, summary: str, run: Run, layout: str | None
+) -> argparse.ArgumentParser:
+    parser = add_command(commands, name, summary, run)
+    parser.add_argument("out", metavar="OUT", help="the folder for data.hdf.*, the segment lists and the report")
+    add = parser.add_argument_group("options of every dump").add_argument
+    add("--segments", metavar="FILE", action="extend", nargs="+", help="the wanted tags, in order; or a file per shard")
+    add("--num-shards", metavar="N", type=int, help="default: the number of segment files, else of caches, else 1")
+    add("--layout", choices=LAYOUTS, default=layout, help=f"default: {layout or 'that of the first file'}")
+    add("--compression", choices=["gzip"])
+    add("--on-missing", choices=ON_MISSING, default="error", help="for a wanted tag that an input lacks")
+    add("--jobs", metavar="N", type=int, default=1, help="write this many shards at a time")
+    add("--force", action="store_true", help="replace the files in OUT, even those of another dump")
+    add = parser.add_argument_group("length matching").add_argument
+    add("--match", metavar="STREAM=REFERENCE", action="append", help="fit a stream's length to another's")
+    add("--match-factor", metavar="F", type=_factor, help="frames per frame of the reference, such as 3 or 1/3")
+    add("--match-tolerance", metavar="N", type=int, help="the largest difference to mend (default: 0)")
+    add("--match-fix", choices=LengthMatch.FIXES, help="for a stream that is too short (default: cut the reference)")
+    add("--match-pad-value", metavar="X", type=float, help="default: 0")
+    add("--on-mismatch", choices=LengthMatch.ON_MISMATCH, help="for a larger difference (default: error)")
+    return parser
+
+
+def length_matches(args: argparse.Namespace) -> list[LengthMatch]:
+    options = {name: getattr(args, f"match_{name}") for name in ("factor", "tolerance", "fix", "pad_value")}
+    options = {name: value for name, value in {**options, "on_mismatch": args.on_mismatch}.items() if value is not None}
+    if options and not args.match:
+        raise DataError("the options for length matching apply to --match; add --match STREAM=REFERENCE")
+    streams: dict[str, list[str]] = {}
+    for stream, reference in one_by_name(args.match, "--match").items():
+        streams.setdefault(reference, []).append(stream)
+    return [LengthMatch(names, reference, **options) for reference, names in streams.items()]
+
+
+def run_dump(args: argparse.Namespace, sources: Sources, matches: Sequence[LengthMatch] | None = None) -> None:
+    names = ("segments", "num_shards", "layout", "compression", "on_missing", "jobs", "force")
+    match_lengths = length_matches(args) if matches is None else matches
+    dump_hdf(
+        sources, args.out, match_lengths=match_lengths, progress=True, **{name: getattr(args, name) for name in names}
+    )
+
+
+def by_name(values: Sequence[str] | None, flag: str, default: str | None = None) -> dict[str, list[str]]:
+    """
+    Group the values of a repeated flag by their NAME= prefix.
+
+    :param default: the name of a value without one, or of a path that exists as it is typed; None demands a name
+    """
+    groups: dict[str, list[str]] = {}
+    for text in values or ():
+        match = re.fullmatch(r"([^/=]+)=(.+)", text, re.DOTALL)
+        if match and not (default is not None and os.path.exists(text)):
+            groups.setdefault(match[1], []).append(os.path.expanduser(match[2]))
+        elif default is not None:
+            groups.setdefault(default, []).append(text)
+        else:
+            raise DataError(f"{flag} {text}: expected NAME=VALUE")
+    return groups
+
+
+def one_by_name(values: Sequence[str] | None, flag: str, default: str | None = None) -> dict[str, str]:
+    groups = by_name(values, flag, default)
+    for name, group in groups.items():
+        if len(group) > 1:
+            raise DataError(f"{flag} is given twice{name and f' for {name!r}'}; keep one, or put NAME= before each")
+    return {name: group[0] for name, group in groups.items()}
+
+
+def per_stream(values: Sequence[str] | None, flag: str, streams: Sequence[str]) -> dict[str, str]:
+    """The value of a [NAME=]VALUE flag for each stream that has one. Without a name it is for all others."""
+    given = one_by_name(values, flag, "")
+    if unknown := sorted(set(given) - {"", *streams}):
+        raise DataError(f"{flag} names the stream {unknown[0]!r}; choose from {list(streams)}")
+    return {name: given[name if name in given else ""] for name in streams if name in given or "" in given}
+
+
+def integers(values: dict[str, str], flag: str) -> dict[str, int]:
+    try:
+        return {name: int(value) for name, value in values.items()}
+    except ValueError as error:
+        raise DataError(f"{flag} takes a whole number ({error})") from None
+
+
+def _factor(text: str) -> float:
+    try:
+        return float(Fraction(text))
+    except (ValueError, ZeroDivisionError):
+        raise argparse.ArgumentTypeError(f"expected a number such as 3 or 1/3, not {text!r}") from None

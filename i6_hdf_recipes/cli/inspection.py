@@ -1,0 +1,57 @@
+"""info, show and validate."""
+
+from __future__ import annotations
+
+__all__ = ["add_commands"]
+
+import argparse
+import json
+
+from ..hdf.reader import HDFReader
+from ..inspection.info import expand_folders, format_info, info
+from ..inspection.plot import plot_histograms, plot_sequence
+from ..inspection.show import format_sequence
+from ..inspection.validate import validate
+from .common import Commands, add_command
+
+_FILES = "HDF files of any writer, or the folders of dumps"
+
+
+def add_commands(commands: Commands) -> None:
+    add = add_command(commands, "info", "summarise HDF files", _info).add_argument
+    add("files", metavar="FILE", nargs="+", help=_FILES)
+    add("--json", action="store_true", help="print the summary as JSON")
+    add("--plot", metavar="PICTURE", nargs="?", const="info.png", help="draw length and label histograms (info.png)")
+
+    add = add_command(commands, "show", "print one sequence", _show).add_argument
+    add("files", metavar="FILE", nargs="+", help=_FILES)
+    add("tag", metavar="TAG")
+    add("--stream", metavar="NAME", action="append", help="show only these streams")
+    add("--full", action="store_true", help="print large arrays whole")
+    add("--plot", metavar="PICTURE", nargs="?", const="show.png", help="draw the sequence instead (show.png)")
+
+    add = add_command(commands, "validate", "check HDF files; exit 1 on a fault", _validate).add_argument
+    add("files", metavar="FILE", nargs="+", help=_FILES)
+    add("--allow-non-finite", action="store_true", help="accept NaN and infinity, as in log probabilities")
+
+
+def _info(args: argparse.Namespace) -> None:
+    summary = info(args.files)
+    if args.plot:
+        with HDFReader(expand_folders(args.files), allow_repeated_tags=True) as reader:
+            plot_histograms(reader, args.plot)
+    print(json.dumps(summary, indent=2) if args.json else format_info(summary))
+
+
+def _show(args: argparse.Namespace) -> None:
+    with HDFReader(expand_folders(args.files), args.stream, allow_repeated_tags=True) as reader:
+        if args.plot:
+            plot_sequence(reader, args.tag, args.plot)
+        else:
+            print(format_sequence(reader, args.tag, args.full))
+
+
+def _validate(args: argparse.Namespace) -> int:
+    faults = validate(args.files, allow_non_finite=args.allow_non_finite)
+    print("\n".join(f"fault: {fault}" for fault in faults) or "no faults found")
+    return 1 if faults else 0

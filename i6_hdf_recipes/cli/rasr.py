@@ -1,0 +1,64 @@
+"""dump-rasr and dump-factored-hybrid."""
+
+from __future__ import annotations
+
+__all__ = ["add_commands"]
+
+import argparse
+
+from ..dump.rasr import feature_sources, frame_match, rasr_sources
+from ..rasr.dense import STATE_CLASSES
+from ..sources import FactoredHybridSource
+from .common import Commands, add_dump_command, by_name, integers, length_matches, per_stream, run_dump
+
+
+def add_commands(commands: Commands) -> None:
+    plain = add_dump_command(commands, "dump-rasr", "dump RASR feature and alignment caches", _dump_rasr, "nextgen")
+    add = plain.add_argument
+    add("--alignment", metavar="[NAME=]CACHE", action="extend", nargs="+", help="caches or bundles (name: classes)")
+    add("--state-tying", metavar="[NAME=]FILE", action="append", help="not needed for emission ids")
+    add("--allophones", metavar="[NAME=]FILE", action="append", help="not needed if the alphabet is embedded")
+    add("--num-classes", metavar="[NAME=]N", action="append", help="default: the tying's largest class plus 1")
+    add("--label-dtype", metavar="DTYPE", default="int32")
+
+    summary = "dump pastLabel, centerState and futureLabel from an alignment"
+    factored = add_dump_command(commands, "dump-factored-hybrid", summary, _dump_factored, "nextgen")
+    add = factored.add_argument
+    add("--alignment", metavar="CACHE", action="extend", nargs="+", required=True, help="caches or bundles")
+    add("--lexicon", metavar="FILE", required=True, help="a Bliss lexicon, for its phoneme inventory")
+    add("--state-classes", choices=STATE_CLASSES, required=True)
+    add("--allophones", metavar="FILE", help="not needed if the alphabet is embedded")
+    add("--states-per-phone", metavar="N", type=int, default=3)
+    add("--center-phoneme", action="store_true", help="add the stream centerPhoneme")
+    add("--cart-tying", metavar="FILE", help="a dumped state tying, for the added stream cartLabel")
+
+    for add in (plain.add_argument, factored.add_argument):
+        add("--features", metavar="[NAME=]CACHE", action="extend", nargs="+", help="caches or bundles (name: features)")
+        add("--frame-tolerance", metavar="N", type=tolerance, default=0, help="cut up to N frames; 'none' for no check")
+        add("--encoding", default="utf-8", help="of the segment names (default: utf-8)")
+
+
+def tolerance(text: str) -> int | None:
+    return None if text == "none" else int(text)
+
+
+def _dump_rasr(args: argparse.Namespace) -> None:
+    alignments = by_name(args.alignment, "--alignment", "classes")
+    sources = rasr_sources(
+        alignments,
+        by_name(args.features, "--features", "features"),
+        per_stream(args.state_tying, "--state-tying", list(alignments)),
+        per_stream(args.allophones, "--allophones", list(alignments)),
+        integers(per_stream(args.num_classes, "--num-classes", list(alignments)), "--num-classes"),
+        args.label_dtype,
+        args.encoding,
+    )
+    run_dump(args, sources, frame_match(sources, args.frame_tolerance, length_matches(args)))
+
+
+def _dump_factored(args: argparse.Namespace) -> None:
+    names = ("allophones", "states_per_phone", "center_phoneme", "cart_tying", "encoding")
+    options = {name: getattr(args, name) for name in names}
+    labels = FactoredHybridSource(args.alignment, args.lexicon, args.state_classes, **options)
+    sources = [labels, *feature_sources(by_name(args.features, "--features", "features"), args.encoding)]
+    run_dump(args, sources, frame_match(sources, args.frame_tolerance, length_matches(args)))

@@ -1,0 +1,61 @@
+"""stats, with one subcommand per statistic."""
+
+from __future__ import annotations
+
+__all__ = ["add_commands"]
+
+import argparse
+import os
+
+from .. import statistics
+from ..inspection.info import expand_folders
+from .common import Commands, add_command
+
+
+def add_commands(commands: Commands) -> None:
+    summary = "compute means, variances or priors over HDF files"
+    kinds = commands.add_parser("stats", help=summary, description=summary).add_subparsers(
+        metavar="KIND", required=True
+    )
+    moments = add_command(kinds, "mean-variance", "write mean.txt, variance.txt and std_dev.txt", _mean_variance)
+    labels = add_command(kinds, "label-priors", "write prior.xml from label counts", _label_priors)
+    contexts = add_command(kinds, "context-priors", "write left.xml, center.xml and right.xml", _context_priors)
+    posteriors = add_command(kinds, "posterior-priors", "write prior.xml from averaged posteriors", _posterior_priors)
+    for parser in (moments, labels, contexts, posteriors):
+        parser.add_argument("out", metavar="OUT", help="the folder for the results")
+        parser.add_argument("files", metavar="FILE", nargs="+", help="HDF files, or the folders of dumps")
+    for parser, stream in ((moments, "features"), (labels, "classes"), (posteriors, "data")):
+        parser.add_argument("--stream", metavar="NAME", default=stream, help=f"default: {stream}")
+    for parser in (labels, contexts, posteriors):
+        parser.add_argument("--floor", metavar="P", type=float, default=statistics.FLOOR, help="default: %(default)s")
+    labels.add_argument("--num-classes", metavar="N", type=int, help="for files that do not declare it")
+    contexts.add_argument("--streams", nargs=3, metavar=("LEFT", "CENTER", "RIGHT"), default=statistics.CONTEXT_STREAMS)
+    posteriors.add_argument("--log-input", action="store_true", help="the stream holds log probabilities")
+
+
+def _mean_variance(args: argparse.Namespace) -> None:
+    result = statistics.mean_variance(expand_folders(args.files), args.stream)
+    result.save(*(_output(args, f"{name}.txt") for name in ("mean", "variance", "std_dev")))
+
+
+def _label_priors(args: argparse.Namespace) -> None:
+    files = expand_folders(args.files)
+    priors = statistics.label_priors(files, args.stream, floor=args.floor, num_classes=args.num_classes)
+    statistics.write_log_priors(_output(args, "prior.xml"), priors)
+
+
+def _context_priors(args: argparse.Namespace) -> None:
+    priors = statistics.context_priors(expand_folders(args.files), args.streams, floor=args.floor)
+    for name, table in priors._asdict().items():
+        statistics.write_log_priors(_output(args, f"{name}.xml"), table)
+
+
+def _posterior_priors(args: argparse.Namespace) -> None:
+    files = expand_folders(args.files)
+    priors = statistics.posterior_priors(files, args.stream, log_input=args.log_input, floor=args.floor)
+    statistics.write_log_priors(_output(args, "prior.xml"), priors)
+
+
+def _output(args: argparse.Namespace, name: str) -> str:
+    os.makedirs(args.out, exist_ok=True)
+    return os.path.join(args.out, name)
