@@ -18,7 +18,6 @@ import codecs
 import contextlib
 import gzip
 import os
-import re
 import zlib
 from typing import IO, Any, Iterator, Sequence, Union, cast
 
@@ -98,9 +97,14 @@ def read_text(path: AnyPath) -> str:
 
 def read_lines(path: AnyPath) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, without surrounding spaces, each with its number."""
-    for number, match in enumerate(re.finditer("([^\n]*)\n?", read_text(path)), start=1):
-        if line := match[1].strip(" \t\r\ufeff"):
-            yield number, line
+    text, start, count = read_text(path), 0, 0
+    while start < len(text):  # in pieces, since a list of all lines takes several times the memory
+        stop = text.find("\n", start + 2**20)
+        lines = text[start : len(text) if stop < 0 else stop].split("\n")
+        for number, raw in enumerate(lines, start=count + 1):
+            if line := raw.strip(" \t\r\ufeff"):
+                yield number, line
+        start, count = len(text) if stop < 0 else stop + 1, count + len(lines)
 
 
 def _decode(data: bytearray, name: str) -> str:

@@ -21,7 +21,7 @@ def check_tag(tag: object) -> None:
     """Refuse what an HDF file or a segment list cannot hold."""
     if not isinstance(tag, str):
         raise DataError(f"the tag {tag!r} has type {type(tag).__name__}; pass a str")
-    if not 0 < len(tag) <= MAX_TAG_LENGTH or _FORBIDDEN.search(tag):
+    if not 0 < len(tag) <= MAX_TAG_LENGTH or (not tag.isprintable() and _FORBIDDEN.search(tag)):
         raise DataError(
             f"the tag {tag[:200]!r} cannot be stored; use 1 to {MAX_TAG_LENGTH} characters "
             "of valid Unicode, without NUL or line breaks"

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 __all__ = ["FastHDFDataset"]
 
-from typing import Any, Sequence
+import math
+from typing import Any, Callable, Sequence
 
 import numpy as np
 from returnn.util.basic import cf
 
+from ..arrays import offsets_of
 from ..errors import DataError
 from ..files import as_list
 from ..hdf.layout import column_order, stored_rows
 from ..hdf.reader import HDFReader
 from ..streams import SegmentAlignmentStream, SparseStream
 from .base import DataKey, RandomAccessDataset, local_paths
+
+_SHORT_BYTES = 2**14
+"""For sequences below this size, the system call costs more than the copying."""
 
 
 class FastHDFDataset(RandomAccessDataset):
@@ -27,7 +32,7 @@ class FastHDFDataset(RandomAccessDataset):
         sort_by: str | None = None,
         input_stream_name: str | None = None,
         use_cache_manager: bool = False,
-        cache_byte_size: int = 0,
+        cache_byte_size: int = 2**27,
         **kwargs: Any,
     ) -> None:
         """
@@ -37,7 +42,8 @@ class FastHDFDataset(RandomAccessDataset):
         :param input_stream_name: as in ``NextGenHDFDataset``: this stream is also given as ``data``, and segment
             alignments are expanded to (class, end flag) pairs
         :param use_cache_manager: as in ``HDFDataset``
-        :param cache_byte_size: is ignored; the operating system's cache serves better
+        :param cache_byte_size: streams of short sequences are held in memory as far as they fit into this; -1 for no
+            limit. Long sequences are read as quickly from the file.
         :param kwargs: the options of every RETURNN dataset, such as ``seq_ordering``
         """
         super().__init__(**kwargs)
@@ -51,6 +57,7 @@ class FastHDFDataset(RandomAccessDataset):
         special = [name for name in (sort_by, input_stream_name) if name is not None]
         needed = None if self._streams is None else list(dict.fromkeys(self._streams + special))
         self.reader = HDFReader(self._files, needed, allow_repeated_tags=True)
+        self._free_cache = math.inf if cache_byte_size < 0 else cache_byte_size
         first = self.reader.files[0]
         names = column_order(self.reader.streams if self._streams is None else self._streams)
         expands = input_stream_name is not None or not first.has_flat_layout
@@ -71,11 +78,30 @@ class FastHDFDataset(RandomAccessDataset):
 
     def _key(self, name: str, expands_segments: bool) -> DataKey:
         read, stream = self.reader.reader_of(name), self.reader.streams[name]
+        size = int(self.reader.lengths(name).sum()) * stream.dtype.itemsize * math.prod(stream.shape)
+        if 0 < size <= min(self._free_cache, len(self.reader) * _SHORT_BYTES) and stream.dtype.kind != "O":
+            self._free_cache -= size
+            read = _reader_from_memory(self.reader, name)
         if not (expands_segments and isinstance(stream, SegmentAlignmentStream)):
             return DataKey(stream, self.reader.lengths(name) * stored_rows(stream)[0], read)
         lengths = np.array([2 * int(read(position)[:, 1].sum()) for position in range(len(self.reader))], np.int64)
         frames = SparseStream(name, stream.num_classes, stream.dtype, labels=stream.labels)
         return DataKey(frames, lengths, lambda position: _class_and_end_flag(read(position)))
+
+
+def _reader_from_memory(reader: HDFReader, name: str) -> Callable[[int], np.ndarray]:
+    """Loads the stream on first use: RETURNN also builds datasets that it only asks for their dims."""
+    rows: Any = None
+    offsets, has_time_axis = offsets_of(reader.lengths(name)).data, reader.streams[name].has_time_axis
+
+    def read(position: int) -> np.ndarray:
+        nonlocal rows
+        if rows is None:
+            rows = reader.rows(name)
+        view: np.ndarray = rows[offsets[position] : offsets[position + 1]] if has_time_axis else rows[position, ...]
+        return view.copy()
+
+    return read
 
 
 def _class_and_end_flag(segments: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ from ..errors import DataError, DataWarning, check_choice
 from ..streams import Stream
 from . import layout as fmt
 from .lowlevel import ALIGNMENT, allocate, edit_hdf5, make_group
-from .nextgen import write_nextgen_tree
+from .nextgen import add_nextgen_tree
 from .sink import Sink
 
 _CHUNK_BYTES = 2**15
@@ -74,7 +74,10 @@ class FileBuilder:
                 raise DataError(f"{self.path} would hold no sequences, and RETURNN cannot open such a file; add some")
             for sink in self.sinks.values():
                 sink.flush()
-            self._assemble(tags.astype(f"S{np.char.str_len(tags).max()}", copy=False), notes)
+            tags = tags.astype(f"S{np.char.str_len(tags).max()}", copy=False)
+            self._assemble(tags, notes)
+            if self.layout == "nextgen":
+                add_nextgen_tree(self._descriptor, tags, list(self.sinks.values()))
             self._pending.commit()
         for sink in self.sinks.values():
             if sink.non_finite:
@@ -122,8 +125,6 @@ class FileBuilder:
             if notes:
                 data = np.frombuffer(json.dumps(notes).encode(), np.uint8)
                 file.create_dataset(fmt.NOTES, data=data, track_times=False)
-            if self.layout == "nextgen":
-                write_nextgen_tree(file, tags, list(self.sinks.values()))
         for sink, offset in zip(sinks, offsets):
             if sink is in_place and moved:
                 write_at(self._descriptor, moved, offset)

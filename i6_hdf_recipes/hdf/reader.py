@@ -96,6 +96,11 @@ class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
             runs = self._runs(positions[part])
             yield positions[part], {name: Ragged(self._rows(name, runs), lengths[name][part]) for name in self.streams}
 
+    def rows(self, stream: str) -> np.ndarray:
+        """All sequences of a stream, joined."""
+        self._stream(stream)
+        return self._rows(stream, self._runs(np.arange(len(self))))
+
     def verify(self) -> None:
         """Read all values and compare them with their checksums, where a file has them."""
         for file in self.files:
@@ -161,11 +166,11 @@ class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
 
 
 def _column_reader(column: Column, stream: Stream) -> Callable[[int], np.ndarray]:
-    read, starts, lengths = column.storage.read, column.starts.data, column.lengths.data
+    read = column.storage.reader(column.starts, column.lengths)
     if stream.has_time_axis and column.stored_dtype == stream.dtype:
-        return lambda number: read(starts[number], lengths[number])
+        return read
     shape = (-1, *stream.shape) if stream.has_time_axis else stream.shape
-    return lambda number: read(starts[number], lengths[number]).astype(stream.dtype, copy=False).reshape(shape)
+    return lambda number: read(number).astype(stream.dtype, copy=False).reshape(shape)
 
 
 def _common_streams(files: list[HDFFile], chosen: Sequence[str] | None) -> dict[str, Stream]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 __all__ = ["Sink"]
 
 import array
+import math
 
 import numpy as np
 import xxhash
@@ -14,7 +15,6 @@ from ..atomic import write_at
 from ..streams import Stream
 
 _BUFFER_BYTES = 2**18  # stays in the CPU's cache between the checksum, the search for NaN and the write
-_DIRECT_BYTES = 2**16
 
 
 class Sink:
@@ -31,7 +31,9 @@ class Sink:
         self.first_non_finite = 0
         """The position of the first such value among all values."""
         self._lengths = array.array("q")
-        self._buffer = bytearray()
+        row_bytes = stream.dtype.itemsize * math.prod(stream.shape)
+        self._buffer = np.empty((_BUFFER_BYTES // row_bytes, *stream.shape), stream.dtype)
+        self._filled = 0
 
     @property
     def lengths(self) -> np.ndarray:
@@ -39,29 +41,29 @@ class Sink:
 
     def append(self, rows: np.ndarray) -> None:
         """Add one sequence."""
-        self._lengths.append(len(rows))
-        self._add(rows)
+        count, start = len(rows), self._filled
+        self._lengths.append(count)
+        if start + 2 * count <= len(self._buffer):  # Long sequences are not worth copying.
+            self._buffer[start : start + count] = rows
+            self._filled = start + count
+        else:
+            self._add_directly(rows)
 
     def extend(self, sequences: Ragged) -> None:
         self._lengths.frombytes(sequences.lengths.astype(np.int64).tobytes())
-        self._add(sequences.values)
+        self._add_directly(sequences.values)
 
     def flush(self) -> None:
-        if self._buffer:
-            buffer, self._buffer = self._buffer, bytearray()
-            self._write(np.frombuffer(buffer, self.stream.dtype))
+        if self._filled:
+            self._write(self._buffer[: self._filled].ravel())
+            self._filled = 0
 
-    def _add(self, rows: np.ndarray) -> None:
-        if rows.nbytes < _DIRECT_BYTES:
-            self._buffer += rows.tobytes()
-            if len(self._buffer) >= _BUFFER_BYTES:
-                self.flush()
-        else:
-            self.flush()
-            values = rows.ravel()
-            step = 2 * _BUFFER_BYTES // values.itemsize
-            for start in range(0, len(values), step):
-                self._write(values[start : start + step])
+    def _add_directly(self, rows: np.ndarray) -> None:
+        self.flush()
+        values = rows.ravel()
+        step = 2 * _BUFFER_BYTES // values.itemsize
+        for start in range(0, len(values), step):
+            self._write(values[start : start + step])
 
     def _write(self, values: np.ndarray) -> None:
         if values.dtype.kind in "fc":

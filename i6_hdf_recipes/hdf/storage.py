@@ -4,10 +4,12 @@ from __future__ import annotations
 
 __all__ = ["Handle", "PerSequence", "Storage", "damage_as_data_error", "open_hdf5", "storage_of"]
 
+import abc
+import array
 import contextlib
 import math
 import os
-from typing import Any, Iterator, Protocol
+from typing import Any, Callable, Iterator
 
 import h5py
 import numpy as np
@@ -110,9 +112,15 @@ class Handle:
         return descriptor
 
 
-class Storage(Protocol):
+class Storage(abc.ABC):
+    @abc.abstractmethod
     def read(self, start: int, count: int) -> np.ndarray:
         """A new array of ``count`` rows."""
+
+    def reader(self, starts: np.ndarray, counts: np.ndarray) -> Callable[[int], np.ndarray]:
+        """A function from the number of a sequence to its rows."""
+        read, start_of, count_of = self.read, starts.data, counts.data  # Memoryviews are quicker to index.
+        return lambda number: read(start_of[number], count_of[number])
 
 
 def storage_of(dataset: h5py.Dataset, handle: Handle) -> Storage:
@@ -122,14 +130,13 @@ def storage_of(dataset: h5py.Dataset, handle: Handle) -> Storage:
         if offset is not None and offset + dataset.nbytes <= handle.size:
             return _Contiguous(handle, dataset, offset)
         if dataset.chunks and not dataset.id.get_create_plist().get_nfilters() and hasattr(dataset.id, "chunk_iter"):
-            addresses = _chunk_addresses(dataset)
-            if addresses.min() > 0:
-                whole_rows = dataset.chunks[1:] == dataset.shape[1:]
+            whole_rows = dataset.chunks[1:] == dataset.shape[1:]
+            if (whole_rows or dataset.ndim == 2) and (addresses := _chunk_addresses(dataset)).min() > 0:
                 return (_RowChunks if whole_rows else _Tiles)(handle, dataset, addresses)
     return _ThroughHDF5(handle, dataset.name)
 
 
-class PerSequence:
+class PerSequence(Storage):
     """One dataset per sequence. ``start`` is the number of the sequence."""
 
     def __init__(self, handle: Handle, group: h5py.Group, names: list[str]) -> None:
@@ -166,7 +173,7 @@ class PerSequence:
         return rows
 
 
-class _ThroughHDF5:
+class _ThroughHDF5(Storage):
     def __init__(self, handle: Handle, name: str) -> None:
         self._handle, self._name = handle, name
 
@@ -174,7 +181,7 @@ class _ThroughHDF5:
         return self._handle.read_hdf5(self._name, slice(start, start + count))
 
 
-class _Raw:
+class _Raw(Storage):
     def __init__(self, handle: Handle, dataset: h5py.Dataset) -> None:
         self._handle = handle
         self._shape, self._dtype = dataset.shape[1:], dataset.dtype
@@ -187,68 +194,74 @@ class _Contiguous(_Raw):
         self._offset = offset
 
     def read(self, start: int, count: int) -> np.ndarray:
-        rows: Any = np.empty((count,) + self._shape, self._dtype)  # noqa: RUF005, this is quicker
-        offset = self._offset + start * self._row_bytes
-        descriptor = self._handle.descriptor
-        if descriptor is None or os.preadv(descriptor, (rows,), offset) != rows.nbytes:
-            self._handle.read_into((rows, offset))
+        rows = np.empty((count, *self._shape), self._dtype)
+        self._handle.read_into((rows, self._offset + start * self._row_bytes))
         return rows
 
+    def reader(self, starts: np.ndarray, counts: np.ndarray) -> Callable[[int], np.ndarray]:
+        handle, shape, dtype, offset, row_bytes = self._handle, self._shape, self._dtype, self._offset, self._row_bytes
+        start_of, count_of, empty, preadv = starts.data, counts.data, np.empty, os.preadv
 
-class _RowChunks(_Raw):
-    """Chunks of whole rows. Those that follow each other in the file are read in one call."""
+        def read(number: int) -> np.ndarray:  # Training spends its time here, so this has no call to spare.
+            count, descriptor = count_of[number], handle.descriptor
+            rows: Any = empty((count, *shape) if shape else count, dtype)
+            position = offset + start_of[number] * row_bytes
+            if descriptor is None or preadv(descriptor, (rows,), position) != count * row_bytes:
+                handle.read_into((rows, position))
+            return rows
+
+        return read
+
+
+class _Chunks(_Raw):
+    """Chunks in the order of their positions, as one run of bytes. Neighbours in the file are read in one call."""
 
     def __init__(self, handle: Handle, dataset: h5py.Dataset, addresses: np.ndarray) -> None:
         super().__init__(handle, dataset)
-        self._chunk_bytes = dataset.chunks[0] * self._row_bytes
+        self._chunk_bytes = math.prod(dataset.chunks) * self._dtype.itemsize
         addresses = addresses.ravel()
         breaks = np.append(np.flatnonzero(np.diff(addresses) != self._chunk_bytes) + 1, len(addresses))
         self._addresses = addresses.data
         self._run_ends = (np.repeat(breaks, np.diff(breaks, prepend=0)) * self._chunk_bytes).data
 
-    def read(self, start: int, count: int) -> np.ndarray:
-        rows = np.empty((count, *self._shape), self._dtype)
-        if count:
-            target = rows.data.cast("B")
-            first = position = start * self._row_bytes
-            end = first + count * self._row_bytes
-            pieces = []
-            while position < end:
-                chunk, inside = divmod(position, self._chunk_bytes)
-                stop = self._run_ends[chunk]
-                pieces.append((target[position - first : stop - first], self._addresses[chunk] + inside))
-                position = stop
-            self._handle.read_into(*pieces)
+    def _fill(self, rows: np.ndarray, first: int) -> np.ndarray:
+        target, position, end = rows.data.cast("B") if rows.size else b"", first, first + rows.nbytes
+        pieces = []
+        while position < end:
+            chunk, inside = divmod(position, self._chunk_bytes)
+            stop = self._run_ends[chunk]
+            pieces.append((target[position - first : stop - first], self._addresses[chunk] + inside))
+            position = stop
+        self._handle.read_into(*pieces)
         return rows
 
 
-class _Tiles(_Raw):
-    """Chunks that also split the other axes, as ``SimpleHDFWriter`` makes them for features."""
+class _RowChunks(_Chunks):
+    def read(self, start: int, count: int) -> np.ndarray:
+        return self._fill(np.empty((count, *self._shape), self._dtype), start * self._row_bytes)
+
+
+class _Tiles(_Chunks):
+    """Chunks of a matrix that also split its rows, as ``SimpleHDFWriter`` makes them for features."""
 
     def __init__(self, handle: Handle, dataset: h5py.Dataset, addresses: np.ndarray) -> None:
-        super().__init__(handle, dataset)
-        self._chunk = dataset.chunks
-        self._addresses = addresses
-        self._chunk_bytes = math.prod(self._chunk) * self._dtype.itemsize
-        self._columns = [
-            [slice(n * size, min((n + 1) * size, limit)) for n, size, limit in zip(at, self._chunk[1:], self._shape)]
-            for at in np.ndindex(addresses.shape[1:])
-        ]
+        super().__init__(handle, dataset, addresses)
+        self._height, self._across = dataset.chunks[0], addresses.shape[1]
+        self._width = dataset.chunks[1] * self._dtype.itemsize
+        # Each tile's part of a row is moved as one opaque item, which is much quicker than value by value.
+        offsets = range(0, self._row_bytes, self._width)
+        self._parts = [(at, np.dtype(f"V{min(self._width, self._row_bytes - at)}")) for at in offsets]
 
     def read(self, start: int, count: int) -> np.ndarray:
-        rows = np.empty((count, *self._shape), self._dtype)
-        if count:
-            height = self._chunk[0]
-            first, skip = divmod(start, height)
-            addresses = self._addresses[first : -(-(start + count) // height)].reshape(-1, len(self._columns)).T
-            strips = np.empty((len(self._columns), addresses.shape[1] * height, *self._chunk[1:]), self._dtype)
-            self._handle.read_into(
-                *zip(strips.view(np.uint8).reshape(-1, self._chunk_bytes), addresses.ravel().tolist())
-            )
-            for strip, column in zip(strips, self._columns):
-                inside = [slice(part.stop - part.start) for part in column]
-                rows[(slice(None), *column)] = strip[(slice(skip, skip + count), *inside)]
-        return rows
+        height, band_bytes = self._height, self._across * self._chunk_bytes
+        first, skip = divmod(start, height)
+        bands = -(-(skip + count) // height) if count else 0
+        tiles = self._fill(np.empty(bands * band_bytes, np.uint8), first * band_bytes)
+        rows = np.empty((bands * height, *self._shape), self._dtype)
+        for number, (offset, part) in enumerate(self._parts if count else ()):
+            target = np.ndarray((bands, height), part, rows, offset, (height * self._row_bytes, self._row_bytes))
+            target[...] = np.ndarray((bands, height), part, tiles, number * self._chunk_bytes, (band_bytes, self._width))
+        return rows[skip : skip + count]
 
 
 def _is_plain(dataset: h5py.h5d.DatasetID, dtype: np.dtype) -> bool:
@@ -258,8 +271,7 @@ def _is_plain(dataset: h5py.h5d.DatasetID, dtype: np.dtype) -> bool:
 
 def _chunk_addresses(dataset: h5py.Dataset) -> np.ndarray:
     """The offset of each chunk in the file, or 0 if it was never written."""
-    positions: list[int] = []
-    offsets: list[int] = []
+    positions, offsets = array.array("Q"), array.array("Q")
 
     def visit(chunk: Any) -> None:
         positions.extend(chunk[0])

@@ -5,10 +5,11 @@ from __future__ import annotations
 __all__ = ["EMISSIONS", "PLAIN", "WEIGHTED", "WITH_ALPHABET", "Runs", "decode_alignment", "is_empty_alignment"]
 
 import math
-from typing import NamedTuple, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
 import numpy as np
 
+from ..arrays import offsets_of, split_by_size
 from ..errors import DataError
 from .allophones import Labeler
 from .flow import ALIGNMENT, STAMP_BYTES, Cursor
@@ -34,6 +35,17 @@ class Runs(NamedTuple):
     def join(cls, parts: Sequence[Runs]) -> Runs:
         labels, repeats, lengths, ambiguous = zip(*parts)
         return cls(np.concatenate(labels), np.concatenate(repeats), np.concatenate(lengths), sum(ambiguous))
+
+    def split(self, max_frames: int) -> Iterator[Runs]:
+        """Parts of whole alignments. Long runs can stand for far more memory than their cache took."""
+        if self.lengths.sum() <= max_frames:
+            yield self
+            return
+        firsts = offsets_of(self.repeats).searchsorted(offsets_of(self.lengths))
+        for part in split_by_size(self.lengths, max_frames):
+            runs = slice(firsts[part.start], firsts[part.stop])
+            ambiguous = 0 if part.start else self.ambiguous_frames
+            yield Runs(self.labels[runs], self.repeats[runs], self.lengths[part], ambiguous)
 
 
 def decode_alignment(content: memoryview, labeler: Labeler) -> Runs:

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 __all__ = ["Labeler", "StateTying", "read_allophones"]
 
+import functools
 from typing import Callable, Dict, TypeVar
+
+import numpy as np
 
 from ..errors import DataError
 from ..files import AnyPath, path_of, read_lines
 
 _K = TypeVar("_K")
 _ALLOPHONE_BITS = 26
+_SLOTS = 2**20
 
 
 def read_allophones(path: AnyPath) -> list[str]:
@@ -69,6 +73,28 @@ class Labeler:
         self.by_name: dict[bytes, int] = _Memo(lambda name: of_state(name.decode("utf-8", "replace")))
         self.by_id: dict[int, int] = _Memo(self._of_id)
         self.by_emission: dict[int, int] = _Memo(of_emission)
+        self._recent_names = np.zeros((_SLOTS, 0), np.uint64)
+        self._recent_numbers = np.zeros(_SLOTS, np.int64)
+
+    def of_names(self, ids: np.ndarray, names: np.ndarray) -> np.ndarray:
+        """
+        ``by_name`` for many names, through a cache that NumPy can search. The ids only say where to look in it.
+
+        :param names: (count, words): padded with zero bytes to whole 64-bit words
+        """
+        if (growth := names.shape[1] - self._recent_names.shape[1]) > 0:
+            self._recent_names = np.pad(self._recent_names, ((0, 0), (0, growth)))
+        elif growth:
+            names = np.pad(names, ((0, 0), (0, -growth)))
+        slots = (ids * 3 + (ids >> _ALLOPHONE_BITS)) & (_SLOTS - 1)
+        numbers, differences = self._recent_numbers.take(slots), self._recent_names.take(slots, axis=0) ^ names
+        missed = np.flatnonzero(functools.reduce(np.bitwise_or, differences.T) | (names[:, 0] == 0))
+        if missed.size:
+            texts = names[missed].view(f"S{8 * names.shape[1]}").ravel().tolist()
+            numbers[missed] = np.fromiter(map(self.by_name.__getitem__, texts), np.int64)
+            stored = missed[np.unique(slots[missed], return_index=True)[1]]
+            self._recent_names[slots[stored]], self._recent_numbers[slots[stored]] = names[stored], numbers[stored]
+        return numbers
 
     def _of_id(self, label: int) -> int:
         if self._allophone_file is None:

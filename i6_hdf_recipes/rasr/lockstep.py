@@ -12,7 +12,7 @@ __all__ = ["decode_alignments", "decode_in_lockstep"]
 
 import itertools
 import struct
-from typing import Callable, Sequence
+from typing import Sequence
 
 import numpy as np
 
@@ -24,7 +24,6 @@ from .caches import Segment
 from .flow import ALIGNMENT, STAMP_BYTES
 
 _MIN_BATCH = 12  # below this, the steps cost more than they save
-_MAX_NAME_BYTES = 255
 _BLOCK_HEADER = struct.pack("<I14sI", len(ALIGNMENT), ALIGNMENT.encode(), 1)
 _MAGICS = {_BLOCK_HEADER + magic: magic for magic in (PLAIN, WITH_ALPHABET, EMISSIONS)}
 _HEAD = len(_BLOCK_HEADER) + len(PLAIN)
@@ -38,6 +37,7 @@ _REPEATS = np.where(_CODE < 0, -_CODE, 1)
 _SIZE = 1 + 4 * np.maximum(_CODE, 1)
 # By the continuation bits of the first four bytes of a LEB128 number:
 _VAR_SIZE = np.array([(~bits & (bits + 1)).bit_length() for bits in range(16)])
+_VAR_MASK = np.array([0, 2**7 - 1, 2**14 - 1, 2**21 - 1, 2**28 - 1, 2**36 - 1])  # by size; bit 35 marks a sixth byte
 
 
 class _UnusualError(Exception):
@@ -80,17 +80,38 @@ def _expect(condition: np.ndarray) -> None:
         raise _UnusualError
 
 
-class _Batch:
-    def __init__(self, contents: Sequence[memoryview]) -> None:
-        self.data = b"".join([*contents, bytes(2 * _MAX_NAME_BYTES)])  # so that a read may start anywhere
-        offsets = offsets_of(np.fromiter(map(len, contents), np.int64))
-        self.starts, self.ends = offsets[:-1], offsets[1:] - STAMP_BYTES
+class _Joined:
+    """Byte strings in one buffer."""
+
+    def __init__(self, parts: Sequence[memoryview]) -> None:
+        self.data = b"".join([*parts, bytes(512)])  # so that a name may be read from anywhere
+        offsets = offsets_of(np.fromiter(map(len, parts), np.int64))
+        self.starts, self.ends = offsets[:-1], offsets[1:]
         self.u8 = np.frombuffer(self.data, np.uint8)
-        self.u32 = self._at_any_offset("<u4")
+        self.u32 = self.at_any_offset("<u4")
+
+    def at_any_offset(self, dtype: str) -> np.ndarray:
+        return np.ndarray((len(self.data) - np.dtype(dtype).itemsize,), dtype, self.data, strides=(1,))
+
+    def numbers(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The values and sizes of LEB128 numbers."""
+        word = self.u32[positions]
+        # The product gathers the four continuation bits at the top of the word.
+        sizes = _VAR_SIZE.take((word & np.uint32(0x80808080)) * np.uint32(0x00204081) >> 28)
+        low = word & 0x7F | word >> 1 & 0x3F80 | word >> 2 & 0x1FC000 | word >> 3 & 0xFE00000
+        values = (low | self.u8.take(positions + 4).astype(np.int64) << 28) & _VAR_MASK.take(sizes)
+        _expect(values < 2**35)
+        return values, sizes
+
+
+class _Batch(_Joined):
+    def __init__(self, contents: Sequence[memoryview]) -> None:
+        super().__init__(contents)
+        self.ends = self.ends - STAMP_BYTES
 
     def decode(self, magic: bytes, labeler: Labeler) -> Runs:
         lengths = self.u32[self.starts + _HEAD].astype(np.int64)
-        positions, body_ends = self._walk(self.starts + _BODY, lengths, self._step_over_code)
+        positions, body_ends = self._walk_codes(lengths)
         codes = self.u8.take(positions).astype(np.intp)
         codes_per_entry = np.diff(positions.searchsorted(self.starts), append=len(positions))
 
@@ -105,52 +126,26 @@ class _Batch:
         ids = self.u32[(positions + 1 - 4 * firsts[:-1]).take(code_of_label) + np.arange(0, 4 * firsts[-1], 4)]
         if magic == WITH_ALPHABET:
             labels_per_entry = np.diff(firsts.take(offsets_of(codes_per_entry)))
-            labels = self._through_alphabets(ids, labels_per_entry, body_ends, labeler)
+            view = memoryview(self.data)
+            alphabets = [view[start:end] for start, end in zip(body_ends.tolist(), self.ends.tolist())]
+            labels = _through_alphabets(ids, labels_per_entry, alphabets, labeler)
         else:
             _expect(body_ends == self.ends)
             distinct, inverse = np.unique(ids, return_inverse=True)
-            labels = _look_up(labeler.by_id if magic == PLAIN else labeler.by_emission, distinct).take(inverse)
+            table = labeler.by_id if magic == PLAIN else labeler.by_emission
+            labels = np.fromiter(map(table.__getitem__, distinct.tolist()), np.int64).take(inverse)
         return Runs(labels, _REPEATS.take(codes).take(code_of_label), lengths)
 
-    def _through_alphabets(
-        self, ids: np.ndarray, ids_per_entry: np.ndarray, starts: np.ndarray, labeler: Labeler
-    ) -> np.ndarray:
-        counts, sizes = self._vars(starts)
-        positions, ends = self._walk(starts + sizes, counts, self._step_over_pair)
-        _expect(ends == self.ends)
-        known_ids, sizes = self._vars(positions)
-        name_sizes = self.u32[positions + sizes]
-        _expect(name_sizes <= _MAX_NAME_BYTES)
-        width = int(name_sizes.max()) + 1
-        names = self._at_any_offset(f"S{width}")[positions + sizes + 4]
-        characters = names.view(np.uint8).reshape(-1, width)
-        characters *= np.tri(width, k=-1, dtype=np.uint8).take(name_sizes, axis=0)  # clears what follows each name
-        _expect(np.count_nonzero(characters) == name_sizes.sum())
-
-        entries = np.arange(len(starts)) << 35
-        keys, wanted = np.repeat(entries, counts) | known_ids, np.repeat(entries, ids_per_entry) | ids
-        _expect(keys[1:] > keys[:-1])
-        found = keys.searchsorted(wanted)
-        _expect(keys.take(found, mode="clip") == wanted)
-        return _look_up(labeler.by_name, names).take(found)
-
-    def _walk(
-        self, starts: np.ndarray, counts: np.ndarray, step: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray | int]]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """
-        Follow a chain of fields in every entry, until they hold its count of items.
-
-        :param step: gives the size and the number of items of the fields at some positions
-        :return: the positions of all fields, and where each chain ends
-        """
-        _expect((counts > 0) & (starts < self.ends))
-        visited = np.zeros(len(self.data), bool)
-        stops = np.empty_like(starts)
-        entries, position, left, ends = np.arange(len(starts)), starts, counts, self.ends
+    def _walk_codes(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Follow each entry's codes until they hold its items. Returns all their positions, and where each body ends."""
+        _expect(items > 0)
+        visited = np.zeros(len(self.u8), bool)
+        stops = np.empty_like(self.starts)
+        entries, position, left, ends = np.arange(len(items)), self.starts + _BODY, items, self.ends
         while len(entries):
             visited[position] = True
-            size, items = step(position)
-            position, left = position + size, left - items
+            codes = self.u8.take(position).astype(np.intp)
+            position, left = position + _SIZE.take(codes), left - _ITEMS.take(codes)
             going = (left > 0) & (position < ends)
             if not going.all():
                 _expect(going | ((left == 0) & (position <= ends)))
@@ -158,32 +153,34 @@ class _Batch:
                 entries, position, left, ends = entries[going], position[going], left[going], ends[going]
         return np.flatnonzero(visited), stops
 
-    def _step_over_code(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        codes = self.u8.take(positions).astype(np.intp)
-        return _SIZE.take(codes), _ITEMS.take(codes)
 
-    def _step_over_pair(self, positions: np.ndarray) -> tuple[np.ndarray, int]:
-        sizes = _var_sizes(self.u32[positions])
-        return sizes + 4 + self.u8.take(positions + sizes), 1
+def _through_alphabets(
+    ids: np.ndarray, ids_per_entry: np.ndarray, alphabets: Sequence[memoryview], labeler: Labeler
+) -> np.ndarray:
+    data = _Joined(alphabets)
+    counts, count_sizes = data.numbers(data.starts)
+    # No walk is needed: three zero bytes occur only in the size field of a name.
+    zero = data.u8[: data.ends[-1]] == 0
+    fields = np.flatnonzero(zero[1:-2] & zero[2:-1] & zero[3:])
+    firsts = offsets_of(counts)
+    _expect((counts > 0) & (firsts[-1] == len(fields)))
+    name_sizes = data.u8.take(fields)
+    name_ends = fields + 4 + name_sizes
+    pairs = np.roll(name_ends, 1)
+    pairs[firsts[:-1]] = data.starts + count_sizes
+    _expect(name_ends.take(firsts[1:] - 1) == data.ends)
+    known_ids, id_sizes = data.numbers(pairs)
+    _expect(pairs + id_sizes == fields)
+    # Apart from those fields and the id 0 there is no zero byte, so none is in a name.
+    _expect(np.count_nonzero(zero) == 3 * len(fields) + np.count_nonzero(known_ids == 0))
 
-    def _vars(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The values and sizes of LEB128 numbers."""
-        word = self.u32[positions]
-        sizes = _var_sizes(word)
-        low = word & 0x7F | word >> 1 & 0x3F80 | word >> 2 & 0x1FC000 | word >> 3 & 0xFE00000
-        values = low | self.u8.take(positions + 4).astype(np.int64) << 28
-        values &= (1 << 7 * sizes) - 1
-        _expect(self.u8.take(positions + sizes - 1) < 0x80)
-        return values, sizes
+    width = -(-int(name_sizes.max()) // 8) * 8 or 8
+    names = data.at_any_offset(f"S{width}")[fields + 4].view(np.uint64).reshape(len(fields), -1)
+    names &= (np.tri(256, width, -1, np.uint8) * np.uint8(255)).view(np.uint64).take(name_sizes, axis=0)
 
-    def _at_any_offset(self, dtype: str) -> np.ndarray:
-        return np.ndarray((len(self.data) - np.dtype(dtype).itemsize,), dtype, self.data, strides=(1,))
-
-
-def _var_sizes(words: np.ndarray) -> np.ndarray:
-    # The product gathers the four continuation bits at the top of the word.
-    return _VAR_SIZE.take((words & np.uint32(0x80808080)) * np.uint32(0x00204081) >> 28)
-
-
-def _look_up(table: dict[int, int] | dict[bytes, int], keys: np.ndarray) -> np.ndarray:
-    return np.fromiter(map(table.__getitem__, keys.tolist()), np.int64, len(keys))
+    entries = np.arange(len(alphabets)) << 35
+    keys, wanted = np.repeat(entries, counts) | known_ids, np.repeat(entries, ids_per_entry) | ids
+    _expect(keys[1:] > keys[:-1])
+    found = keys.searchsorted(wanted)
+    _expect(keys.take(found, mode="clip") == wanted)
+    return labeler.of_names(known_ids, names).take(found)

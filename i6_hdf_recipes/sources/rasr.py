@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 
 _MAX_EMPTY_BYTES = 128
 _FEATURE_BLOCK_BYTES = 2**20
-_ALIGNMENT_BLOCK_BYTES = 2**22
+_ALIGNMENT_BLOCK_BYTES = 2**23
+_ALIGNMENT_BLOCK_FRAMES = 2**21
 
 
 class _CacheSource(BlockSource):
@@ -139,7 +140,7 @@ class AlignmentCacheSource(_CacheSource):
 
     def _runs(self, index: Index, labeler: Labeler) -> Iterator[Runs]:
         for segments in _batches(index.context.read(index.tags, index.locations), _ALIGNMENT_BLOCK_BYTES):
-            yield decode_alignments(segments, labeler)
+            yield from decode_alignments(segments, labeler).split(_ALIGNMENT_BLOCK_FRAMES)
 
     def _is_empty(self, content: memoryview) -> bool:
         return is_empty_alignment(content)

@@ -1,0 +1,41 @@
+"""Prints the speed table of docs/benchmarks.md."""
+
+from __future__ import annotations
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from returnn.log import log
+
+from . import data, mixing, reading, writing
+
+GROUPS = {
+    group.__name__: group
+    for group in (
+        writing.alignments,
+        writing.features,
+        writing.writers,
+        writing.text,
+        writing.dataset,
+        reading.readers,
+        reading.old_files,
+        mixing.sms_wsj,
+    )
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=GROUPS, default=list(GROUPS))
+    parser.add_argument("--size", type=float, default=1, help="multiplies the numbers of sequences")
+    args = parser.parse_args()
+    log.initialize(verbosity=[1])
+    counts = {shape: max(int(count * args.size), 20) for shape, count in data.COUNTS.items()}
+    print("| Work | Peer | Ours, us | Peer, us | Ratio | Required, aim |\n|---|---|--:|--:|--:|---|")
+    for name in args.only:
+        with tempfile.TemporaryDirectory() as folder:
+            GROUPS[name](Path(folder), counts)
+
+
+main()
