@@ -52,11 +52,15 @@ def alignment_caches(folder: Path, count: int, caches: int = 1) -> tuple[Path, P
     def entry() -> bytes:  # A state lasts 3 frames on average.
         phones = random.integers(len(allophones), size=random.integers(67, 200))
         states = (phones[:, None] | np.arange(3) << 26).ravel()
-        return rasr_writer.alignment_entry(np.repeat(states, random.geometric(1 / 3, len(states))).tolist(), name_of=names.get)
+        return rasr_writer.alignment_entry(
+            np.repeat(states, random.geometric(1 / 3, len(states))).tolist(), name_of=names.get
+        )
 
     distinct = [entry() for _ in range(min(count, 2_000))]
     members = [
-        rasr_writer.write_archive(folder / f"alignment.cache.{n}", ((tag(i), distinct[i % len(distinct)]) for i in part))
+        rasr_writer.write_archive(
+            folder / f"alignment.cache.{n}", ((tag(i), distinct[i % len(distinct)]) for i in part)
+        )
         for n, part in enumerate(np.array_split(np.arange(count), caches), start=1)
     ]
     (folder / "alignment.cache.bundle").write_text("".join(f"{member}\n" for member in members))

@@ -41,7 +41,9 @@ def readers(folder: Path, counts: dict[str, int]) -> None:
         if shape != "feat":  # as for a corpus too large for the cache
             compare_readers(folder, f"{shape}, no cache", "HDFDataset", "", counts[shape], path, cache_byte_size=0)
     path = write(NextGenHDFWriter, "align", data.corpus("align", counts["align"]), folder)
-    compare_readers(folder, "align", "NextGenHDFDataset", "40x, 200x", counts["align"], path, input_stream_name="classes")
+    compare_readers(
+        folder, "align", "NextGenHDFDataset", "40x, 200x", counts["align"], path, input_stream_name="classes"
+    )
 
 
 def old_files(folder: Path, counts: dict[str, int]) -> None:

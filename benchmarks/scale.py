@@ -31,7 +31,13 @@ def measure(what: str, count: int, code: str, *args: object) -> None:
     command = [sys.executable, "-c", MEASURED.format(code), *map(str, args)]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     (seconds, kilobytes), *_ = re.findall(r"([\d.]+) Name:.*VmHWM:\s*(\d+)", output, re.DOTALL)
-    cells = what, f"{count:,}", f"{float(seconds):.1f}", f"{time.perf_counter() - start:.1f}", f"{int(kilobytes) / 1e3:,.0f}"
+    cells = (
+        what,
+        f"{count:,}",
+        f"{float(seconds):.1f}",
+        f"{time.perf_counter() - start:.1f}",
+        f"{int(kilobytes) / 1e3:,.0f}",
+    )
     print(f"| {' | '.join(cells)} |", flush=True)
 
 

@@ -96,7 +96,10 @@ def text(folder: Path, counts: dict[str, int]) -> None:
 
 def dataset(folder: Path, counts: dict[str, int]) -> None:
     count = counts["tiny"]
-    options = {"class": FastHDFDataset, "files": [str(write(hdf.HDFWriter, "tiny", data.corpus("tiny", count), folder))]}
+    options = {
+        "class": FastHDFDataset,
+        "files": [str(write(hdf.HDFWriter, "tiny", data.corpus("tiny", count), folder))],
+    }
     options["input_stream_name"], options["streams"] = "source", ["target"]  # hdf_dump needs the key "data"
     ours = Work(lambda out: hdf.dump_hdf(hdf.ReturnnDatasetSource(options), out, layout="flat"), count)
     few = {**options, "partition_epoch": PEER_SHARE}

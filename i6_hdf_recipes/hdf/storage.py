@@ -260,7 +260,9 @@ class _Tiles(_Chunks):
         rows = np.empty((bands * height, *self._shape), self._dtype)
         for number, (offset, part) in enumerate(self._parts if count else ()):
             target = np.ndarray((bands, height), part, rows, offset, (height * self._row_bytes, self._row_bytes))
-            target[...] = np.ndarray((bands, height), part, tiles, number * self._chunk_bytes, (band_bytes, self._width))
+            target[...] = np.ndarray(
+                (bands, height), part, tiles, number * self._chunk_bytes, (band_bytes, self._width)
+            )
         return rows[skip : skip + count]
 
 
