@@ -15,6 +15,8 @@ import numpy as np
 from .errors import DataError
 from .files import as_list, path_of
 
+_SMALL_ARRAY = 64  # may stand for a list of options, not for data
+
 
 class HashedByArguments:
     """Hashes as its class name and those constructor arguments that differ from their defaults."""
@@ -59,7 +61,7 @@ def normalise(value: Any, for_job: bool = False) -> Any:
     """
     if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
         return np.dtype(value).name
-    if isinstance(value, (np.generic, np.ndarray)):
+    if isinstance(value, (np.generic, np.ndarray)) and (for_job or value.size <= _SMALL_ARRAY):
         return normalise(value.tolist())
     if isinstance(value, bool) or (isinstance(value, float) and value.is_integer()):
         return int(value)

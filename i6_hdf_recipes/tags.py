@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__all__ = ["check_tag", "find_tags", "first_repeat", "pack_tags", "unpack_tags"]
+__all__ = ["check_tag", "find_tags", "first_repeat", "pack_tags", "read_tags", "unpack_tags"]
 
 import itertools
 import re
@@ -11,6 +11,7 @@ from typing import Iterable, Iterator
 import numpy as np
 
 from .errors import DataError
+from .files import AnyPath, path_of, read_lines
 
 MAX_TAG_LENGTH = 4096
 _FORBIDDEN = re.compile("[\0\n\r\ud800-\udfff]")
@@ -28,16 +29,24 @@ def check_tag(tag: object) -> None:
         )
 
 
-def pack_tags(tags: Iterable[str]) -> np.ndarray:
-    """Check tags and turn them into an array."""
+def pack_tags(tags: Iterable[str], origin: str = "the source") -> np.ndarray:
+    """Check tags and turn them into an array. The origin is for messages."""
     parts = [np.empty(0, "S1")]
     iterator = iter(tags)
     while batch := list(itertools.islice(iterator, _BATCH)):
         if not _all_valid(batch):
-            for tag in batch:
-                check_tag(tag)
+            try:
+                for tag in batch:
+                    check_tag(tag)
+            except DataError as error:
+                raise DataError(f"{origin}: {error}") from None
         parts.append(np.array("\n".join(batch).encode().split(b"\n")))
     return np.concatenate(parts)
+
+
+def read_tags(path: AnyPath) -> np.ndarray:
+    """A segment list: one tag per line."""
+    return pack_tags((line for _, line in read_lines(path)), path_of(path))
 
 
 def unpack_tags(tags: np.ndarray) -> Iterator[str]:

@@ -12,11 +12,11 @@ import numpy as np
 
 from ..arrays import offsets_of
 from ..errors import DataError, DataWarning
-from ..files import path_of, read_lines
+from ..files import path_of
 from ..hdf.layout import check_nextgen_tags, check_streams
 from ..sources.base import Index
 from ..streams import Stream
-from ..tags import find_tags, first_repeat, pack_tags, unpack_tags
+from ..tags import find_tags, first_repeat, pack_tags, read_tags, unpack_tags
 from .lengths import LengthMatch
 from .recipe import Recipe
 
@@ -54,7 +54,7 @@ def make_plan(recipe: Recipe, workdir: str) -> Plan:
 
 
 def _make_plan(recipe: Recipe, workdir: str) -> Plan:
-    lists = [pack_tags(line for _, line in read_lines(path)) for path in recipe.segments]
+    lists = [read_tags(path) for path in recipe.segments]
     wanted = np.concatenate(lists) if lists else None
     asking = ", ".join(map(path_of, recipe.segments[:3])) + (", ..." if len(lists) > 3 else "")
     if wanted is not None:

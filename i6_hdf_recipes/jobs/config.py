@@ -32,12 +32,14 @@ class DumpOutputs(NamedTuple):
 
     def dataset(self, reader: str, streams: Sequence[str] | None, options: dict[str, Any]) -> dict[str, Any]:
         names = self._chosen(reader, streams)
-        result = {"class": _STOCK_CLASSES.get(reader) or dataset_class("FastHDFDataset")}
+        result: dict[str, Any] = {"class": _STOCK_CLASSES.get(reader) or dataset_class("FastHDFDataset")}
         result["files"] = [DelayedCachedFile(file) for file in self.files]
         if streams is not None:
             if reader != "fast":
                 raise DataError("only the fast reader can load a choice of streams; leave out streams")
             result["streams"] = names
+        if reader == "hdf":  # RETURNN turns this cache on by default, and it needs a stream named "data".
+            result["cache_byte_size"] = 0
         if reader == "nextgen":
             result["input_stream_name"] = names[0] if names else FromReports("names", [self.report])[0]
         return {**result, **options}

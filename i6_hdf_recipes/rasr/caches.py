@@ -89,10 +89,7 @@ def list_caches(paths: Sequence[str], encoding: str = "utf-8") -> CacheListing:
         if replaced:
             message = f"{path}: {replaced} segments are in several members. As in RASR, the last member counts"
             warnings.warn(message, DataWarning, stacklevel=2)
-    try:
-        tags = pack_tags(found)
-    except DataError as error:
-        raise DataError(f"{', '.join(paths)}: {error}") from None
+    tags = pack_tags(found, ", ".join(paths))
     return CacheListing(Caches(archives, encoding), tags, np.array(list(found.values()), np.int64).reshape(-1, 4))
 
 

@@ -69,7 +69,7 @@ class ArraySource(BlockSource):
             if not tags:
                 raise DataError(f"{path} holds no arrays; pass an .npz file, an .npy file, or a folder of .npy files")
             stream = self._stream_for(load(0, tags[0]))
-        return Index(path, [stream], pack_tags(tags), np.arange(len(tags)))
+        return Index(path, [stream], pack_tags(tags, path), np.arange(len(tags)))
 
     def blocks(self, index: Index) -> Iterator[Block]:
         (stream,) = index.streams

@@ -6,6 +6,7 @@ __all__ = ["BlissAudioSource"]
 
 import contextlib
 import math
+import re
 from collections import Counter
 from typing import TYPE_CHECKING, Any, Iterator
 
@@ -121,7 +122,13 @@ class BlissAudioSource(BlockSource):
 def _open(segment: BlissSegment) -> Any:
     if not segment.audio:
         raise DataError("its recording has no attribute 'audio'; add it")
-    return require("soundfile", "audio").SoundFile(find_beside(segment.audio, segment.file))
+    recording = require("soundfile", "audio").SoundFile(find_beside(segment.audio, segment.file))
+    # libsndfile only logs that a WAV file is shorter than its header says. A huge size there means "unknown".
+    sizes = re.search(r"^data *: (\d+) \(should be (\d+)\)", recording.extra_info, re.MULTILINE)
+    if sizes and int(sizes[2]) < int(sizes[1]) < 0x7FFF0000:
+        recording.close()
+        raise DataError(f"it is cut short, with {sizes[2]} of {sizes[1]} bytes of samples; restore the file")
+    return recording
 
 
 @contextlib.contextmanager

@@ -108,7 +108,7 @@ class Source(BlockSource):
         """For each tag in turn, an array or list for every stream; or None to leave the sequence out."""
 
     def index(self, workdir: str, wanted: np.ndarray | None) -> Index:
-        tags = pack_tags(self.tags())
+        tags = pack_tags(self.tags(), type(self).__name__)
         return Index(type(self).__name__, list(self.streams()), tags, np.empty((len(tags), 0)))
 
     def blocks(self, index: Index) -> Iterator[Block]:

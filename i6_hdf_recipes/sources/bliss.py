@@ -28,7 +28,7 @@ def index_corpus(path: AnyPath, location_of: Callable[[BlissSegment], Any]) -> I
         tags.append(segment.tag)
         values.append(location_of(segment))
     locations = np.fromiter(values, object, len(values))
-    return Index(corpus.path, [], pack_tags(tags), locations, files=corpus.files)
+    return Index(corpus.path, [], pack_tags(tags, corpus.path), locations, files=corpus.files)
 
 
 class _TranscriptionSource(BlockSource):

@@ -50,7 +50,7 @@ class HDFSource(BlockSource):
             streams = writable_streams(reader)
             if unknown := set(new_names) - set(reader.streams):
                 raise DataError(f"cannot rename {sorted(unknown)}: {paths[0]} gives the streams {list(reader.streams)}")
-            tags = pack_tags(map(self._new_tag, reader))
+            tags = pack_tags(map(self._new_tag, reader), paths[0])
             counts = [len(file.tags) for file in reader.files]
         if self.rename_tags is not None and np.array_equal(tags, reader.packed_tags):
             warnings.warn(f"rename_tags changed no tag of {paths[0]}", DataWarning, stacklevel=2)

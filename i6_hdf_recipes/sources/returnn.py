@@ -67,7 +67,7 @@ class ReturnnDatasetSource(BlockSource):
                 for block in blocks_from_sequences(origin, streams, _sequences(dataset, streams, tags)):
                     for name, key in zip(names, keys):
                         builder.sinks[name].extend(block.data[key])
-                packed = pack_tags(tags)
+                packed = pack_tags(tags, origin)
                 warnings.simplefilter("ignore", DataWarning)  # The shards warn of NaNs.
                 builder.finish(packed)
         renamed = [stream.renamed((self.rename_streams or {}).get(stream.name, stream.name)) for stream in streams]

@@ -11,8 +11,8 @@ import numpy as np
 
 from ..arrays import split_by_size
 from ..errors import DataError
-from ..files import AnyPath, as_list, path_of, read_lines
-from ..tags import pack_tags
+from ..files import AnyPath, as_list, path_of
+from ..tags import read_tags
 from .base import Block, BlockSource, Index
 from .columns import TextColumn
 from .lines import LineFile
@@ -49,7 +49,7 @@ class TextSource(BlockSource):
         if self.tags is None:
             tags = _line_tags(count)
         else:
-            tags = pack_tags(line for _, line in read_lines(self.tags))
+            tags = read_tags(self.tags)
             counts[path_of(self.tags)] = len(tags)
         if set(counts.values()) != {count}:
             listing = ", ".join(f"{path} has {lines}" for path, lines in counts.items())

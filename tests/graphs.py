@@ -1,0 +1,83 @@
+"""Runs code with the real Sisyphus and i6_core, in a process of its own: importing Sisyphus changes global state."""
+
+import json
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from example_configs.checkouts import find_i6_core, find_sisyphus, sisyphus_environment
+
+from .helpers import ROOT, SAMPLES
+
+needs_sisyphus = pytest.mark.skipif(
+    find_sisyphus() is None, reason="Sisyphus was not found: put its sis on PATH or set SISYPHUS_ROOT"
+)
+needs_i6_core = pytest.mark.skipif(
+    find_sisyphus() is None or find_i6_core() is None,
+    reason="i6_core or Sisyphus was not found: check them out side by side, or set I6_CORE_ROOT and SISYPHUS_ROOT",
+)
+
+PRELUDE = f"""
+import json, os
+import numpy as np
+from sisyphus import gs, tk
+import i6_hdf_recipes as hdf
+from i6_hdf_recipes import *
+from i6_hdf_recipes import DelayedCachedFile, DumpNextGenHDFJob, RasrDumpNextGenHDFJob
+
+def sample(name):
+    return tk.Path({str(SAMPLES)!r} + "/" + name, hash_overwrite=name)
+
+def result(value):
+    with open("result.json", "w") as file:
+        json.dump(value, file, default=lambda path: path.get_path())
+
+ALIGNMENTS, FEATURES = sample("rasr/corpus/alignment.cache.bundle"), sample("rasr/corpus/features.cache.bundle")
+CART = sample("rasr/corpus/state-tying.cart-like")
+"""
+
+
+def prepare(code, settings=""):
+    """Make the working directory a Sisyphus setup with this code as config/graph.py."""
+    Path("settings.py").write_text((ROOT / "example_configs" / "settings.py").read_text() + settings)
+    Path("config").mkdir(exist_ok=True)
+    Path("config/__init__.py").touch()
+    Path("config/graph.py").write_text(PRELUDE + textwrap.dedent(code), encoding="utf-8")
+
+
+def python(*args, cwd=".", timeout=400, **variables):
+    command, environment = [sys.executable, *map(str, args)], {**sisyphus_environment(), **variables}
+    done = subprocess.run(command, cwd=cwd, env=environment, input="", text=True, capture_output=True, timeout=timeout)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done.stdout + done.stderr
+
+
+def evaluate(code, settings=""):
+    """Build a graph without running it. Returns what the code passed to result()."""
+    prepare(code, settings)
+    python("-c", "import sisyphus, config.graph")
+    return json.loads(Path("result.json").read_text())
+
+
+def manage(*configs, cwd=".", **variables):
+    """Run the manager, whose exit status does not show a failed job."""
+    output = python("-m", "sisyphus", "m", "-r", *configs, cwd=cwd, **variables)
+    assert not list(Path(cwd).glob("work/**/error.*")), output[-5000:]
+
+
+def run_graph(code, settings=""):
+    prepare(code, settings)
+    manage("config/graph.py")
+    return json.loads(Path("result.json").read_text())
+
+
+def copy_examples(folder):
+    """A copy of example_configs, with the sample data beside it."""
+    litter = shutil.ignore_patterns("work", "output", "alias", "__pycache__")
+    shutil.copytree(ROOT / "example_configs", folder / "example_configs", ignore=litter)
+    (folder / "sample_data").symlink_to(SAMPLES)
+    return folder / "example_configs"

@@ -1,0 +1,149 @@
+"""The jobs under the real Sisyphus."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+from example_configs.checkouts import sisyphus_environment
+
+from .graphs import evaluate, manage, needs_i6_core, needs_sisyphus, prepare, run_graph
+from .helpers import DUMP_RASR, TAGS, assert_same, content_of, fed_corpus, read, stock_epoch
+
+pytestmark = needs_sisyphus
+
+
+def test_rasr_bundles_to_both_stock_readers_with_the_bytes_of_the_command(cli):
+    outputs = run_graph(
+        """
+        FEATURES.cached = True  # Its str() is now a shell command.
+        job = RasrDumpNextGenHDFJob(alignments=ALIGNMENTS, features=FEATURES, state_tying=CART, num_shards=3, parallel=2)
+        tk.register_output("report", job.out_report)
+        result({"tasks": [task._parallel for task in job.tasks()], **{k: v for k, v in vars(job).items() if k[:4] == "out_"}})
+        """,
+        settings="def file_caching(path):\n    return f'`cf {path}`'\n",
+    )
+    assert outputs.pop("tasks")[1] == 2
+    files = outputs["out_hdf_files"]
+    assert [os.path.basename(file) for file in files] == ["data.hdf.0", "data.hdf.1", "data.hdf.2"]
+    assert_same(stock_epoch("HDFDataset", files), fed_corpus())
+    assert_same(stock_epoch("NextGenHDFDataset", files, input_stream_name="features"), fed_corpus())
+
+    cli("dump-rasr", "by_command", *DUMP_RASR, "--num-shards", 3)
+    by_job, by_command = content_of(Path(files[0]).parent), content_of("by_command")
+    declared = [path for value in outputs.values() for path in (value if isinstance(value, list) else [value])]
+    assert sorted(map(os.path.basename, declared)) == sorted(by_job)
+    reports = [json.loads(content.pop("report.json")) for content in (by_job, by_command)]
+    assert by_job == by_command
+    assert {**reports[0], "fingerprint": reports[1]["fingerprint"]} == reports[1]
+
+
+@needs_i6_core
+def test_a_multipath_and_options_from_other_jobs():
+    files = run_graph(
+        """
+        from i6_core.util import MultiPath
+        from sisyphus import Job, Task
+
+        class CountJob(Job):
+            def __init__(self):
+                self.out_count = self.output_var("count")
+            def tasks(self):
+                yield Task("run", mini_task=True)
+            def run(self):
+                self.out_count.set(100)
+
+        caches = MultiPath("features.cache.$(TASK)", {n: sample(f"rasr/corpus/features.cache.{n}") for n in (2, 3, 1)})
+        features = RasrDumpNextGenHDFJob(features=caches)
+        labels = RasrDumpNextGenHDFJob(
+            ALIGNMENTS, state_tying=CART, num_classes=CountJob().out_count, segments=features.out_shard_segments
+        )
+        tk.register_output("report", labels.out_report)
+        result([features.out_hdf_files, labels.out_hdf_files])
+        """
+    )
+    assert (
+        [list(read(file)) for file in files[0]]
+        == [list(read(file)) for file in files[1]]
+        == [TAGS[:4], TAGS[4:8], TAGS[8:]]
+    )
+    assert json.loads(Path("output/report").read_text())["streams"]["classes"]["num_classes"] == 100
+
+
+def test_a_kill_during_the_second_shard(tmp_path):
+    prepare(
+        f"""
+        import time
+
+        class Stalling(Source):
+            def streams(self):
+                return [DenseStream("x", 1)]
+            def tags(self):
+                return "abc"
+            def read(self, tags):
+                with open({str(tmp_path / "reads")!r}, "a") as file:
+                    file.write(tags[0])
+                if tags == ["b"] and not os.path.exists({str(tmp_path / "go")!r}):
+                    time.sleep(600)
+                yield {{"x": [[ord(tags[0])]]}}
+
+        def py():
+            job = DumpNextGenHDFJob(Stalling(), num_shards=3, parallel=1)
+            tk.register_output("report", job.out_report)
+            result(job.out_hdf_files)
+        """,
+        settings="PLOGGING_UPDATE_FILE_PERIOD = 1\n",
+    )
+    command = [sys.executable, "-m", "sisyphus", "m", "-r", "config/graph.py"]
+    quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, env=sisyphus_environment(), **quiet) as manager:
+        deadline = time.monotonic() + 120
+        while not (Path("reads").exists() and Path("reads").read_text() == "ab") and time.monotonic() < deadline:
+            time.sleep(0.1)
+        for process in [psutil.Process(manager.pid), *psutil.Process(manager.pid).children(recursive=True)]:
+            process.send_signal(signal.SIGKILL)
+    files = json.loads(Path("result.json").read_text())
+    folder = Path(files[0]).parent
+    assert os.listdir(folder) == ["data.hdf.0"]
+
+    Path("go").touch()
+    manage("config/graph.py")
+    assert Path("reads").read_text() == "abbc"
+    assert_same(read(files), {tag: {"x": [[ord(tag)]]} for tag in "abc"})
+    assert not [name for name in os.listdir(folder) if name.startswith(".")]
+
+
+def test_mistakes_show_when_the_graph_is_built():
+    messages = evaluate(
+        """
+        def nested():
+            def function(tag, data):
+                return data
+            return function
+
+        def attempt(make):
+            try:
+                make()
+            except (DataError, TypeError) as error:
+                return str(error)
+
+        result({
+            "nothing to dump": attempt(lambda: RasrDumpNextGenHDFJob()),
+            "'num_shard'": attempt(lambda: RasrDumpNextGenHDFJob(features=FEATURES, num_shard=2)),
+            "'chanels'": attempt(lambda: hdf.SmsWsjDumpHDFJob("train", CART, chanels=2)),
+            "['typo']": attempt(lambda: RasrDumpNextGenHDFJob({"cart": ALIGNMENTS}, state_tying={"typo": CART})),
+            "pass a list": attempt(lambda: RasrDumpNextGenHDFJob(features=iter([FEATURES]))),
+            "top level": attempt(lambda: hdf.ConvertHDFJob(CART, function=nested())),
+            "importable": attempt(lambda: hdf.DumpHDFJob(TransformedSource(HDFSource(CART), nested()))),
+            "flat layout": attempt(lambda: hdf.ConvertHDFJob(CART).dataset("nextgen")),
+            "both have": attempt(lambda: hdf.meta_dataset([RasrDumpNextGenHDFJob(features=FEATURES)] * 2)),
+        })
+        """
+    )
+    for word, message in messages.items():
+        assert word in message

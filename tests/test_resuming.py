@@ -1,0 +1,176 @@
+"""Kills, full disks, and folders that belong to another dump."""
+
+import errno
+import fcntl
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from i6_hdf_recipes import validate
+
+from .helpers import CORPUS, DUMP_RASR, assert_same, content_of, fed_corpus, read, text_file
+
+DUMP = ["dump-rasr", "out", *map(str, DUMP_RASR), "--num-shards", "3"]
+
+# Runs the command, and kills it at its nth call that opens, writes, links, renames or removes something.
+KILLER = """
+import os, signal, sys
+from i6_hdf_recipes.cli import main
+
+countdown = int(sys.argv[1])
+def deadly(function):
+    def call(*args, **kwargs):
+        global countdown
+        countdown -= 1
+        if countdown == 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return function(*args, **kwargs)
+    return call
+for name in sys.argv[2].split():
+    setattr(os, name, deadly(getattr(os, name)))
+sys.exit(main(sys.argv[3:]))
+"""
+
+
+def run_killed(call, functions, *args):
+    os.makedirs("scratch", exist_ok=True)
+    command = [sys.executable, "-c", KILLER, str(call), functions, *args]
+    return subprocess.run(command, env={**os.environ, "TMPDIR": os.path.abspath("scratch")}, capture_output=True)
+
+
+@pytest.fixture
+def whole(cli):
+    cli(*DUMP)
+    content = content_of("out")
+    shutil.rmtree("out")
+    return content
+
+
+def assert_resumes(cli, whole):
+    kept = {path: path.stat() for path in Path("out").glob("data.hdf.*")}
+    assert all(path.read_bytes() == whole[path.name] for path in kept)
+    cli(*DUMP)
+    assert content_of("out") == whole
+    assert all((path.stat().st_ino, path.stat().st_mtime_ns) == (s.st_ino, s.st_mtime_ns) for path, s in kept.items())
+    return len(kept)
+
+
+def test_a_kill_at_any_moment(cli, whole):
+    moments = [(call, "replace remove link") for call in range(1, 30, 2)]
+    moments += [(call, "pwrite") for call in random.Random(0).sample(range(1, 150), 8)]
+    finished_shards = set()
+    for call, functions in moments:
+        assert run_killed(call, functions, *DUMP).returncode in (-signal.SIGKILL, 0)
+        assert not os.listdir("scratch")
+        finished_shards.add(assert_resumes(cli, whole))
+        shutil.rmtree("out")
+    assert finished_shards == {0, 1, 2, 3}
+
+
+def test_an_unfinished_folder_is_not_for_another_dump(cli, whole):
+    run_killed(3, "link", *DUMP)
+    assert "no readable report.json" in validate("out")[0]
+    assert "--force" in cli(*DUMP, "--layout", "flat", status=1)
+    assert assert_resumes(cli, whole) == 2
+
+
+def test_workers_end_with_their_parent():
+    code = """
+import os, time
+from i6_hdf_recipes.dump.parallel import run_in_processes
+list(run_in_processes(lambda n: (print(n, flush=True), time.sleep(120)), range(2), 2))
+"""
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as parent:
+        assert parent.stdout.read(4).count(b"\n") == 2
+        parent.kill()
+        assert parent.communicate(timeout=60)[0] == b""  # The pipe closes when its last writer is gone.
+
+
+@pytest.mark.parametrize("limit", [100, 3000, 66_000, 80_000])
+def test_a_full_disk(cli, whole, limit):
+    """A limit on the file size makes writes fail as a full disk does."""
+    command = [sys.executable, "-B", "-m", "i6_hdf_recipes", *DUMP]
+    done = subprocess.run(
+        command,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
+    assert "data.hdf.0" in done.stderr
+    assert "Free some space" in done.stderr
+    assert not os.path.exists("out")
+    assert_resumes(cli, whole)
+
+
+def test_a_disk_that_fills_while_hdf5_writes(cli, whole, monkeypatch):
+    real_pwrite = os.pwrite
+
+    for calls in range(1, 150, 4):
+        left = iter(range(calls))
+
+        def pwrite(*args, left=left):
+            if next(left, None) is None:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return real_pwrite(*args)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "pwrite", pwrite)
+            assert "No space left" in cli(*DUMP, status=1)
+        assert_resumes(cli, whole)
+        shutil.rmtree("out")
+
+
+def test_an_output_folder_on_another_file_system_without_locks(cli, whole, monkeypatch):
+    def fail(number):
+        def call(*args, **kwargs):
+            raise OSError(number, os.strerror(number))
+
+        return call
+
+    cli(*DUMP)
+    os.remove("out/data.hdf.1")
+    with open("out/data.hdf.0") as shard:
+        fcntl.flock(shard, fcntl.LOCK_EX)  # HDF5's own attempt to lock it now fails.
+        monkeypatch.setattr(os, "link", fail(errno.EXDEV))
+        monkeypatch.setattr(fcntl, "flock", fail(errno.ENOLCK))
+        cli(*DUMP)
+    assert content_of("out") == whole
+
+
+def test_other_inputs_or_options_are_refused_unless_forced(cli):
+    shutil.copy(CORPUS / "features.cache.1", "member")
+    dump = ["dump-rasr", "out", "--features", text_file("a.bundle", "member")]
+    cli(*dump, "--num-shards", 3)
+    text_file("out/notes.txt", "mine")
+    before = content_of("out")
+    assert "--force" in cli(*dump, status=1)
+    os.remove("out/data.hdf.1")
+    cli(*dump, "--num-shards", 3, "--jobs", 2)
+    time.sleep(0.02)
+    shutil.copy(CORPUS / "features.cache.3", "member")
+    assert "--force" in cli(*dump, "--num-shards", 3, status=1)
+    cli(*dump, "--segments", "absent", "--force", status=1)
+    assert "is an input" in cli("convert", "out", "out", "--force", status=1)
+    assert content_of("out") == before
+    cli(*dump, "--force")
+    assert sorted(name for name in os.listdir("out") if "." in name) == [
+        "data.hdf.0", "notes.txt", "report.json", "segments.0", "seq_lens.py"
+    ]  # fmt: skip
+    assert_same(read("out"), {tag: {"features": data["features"]} for tag, data in list(fed_corpus().items())[9:]})
+
+
+def test_two_dumps_cannot_share_a_folder(cli):
+    os.mkdir("out")
+    descriptor = os.open("out", os.O_RDONLY)
+    fcntl.flock(descriptor, fcntl.LOCK_EX)
+    assert "another dump is writing" in cli(*DUMP, status=1)
+    os.close(descriptor)

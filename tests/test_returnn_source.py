@@ -1,0 +1,88 @@
+import json
+import multiprocessing
+
+import numpy as np
+import pytest
+from returnn.datasets.generating import StaticDataset
+
+from i6_hdf_recipes import DataWarning, HDFReader, ReturnnDatasetSource, SparseStream
+from i6_hdf_recipes.datasets import FastHDFDataset
+
+from .helpers import assert_same, dumped, epoch_of, read, refused, stock_epoch, text_file, write
+from .test_fast_dataset import ODD, ODD_STREAMS
+
+THREE = {tag: {"data": [n, n], "y": [n]} for n, tag in enumerate("abc")}
+
+
+def three(tmp_path):
+    return write(tmp_path / "a.hdf", [SparseStream("data", 3, "uint8"), SparseStream("y", labels="xyz")], THREE)
+
+
+def test_a_generated_dataset(cli):
+    dataset = {"class": "Task12AXDataset", "num_seqs": 5}
+    cli("dump-dataset", "out", "--dataset", json.dumps(dataset), "--epoch", 2, "--num-shards", 2)
+    assert_same(stock_epoch("HDFDataset", ["out/data.hdf.0", "out/data.hdf.1"]), epoch_of(dataset, 2))
+
+
+def test_a_filter_gives_exactly_its_sequences_with_dims_dtypes_and_labels(cli, tmp_path):
+    dataset = {"class": "HDFDataset", "files": [three(tmp_path)], "seq_list_filter_file": text_file("two", "c\na")}
+    cli("dump-dataset", "out", "--dataset", text_file("dataset.py", repr(dataset)))
+    assert_same(read("out"), {tag: THREE[tag] for tag in "ac"})
+    assert HDFReader("out/data.hdf.0").streams == HDFReader("a.hdf").streams
+
+
+def test_a_target_named_data(tmp_path):
+    inner = {"class": "HDFDataset", "files": [three(tmp_path)]}
+    dataset = {
+        "class": "MetaDataset",
+        "datasets": {"d": inner},
+        "data_map": {"data": ("d", "y"), "source": ("d", "data")},
+    }
+    assert_same(
+        dumped(ReturnnDatasetSource(dataset))[0], {t: {"data": d["y"], "source": d["data"]} for t, d in THREE.items()}
+    )
+    renamed = ReturnnDatasetSource(dataset, streams=["data"], rename_streams={"data": "target"})
+    assert_same(dumped(renamed, layout="nextgen")[0], {tag: {"target": data["y"]} for tag, data in THREE.items()})
+
+
+def test_a_multi_proc_dataset(tmp_path):
+    inner = {"class": "HDFDataset", "files": [three(tmp_path)], "seq_ordering": "reverse"}
+    dataset = {"class": "MultiProcDataset", "dataset": inner, "num_workers": 2, "buffer_size": 2}
+    before = set(multiprocessing.active_children())
+    assert_same(dumped(ReturnnDatasetSource(dataset))[0], {tag: THREE[tag] for tag in "cba"})
+    assert set(multiprocessing.active_children()) <= before
+
+
+def test_every_shape_of_stream():
+    sequences, report = dumped(
+        ReturnnDatasetSource({"class": FastHDFDataset, "files": write("a.hdf", ODD_STREAMS, ODD)})
+    )
+    assert_same(sequences, ODD)
+    assert [stream["num_classes"] for stream in report["streams"].values()] == [None, None, None, 7, 2, None, None]
+
+
+def test_one_pass_and_a_key_of_strings():
+    loaded = []
+
+    class Counting(StaticDataset):
+        def _collect_single_seq(self, seq_idx):
+            loaded.append(seq_idx)
+            return super()._collect_single_seq(seq_idx)
+
+    data = [{"data": np.array([[n, 1]], "f4"), "orth": np.array(["word"])} for n in range(4)]
+    dataset = {"class": Counting, "data": data, "output_dim": {"data": (2, 2), "orth": (1, 1)}}
+    with pytest.warns(DataWarning, match="'orth' holds strings"):
+        sequences, report = dumped(ReturnnDatasetSource(dataset), num_shards=2)
+    assert_same(sequences, {f"seq-{n}": {"data": [[n, 1]]} for n in range(4)})
+    assert loaded == [0, 1, 2, 3]
+    assert "left out" in report["warnings"][0]
+    with refused("'orth'", "remove it from streams"):
+        dumped(ReturnnDatasetSource(dataset, streams=["orth"]))
+
+
+@pytest.mark.parametrize(
+    ("dataset", "word"),
+    [("{'class': 'Typo'}", "Typo"), ("{'files': []}", "'class'"), ("{'class': open('x')}", "plain values")],
+)
+def test_mistakes(cli, dataset, word):
+    assert word in cli("dump-dataset", "out", "--dataset", dataset, status=1)
