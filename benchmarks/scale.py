@@ -1,4 +1,4 @@
-"""Prints the scale table of docs/benchmarks.md: each case in a process of its own, at one size and at ten times that."""
+"""Prints the scale table of docs/benchmarks.md: each case in its own process, at one size and at ten times that."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Dumps the sample RASR corpus and reads it back with RETURNN: in this process, then through Sisyphus if it is found."""
+"""Dumps the sample RASR corpus and reads it back with RETURNN: in this process, then through Sisyphus if found."""
 
 from __future__ import annotations
 

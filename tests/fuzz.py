@@ -159,12 +159,13 @@ def main(seconds, *kinds):
     resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
     for kind in kinds or KINDS:
         os.chdir(tempfile.mkdtemp(prefix=f"fuzz-{kind}-"))
-        seeds, end, rounds = itertools.count(random.randrange(2**32)), time.monotonic() + float(seconds), 0
+        first, end, rounds = random.randrange(2**32), time.monotonic() + float(seconds), 0
         try:
-            for rounds, _ in enumerate(
-                fuzz(kind, itertools.takewhile(lambda _, end=end: time.monotonic() < end, seeds)), 1
-            ):  # noqa: B007
+            for _ in fuzz(kind, itertools.count(first)):
+                rounds += 1
                 faulthandler.dump_traceback_later(10, exit=True)  # a hang
+                if time.monotonic() > end:
+                    break
         except Exception:
             print(f"{kind}: a find, kept in {os.getcwd()}\n{traceback.format_exc(-3)}")
         else:

@@ -54,7 +54,7 @@ def test_the_hash_and_dependencies_are_those_of_the_path(mode):
             return sis_hash(value), sorted(str(p.creator) for p in extract_paths(value))
 
         paths = [output, tk.Path("/a"), tk.Path("/a", cached=True), CART]
-        pairs = [(place(p), place(DelayedCachedFile(p, lazy=lazy))) for p in paths for place in places for lazy in (0, 1)]
+        pairs = [(at(p), at(DelayedCachedFile(p, lazy=lazy))) for p in paths for at in places for lazy in (0, 1)]
         pairs.append((DelayedFormat("-{} {}", output, 1), DelayedCachedFormat("-{} {}", output, 1)))
         Pair = collections.namedtuple("Pair", "a b")
         dataset = {"datasets": collections.OrderedDict(a={"files": [output], "pair": Pair(CART, (CART,))})}
@@ -74,13 +74,14 @@ def write_configs(mode):
     write(ODD_NAME, [SparseStream("y", 3)], {"s": {"y": [2, 1]}})
     code = f"""
         path = tk.Path(os.path.abspath({ODD_NAME!r}), hash_overwrite="odd")
-        texts = []
+        texts, text = [], "-{{}}={{}}"
         for cls in (ReturnnConfig, ReturnnConfigV2):
             for eager, lazy, template in (
-                (DelayedCachedFile(path), DelayedCachedFile(path, lazy=True), DelayedCachedFormat("-{{}}={{}}", "x", path)),
-                (path, path, DelayedFormat("-{{}}={{}}", "x", path)),
+                (DelayedCachedFile(path), DelayedCachedFile(path, lazy=True), DelayedCachedFormat(text, "x", path)),
+                (path, path, DelayedFormat(text, "x", path)),
             ):
-                cls({{"train": {{"class": "HDFDataset", "files": [eager]}}, "lazy": lazy, "args": [template]}}).write("c")
+                train = {{"class": "HDFDataset", "files": [eager]}}
+                cls({{"train": train, "lazy": lazy, "args": [template]}}).write("c")
                 texts.append(open("c", encoding="utf-8").read())
         result(texts)
     """

@@ -43,7 +43,8 @@ def configs(tmp_path):
         files = {{}}
         for name, (train, extern_data) in entries.items():
             cls = ReturnnConfigV2 if name in ("hdf", "meta") else ReturnnConfig
-            config = cls({{"train": train, "extern_data": extern_data, "classes": job.extern_data()["classes"]["dim"] + 1}})
+            classes = job.extern_data()["classes"]["dim"] + 1
+            config = cls({{"train": train, "extern_data": extern_data, "classes": classes}})
             files[name] = WriteReturnnConfigJob(config).out_returnn_config_file
             tk.register_output(name, files[name])
         result(files)

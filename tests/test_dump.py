@@ -2,11 +2,11 @@
 
 import ast
 import fcntl
-import struct
 import json
 import os
 import pty
 import shutil
+import struct
 import subprocess
 import sys
 import termios

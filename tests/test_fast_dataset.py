@@ -57,8 +57,8 @@ ODD = {
     for n in range(4)
 }
 ORDERINGS = [
-    *"default default_every_n:3 reverse sorted sorted_reverse random random:2 laplace:3 laplace:.5".split(),
-    *"sort_bin_shuffle:3 sort_bin_shuffle_x2:.4".split(),
+    *("default", "default_every_n:3", "reverse", "sorted", "sorted_reverse", "random", "random:2"),
+    *("laplace:3", "laplace:.5", "sort_bin_shuffle:3", "sort_bin_shuffle_x2:.4"),
     StepFunction({1: "sorted", 2: "random"}, kw_name="epoch", ignore_other_kwargs=True),
 ]
 

@@ -53,7 +53,14 @@ def test_info(cli):
 
 
 @pytest.mark.parametrize(
-    "make", [ours, old, simple, lambda: write("a.hdf", STREAMS, TWO), lambda: edited(write("a.hdf", STREAMS[:1], {"a": {"x": []}}), "targets/labels", None)]
+    "make",
+    [
+        ours,
+        old,
+        simple,
+        lambda: write("a.hdf", STREAMS, TWO),
+        lambda: edited(write("a.hdf", STREAMS[:1], {"a": {"x": []}}), "targets/labels", None),
+    ],
 )
 def test_info_knows_which_stock_reader_opens_a_file(cli, make):
     claimed = json.loads(cli("info", make(), "--json"))["readers"]

@@ -104,8 +104,8 @@ def test_spellings_that_mean_the_same():
             return D(TransformedSource(HDFSource(P), np.testing.assert_equal, stream))
 
         result([[job._sis_id() for job in group] for group in [
-            [R(P), R([P]), R((P,), None), R(DelayedCachedFile(P)), R(P, layout="nextgen", parallel=4, on_missing="error"),
-             R(P, label_dtype=np.int32, frame_tolerance=0.0, match_lengths=[])],
+            [R(P), R([P]), R((P,), None), R(DelayedCachedFile(P)), R(P, layout="nextgen", parallel=4),
+             R(P, on_missing="error", label_dtype=np.int32, frame_tolerance=0.0, match_lengths=[])],
             [R(P, label_dtype=dtype) for dtype in ("uint16", "u2", np.uint16, np.dtype("uint16"))],
             [R(P, num_shards=2), R(P, num_shards=2, parallel=1)],
             [R(P, frame_tolerance=None)],

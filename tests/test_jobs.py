@@ -22,9 +22,10 @@ def test_rasr_bundles_to_both_stock_readers_with_the_bytes_of_the_command(cli):
     outputs = run_graph(
         """
         FEATURES.cached = True  # Its str() is now a shell command.
-        job = RasrDumpNextGenHDFJob(alignments=ALIGNMENTS, features=FEATURES, state_tying=CART, num_shards=3, parallel=2)
+        job = RasrDumpNextGenHDFJob(ALIGNMENTS, FEATURES, state_tying=CART, num_shards=3, parallel=2)
         tk.register_output("report", job.out_report)
-        result({"tasks": [task._parallel for task in job.tasks()], **{k: v for k, v in vars(job).items() if k[:4] == "out_"}})
+        outputs = {name: value for name, value in vars(job).items() if name.startswith("out_")}
+        result({"tasks": [len(task.task_ids()) for task in job.tasks()], **outputs})
         """,
         settings="def file_caching(path):\n    return f'`cf {path}`'\n",
     )

@@ -18,7 +18,8 @@ from ..errors import DataError, check_choice
 from ..streams import SegmentAlignmentStream, Stream
 from . import layout as fmt
 from .describe import inferred_stream, stream_from_description
-from .storage import HDF5_ERRORS, Handle, PerSequence, Storage, open_hdf5, storage_of
+from .handle import HDF5_ERRORS, Handle, open_structure
+from .storage import PerSequence, Storage, storage_of
 
 MAX_EXPANSION = 1100
 """A compressed dataset may claim this many times the file's size. gzip reaches 1032 at most."""
@@ -52,7 +53,7 @@ class HDFFile:
         """None in the files of other writers."""
         self.notes: dict[str, Any] = {}
         try:
-            with open_hdf5(path) as file:
+            with open_structure(path) as file:
                 self._load(file)
         except HDF5_ERRORS as error:
             self.handle.close()

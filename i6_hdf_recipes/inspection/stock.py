@@ -7,12 +7,12 @@ __all__ = ["stock_reader_problems"]
 import h5py
 
 from ..hdf.file import HDFFile
-from ..hdf.storage import damage_as_data_error, open_hdf5
+from ..hdf.handle import damage_as_data_error, open_structure
 
 
 def stock_reader_problems(file: HDFFile) -> dict[str, str | None]:
     """For each reader, what keeps it from opening the file under h5py 3, or None."""
-    with damage_as_data_error(file.path, "its structure"), open_hdf5(file.path) as opened:
+    with damage_as_data_error(file.path, "its structure"), open_structure(file.path) as opened:
         return {"HDFDataset": _flat_problem(file, opened), "NextGenHDFDataset": _nextgen_problem(file, opened)}
 
 

@@ -15,9 +15,10 @@ from ..dump.report import REPORT
 from ..errors import DataError
 from ..files import Paths, as_list, path_of
 from ..hdf.file import HDFFile, read_seq_names
+from ..hdf.handle import damage_as_data_error, open_structure
 from ..hdf.layout import nextgen_name
 from ..hdf.reader import HDFReader
-from ..hdf.storage import PerSequence, damage_as_data_error, open_hdf5
+from ..hdf.storage import PerSequence
 from ..streams import Stream
 from ..tags import unpack_tags
 from .info import expand_folders
@@ -79,7 +80,7 @@ def _check_structure(file: HDFFile) -> None:
                 "dump it again"
             )
     if file.has_flat_layout and file.has_nextgen_layout:
-        with damage_as_data_error(file.path, "its NextGen layout"), open_hdf5(file.path) as opened:
+        with damage_as_data_error(file.path, "its NextGen layout"), open_structure(file.path) as opened:
             if not np.array_equal(read_seq_names(opened), file.tags):
                 raise ValueError("seq_names differs from seqTags")
             names = [nextgen_name(tag) for tag in unpack_tags(file.tags)]

@@ -137,7 +137,7 @@ class _Batch(_Joined):
         return Runs(labels, _REPEATS.take(codes).take(code_of_label), lengths)
 
     def _walk_codes(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Follow each entry's codes until they hold its items. Returns all their positions, and where each body ends."""
+        """Follow each entry's codes until they hold its items. Returns their positions, and where each body ends."""
         _expect(items > 0)
         visited = np.zeros(len(self.u8), bool)
         stops = np.empty_like(self.starts)

@@ -1,0 +1,18 @@
+"""The benchmarks run. Their figures are not judged here."""
+
+import re
+
+from .graphs import python
+from .helpers import ROOT
+
+
+def first_cells(table):
+    return re.findall(r"^\| (.+?) \| (.+?) \|", table, re.M)
+
+
+def test_they_print_the_rows_of_the_manual():
+    documented = first_cells((ROOT / "docs/benchmarks.md").read_text(encoding="utf-8"))
+    speed = first_cells(python("-m", "benchmarks", "--size", 0.001, cwd=ROOT))
+    scale = first_cells(python("-m", "benchmarks.scale", "--size", 0.001, cwd=ROOT))
+    assert speed == documented[: len(speed)]
+    assert [work for work, _ in scale] == [work for work, _ in documented[len(speed) :]]

@@ -1,0 +1,71 @@
+"""The package as it is installed, and without its optional dependencies."""
+
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from .helpers import DUMP_RASR, ROOT, SPEECH, TEXT, assert_same, fed_corpus, read
+
+WITHOUT_EXTRAS = """
+import sys
+for name in "returnn tree sentencepiece soundfile soxr scipy matplotlib sisyphus torch".split():
+    sys.modules[name] = None
+"""
+COMMAND = WITHOUT_EXTRAS + "from i6_hdf_recipes.cli import main; sys.exit(main(sys.argv[1:]))"
+
+
+def run(code, *args):
+    return subprocess.run([sys.executable, "-c", code, *map(str, args)], capture_output=True, text=True)
+
+
+def test_the_wheel_is_complete_and_dumps_without_extras():
+    shutil.copytree(ROOT / "i6_hdf_recipes", "source/i6_hdf_recipes", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("setup.py", "pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, "source")
+    sources = {str(path.relative_to("source")) for path in Path("source/i6_hdf_recipes").rglob("*") if path.is_file()}
+    build = [sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "--no-index", "./source"]
+    subprocess.run(build, check=True, capture_output=True)
+    with zipfile.ZipFile(next(Path().glob("*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info" not in name} == sources
+        wheel.extractall()
+    assert "i6_hdf_recipes/py.typed" in sources
+    assert run("import i6_hdf_recipes; print(i6_hdf_recipes.__file__)").stdout.startswith(str(Path.cwd()))
+    assert run(COMMAND, "dump-rasr", "out", *DUMP_RASR).returncode == 0
+    assert_same(read("out"), fed_corpus())
+
+
+def test_importing_loads_nothing_heavy():
+    done = run("import sys, i6_hdf_recipes.cli; from i6_hdf_recipes import *; print(*sys.modules)")
+    assert "h5py" in done.stdout.split()
+    assert not {"sisyphus", "returnn", "scipy", "matplotlib", "soundfile"} & set(done.stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("extra", "args"),
+    [
+        ("audio", ["dump-audio", "out", "--corpus", SPEECH / "corpus.xml"]),
+        ("plot", ["info", ROOT / "tests/format_v1/flat.hdf", "--plot"]),
+        ("returnn", ["dump-dataset", "out", "--dataset", "{'class': 'Task12AXDataset'}"]),
+        ("returnn", ["dump-text", "out", "--text", f"x={TEXT}/train.en", "--sentencepiece", "model"]),
+    ],
+)
+def test_a_missing_extra_is_named_with_its_install_command(extra, args):
+    done = run(COMMAND, *args)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert f'pip install ".[{extra}]"' in done.stderr
+
+
+def test_datasets_without_returnn():
+    assert 'pip install ".[returnn]"' in run(WITHOUT_EXTRAS + "import i6_hdf_recipes.datasets").stderr
+
+
+@pytest.mark.parametrize("prelude", [WITHOUT_EXTRAS, ""], ids=["absent", "another package of that name"])
+def test_jobs_without_sisyphus(prelude):
+    Path("sisyphus.py").write_text("")
+    message = run(prelude + "from i6_hdf_recipes import RasrDumpNextGenHDFJob").stderr.splitlines()[-1]
+    assert "rwth-i6/sisyphus" in message
+    assert "on PyPI is unrelated" in message
