@@ -83,12 +83,20 @@ def test_a_length_field_allocates_nothing(use):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("writer", ["ours", "others"])
-def test_a_damaged_string_heap_does_not_hang_hdf5(writer):
+@pytest.mark.parametrize(
+    ("writer", "marker", "offset", "damage"),
+    [
+        ("ours", b"GCOL", 16, bytes(16)),  # an item of size 0, on which HDF5 loops
+        ("others", b"GCOL", 16, bytes(16)),
+        ("ours", b".\0/targets/data/y\0", 31, b"\xff\xff\xff"),  # a mapping's rank, on which it crashes
+        ("others", b"c/4", 0, b"\xe3"),  # a tag that is not UTF-8
+    ],
+)
+def test_damaged_heaps(writer, marker, offset, damage):
     """Found by fuzzing. In a process of its own, since a loop inside HDF5 cannot be interrupted."""
     data = bytearray(Path(hdf_files(writer)[0]).read_bytes())
-    heap = data.rindex(b"GCOL")
-    data[heap + 16 : heap + 32] = bytes(16)
+    position = (data.rindex(marker) if marker == b"GCOL" else data.index(marker)) + offset
+    data[position : position + len(damage)] = damage
     command = [sys.executable, "-m", "i6_hdf_recipes", "validate", text_file("damaged", bytes(data))]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stderr) == (1, "")

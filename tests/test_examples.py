@@ -75,7 +75,7 @@ def test_hybrid(run_example):
 def test_hybrid_on_slurm(run_example):
     assert_hybrid(run_example("hybrid", SIS_GLOBAL_SETTINGS_FILE="settings.py:settings_slurm.py"))
     (job,) = Path("work/i6_hdf_recipes/jobs/rasr").iterdir()
-    assert len(list(job.glob("engine/*.write.*"))) == 3  # Slurm's log of each array task
+    assert len(list(job.glob("engine/*.write.*[0-9]"))) == 3  # Slurm's log of each array task
 
 
 @needs_sisyphus

@@ -91,6 +91,8 @@ class HDFFile:
             self._load_nextgen(file)
         else:
             raise DataError("it has neither seqTags and seqLengths nor seq_names and streams; pass a RETURNN HDF file")
+        if self.tags.view(np.uint8).max(initial=0) > 127:
+            self.tags.tobytes().decode()  # RETURNN needs UTF-8 too.
         if fmt.NOTES in file:
             self.notes = json.loads(self._whole(file[fmt.NOTES]).tobytes())
 

@@ -14,6 +14,7 @@ import h5py
 import numpy as np
 
 from ..errors import DataError, MissingFileError
+from .virtual import has_damaged_mappings
 
 HDF5_ERRORS = (OSError, KeyError, RuntimeError, ValueError, TypeError, IndexError, AttributeError, OverflowError)
 """What h5py, or code that trusts a file's structure, raises on a damaged file."""
@@ -34,7 +35,7 @@ class _HeapCheckingFile(io.FileIO):
             while position <= last:
                 index, length = _HEAP_ITEM.unpack_from(heap, position)
                 position += (length + 23) & -8 if index else length or size  # Item 0 is the free space.
-            if position > size or len(heap) < size:
+            if position > size or len(heap) < size or has_damaged_mappings(heap):
                 raise OSError(f"the heap at byte {start} is damaged")
         return count
 

@@ -9,7 +9,7 @@ Specification 3.0: the global heap, its block for virtual datasets, and the data
 
 from __future__ import annotations
 
-__all__ = ["lookup3", "make_virtual"]
+__all__ = ["has_damaged_mappings", "make_virtual"]
 
 import os
 import struct
@@ -21,6 +21,7 @@ from ..atomic import write_at
 _PER_HEAP = 64
 """Mappings per heap collection. With these, a collection has the 4096 bytes that HDF5 demands."""
 _BATCH = 256 * _PER_HEAP
+_MAPPING_START = struct.pack("<BQ", 0, 1) + b".\0"  # version 0, one source, in this file
 _LAYOUT_MESSAGE = 8
 _EMPTY_LAYOUT = b"\3\1" + b"\xff" * 8  # version 3, contiguous, no address
 _VIRTUAL_LAYOUT = np.dtype([("version", "u1"), ("kind", "u1"), ("heap", "<u8"), ("index", "<u4"), ("unused", "<u4")])
@@ -51,7 +52,19 @@ def make_virtual(
     write_at(descriptor, superblock, 0)
 
 
-def lookup3(rows: np.ndarray) -> np.ndarray:
+def has_damaged_mappings(heap: bytes) -> bool:
+    """Whether this is one of our heaps, and fails a checksum. HDF5 parses a mapping before it checks, and may crash."""
+    if (len(heap) - 16) % _PER_HEAP or heap.count(_MAPPING_START) <= _PER_HEAP // 2:
+        return False
+    objects = np.frombuffer(heap, np.uint8, offset=16).reshape(_PER_HEAP, -1)
+    sizes = objects[:, 8:16].copy().view("<u8").ravel()
+    if np.median(sizes) != sizes[0] or not 0 <= objects.shape[1] - 16 - int(sizes[0]) < 8:
+        return False  # another writer's, or one whose items the caller finds out of place
+    mappings = objects[:, 16 : 16 + int(sizes[0])]
+    return bool((_lookup3(mappings[:, :-4]) != mappings[:, -4:].copy().view("<u4").ravel()).any())
+
+
+def _lookup3(rows: np.ndarray) -> np.ndarray:
     """HDF5's checksum, Bob Jenkins's lookup3 hash, of each row of one or more bytes."""
     padded = np.pad(rows, ((0, 0), (0, -rows.shape[1] % 12)))
     *rounds, last = np.ascontiguousarray(padded.view("<u4").T).reshape(-1, 3, len(rows))
@@ -75,8 +88,8 @@ def lookup3(rows: np.ndarray) -> np.ndarray:
 def _mappings(source: str, starts: np.ndarray, counts: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """For each dataset a row of bytes that says: all of it is this range of the source's rows."""
     rank = 1 + len(shape)
-    names = b".\0" + source.replace("%", "%%").encode() + b"\0"  # HDF5 reads them as format strings.
-    head = struct.pack("<BQ", 0, 1) + names + struct.pack("<IIBII", 2, 2, 1, 4 + 32 * rank, rank)  # a regular hyperslab
+    name = source.replace("%", "%%").encode() + b"\0"  # HDF5 reads it as a format string.
+    head = _MAPPING_START + name + struct.pack("<IIBII", 2, 2, 1, 4 + 32 * rank, rank)  # a regular hyperslab
     tail = struct.pack("<IIII", 3, 1, 0, 0) + bytes(4)  # the selection "all", and room for the checksum
     axes = np.empty((len(starts), rank, 4), "<u8")
     axes[:] = [(0, 1, 1, size) for size in (0, *shape)]  # start, stride, count, block
@@ -125,7 +138,7 @@ def _parse_header(header: bytes) -> tuple[int, int]:
 
 def _seal(rows: np.ndarray) -> None:
     """Put the checksum of each row into its last four bytes."""
-    rows[:, -4:] = lookup3(rows[:, :-4]).astype("<u4")[:, None].view(np.uint8)
+    rows[:, -4:] = _lookup3(rows[:, :-4]).astype("<u4")[:, None].view(np.uint8)
 
 
 def _tiled(data: bytes, count: int) -> np.ndarray:
