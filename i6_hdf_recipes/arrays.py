@@ -76,14 +76,16 @@ def cast_checked(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
         return np.empty(values.shape, dtype)
     if kind not in "biufc" or (kind == "c" and dtype.kind != "c"):
         raise DataError(f"values of type {values.dtype} cannot be stored as {dtype}; pass numbers that fit it")
-    if np.can_cast(values.dtype, dtype):
+    rounds_integers = kind in "iu" and dtype.kind == "f"
+    if np.can_cast(values.dtype, dtype) and not rounds_integers:
         return values.astype(dtype, copy=False)
     if dtype.kind in "fc":
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             result = values.astype(dtype)
-        if np.isfinite(result).all():
-            return result
-        outside = values[np.isfinite(values) & ~np.isfinite(result)].tolist()
+            changed = ~np.isfinite(result)
+            if rounds_integers:
+                changed |= result.astype(values.dtype) != values
+        outside = values[changed & np.isfinite(values)].tolist() if changed.any() else []
     else:
         if kind == "f" and (broken := values[~np.isfinite(values) | (values != np.floor(values))]).size:
             raise DataError(f"{broken[0]!s} is not a whole number, as {dtype} needs; round the values yourself")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__all__ = ["HashedByArguments", "changed_arguments", "defaults_of", "normalise", "resolved"]
+__all__ = ["HashedByArguments", "changed_arguments", "defaults_of", "inherited_defaults", "normalise", "resolved"]
 
 import functools
 import inspect
@@ -26,7 +26,7 @@ class HashedByArguments:
         defaults = defaults_of(type(self))
         if all(name in vars(self) for name in defaults):
             return changed_arguments({name: getattr(self, name) for name in defaults}, defaults)
-        return changed_arguments(vars(self), defaults)
+        return changed_arguments(vars(self), inherited_defaults(type(self)))
 
     def _sis_hash(self) -> bytes:
         from sisyphus.hash import sis_hash_helper
@@ -38,6 +38,11 @@ def defaults_of(cls: type[Any]) -> dict[str, Any]:
     """The parameters of a constructor, each with its default or ``inspect.Parameter.empty``."""
     parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
     return {parameter.name: parameter.default for parameter in parameters}
+
+
+def inherited_defaults(cls: type[Any]) -> dict[str, Any]:
+    """Also those of the parents, to which a constructor may pass options on."""
+    return {name: default for parent in reversed(cls.__mro__) for name, default in defaults_of(parent).items()}
 
 
 def changed_arguments(arguments: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from .arrays import cast_checked
 from .errors import DataError
-from .hashing import HashedByArguments, changed_arguments, defaults_of
+from .hashing import HashedByArguments, changed_arguments, inherited_defaults
 
 if TYPE_CHECKING:
     import h5py
@@ -133,7 +133,7 @@ class Stream(HashedByArguments):
 
     def arguments(self) -> dict[str, Any]:
         attributes = {name: value for name, value in vars(self).items() if value is not None}
-        return changed_arguments(attributes, defaults_of(type(self)))
+        return changed_arguments(attributes, inherited_defaults(type(self)))
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in ("name", "shape", "dtype", "num_classes", "labels") and name in vars(self):

@@ -89,6 +89,12 @@ def test_dims_that_another_writer_left_undeclared(values, stream):
     )
 
 
+def test_files_with_different_vocabularies_are_not_merged():
+    files = [write_simple(f"{n}.hdf", {n: {"data": np.array([0], "i4")}}, 2, 1, labels=list(n)) for n in ("ab", "ba")]
+    with refused("ab.hdf", "ba.hdf", "same vocabulary"):
+        dumped(HDFSource(files))
+
+
 def test_a_function_sees_one_sequence_at_a_time():
     def collapse(tag, data):
         labels = data["y"]

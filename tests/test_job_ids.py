@@ -100,6 +100,12 @@ def test_spellings_that_mean_the_same():
             def __init__(self, path, added=(1, 2)):
                 self.path, self.added = path, added
 
+        class Mine(RasrFeatureSource):
+            def __init__(self, caches, **options):
+                super().__init__(caches, **options)
+
+        assert Mine(P, encoding="utf-8").arguments() == {"caches": [P]}
+
         def typed(stream):
             return D(TransformedSource(HDFSource(P), np.testing.assert_equal, stream))
 

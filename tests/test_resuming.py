@@ -14,9 +14,9 @@ from pathlib import Path
 
 import pytest
 
-from i6_hdf_recipes import validate
+from i6_hdf_recipes import RasrFeatureSource, TransformedSource, dump_hdf, validate
 
-from .helpers import CORPUS, DUMP_RASR, assert_same, content_of, fed_corpus, read, text_file
+from .helpers import CORPUS, DUMP_RASR, FEATURES, assert_same, content_of, fed_corpus, read, refused, text_file
 
 DUMP = ["dump-rasr", "out", *map(str, DUMP_RASR), "--num-shards", "3"]
 
@@ -174,3 +174,26 @@ def test_two_dumps_cannot_share_a_folder(cli):
     fcntl.flock(descriptor, fcntl.LOCK_EX)
     assert "another dump is writing" in cli(*DUMP, status=1)
     os.close(descriptor)
+
+
+class Shift:
+    def __init__(self, by):
+        self.by = by
+
+    def apply(self, tag, data):
+        return {"features": data["features"] + self.by}
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda by: Shift(by).apply,
+        lambda by: lambda tag, data: Shift(by).apply(tag, data),
+        lambda by: lambda tag, data, *, by=by: Shift(by).apply(tag, data),
+    ],
+)
+def test_a_function_with_other_values_is_another_dump(make):
+    for _ in range(2):
+        dump_hdf(TransformedSource(RasrFeatureSource(FEATURES), make(1)), "out")
+    with refused("force"):
+        dump_hdf(TransformedSource(RasrFeatureSource(FEATURES), make(2)), "out")

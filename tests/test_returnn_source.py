@@ -8,7 +8,7 @@ from returnn.datasets.generating import StaticDataset
 from i6_hdf_recipes import DataWarning, HDFReader, ReturnnDatasetSource, SparseStream
 from i6_hdf_recipes.datasets import FastHDFDataset
 
-from .helpers import assert_same, dumped, epoch_of, read, refused, stock_epoch, text_file, write
+from .helpers import assert_same, dumped, epoch_of, read, refused, stock_epoch, text_file, write, write_simple
 from .test_fast_dataset import ODD, ODD_STREAMS
 
 THREE = {tag: {"data": [n, n], "y": [n]} for n, tag in enumerate("abc")}
@@ -59,6 +59,19 @@ def test_every_shape_of_stream():
     )
     assert_same(sequences, ODD)
     assert [stream["num_classes"] for stream in report["streams"].values()] == [None, None, None, 7, 2, None, None]
+
+
+def test_our_dataset_by_name_inside_another():
+    inner = {"class": "FastHDFDataset", "files": write("a.hdf", ODD_STREAMS, ODD)}
+    dataset = {"class": "MetaDataset", "datasets": {"d": inner}, "data_map": {key: ("d", key) for key in ODD["s0"]}}
+    assert_same(dumped(ReturnnDatasetSource({**dataset, "seq_order_control_dataset": "d"}))[0], ODD)
+
+
+def test_labels_without_a_declared_number_of_classes():
+    write_simple("a.hdf", {"s": {"data": np.array([0, 6], "int32")}}, None, 1)
+    with pytest.warns(DataWarning, match="declares no number of classes"):
+        sequences, report = dumped(ReturnnDatasetSource({"class": "HDFDataset", "files": ["a.hdf"]}))
+    assert (sequences["s"]["data"].tolist(), report["streams"]["data"]["num_classes"]) == ([0, 6], 7)
 
 
 def test_one_pass_and_a_key_of_strings():

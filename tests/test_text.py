@@ -2,6 +2,7 @@ import gzip
 import json
 import os
 import random
+from pathlib import Path
 
 import pytest
 import sentencepiece
@@ -28,6 +29,7 @@ def test_parallel_text(cli):
     )
     expected = {f"line-{n}": {"de": de, "en": en, "w": [w]} for n, (de, en, w) in enumerate(rows)}
     assert_same(stock_epoch("HDFDataset", ["out/data.hdf.0", "out/data.hdf.1"]), expected)
+    assert json.loads(Path("out/report.json").read_text())["counts"]["stream 'en': empty lines"] == 1
     assert HDFReader("out/data.hdf.0").streams["de"].labels[6] == "Häuser"
 
 

@@ -72,6 +72,11 @@ def test_labels_are_sparse_with_no_squeeze(dtype, name):
     assert dataset.labels[name] == ["a", "b", "ü"]
 
 
+def test_a_label_ends_at_nul_as_in_returnn():
+    write("a.hdf", [SparseStream("y", labels=["a\0b", "c"])], {"s": {"y": [0]}})
+    assert HDFReader("a.hdf").streams["y"].labels == ("a", "c")
+
+
 def test_each_stream_keeps_its_length():
     sequences = {"s": {"z": [1, 2], "a": [0, 1, 2, 1, 0], "B": [], "data": [2]}}
     for names in (["z", "a"], ["z", "data", "a", "B"]):
@@ -190,6 +195,7 @@ def test_what_a_stock_reader_would_get_wrong_is_refused(writer, streams, remedy)
         (lambda: DenseStream("y", 2, "text"), "numeric"),
         (lambda: SegmentAlignmentStream("y", 3).convert([[1, 0]]), "duration 0"),
         (lambda: DenseStream("y", 1, "int64").convert([[2.0**63]]), "does not fit"),
+        (lambda: ScalarStream("y").convert(123456789), "does not fit"),
         (lambda: DenseStream("y", 1, "uint8").convert([[-1]]), "does not fit"),
         (lambda: DenseStream("y", 1, "float16").convert([[70000]]), "does not fit"),
     ],

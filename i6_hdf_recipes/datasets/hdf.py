@@ -67,6 +67,7 @@ class FastHDFDataset(RandomAccessDataset):
 
         self._set_corpus(first.path, self.reader.packed_tags, keys[(special + names)[0]].lengths)
         if input_stream_name is not None:
+            self.window = 1  # NextGenHDFDataset ignores it.
             self._add_key("data", keys[input_stream_name])
         for name in names:
             self._add_key(name, keys[name])

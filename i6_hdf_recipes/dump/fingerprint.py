@@ -15,7 +15,8 @@ import numpy as np
 from ..hashing import HashedByArguments, normalise, resolved
 from .recipe import Recipe
 
-_NEVER_PATHS = {"name", "names", "streams", "reference", "labels", "layout", "compression", "on_missing", "unknown"}
+_NEVER_PATHS = {"name", "names", "stream", "streams", "reference", "labels", "layout", "compression", "on_missing"}
+"""Arguments of our own classes that stay the same if a file of that name appears."""
 
 
 class Fingerprint:
@@ -41,7 +42,7 @@ class Fingerprint:
         if isinstance(value, dict):
             for key in sorted(value, key=repr):
                 self._update(key)
-                self._add(value[key], may_be_path and key not in _NEVER_PATHS)
+                self._add(value[key], may_be_path)
         elif isinstance(value, (list, tuple)):
             self._update(len(value))
             for item in value:
@@ -60,12 +61,17 @@ class Fingerprint:
     def _add_object(self, value: Any, may_be_path: bool) -> None:
         self._update(getattr(value, "__qualname__", type(value).__qualname__))
         if isinstance(value, HashedByArguments):
-            self._add(value.arguments(), may_be_path)
+            is_ours = type(value).__module__.startswith("i6_hdf_recipes.")
+            for name, argument in sorted(value.arguments().items()):
+                self._update(name)
+                self._add(argument, may_be_path and not (is_ours and name in _NEVER_PATHS))
+        elif inspect.ismethod(value):
+            self._add([value.__func__, value.__self__], may_be_path)
         elif isinstance(value, functools.partial):
             self._add([value.func, value.args, value.keywords], may_be_path)
         elif inspect.isfunction(value):
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
-            self._add([value.__code__, value.__defaults__, cells], False)
+            self._add([value.__code__, value.__defaults__, value.__kwdefaults__, cells], False)
         elif inspect.iscode(value):
             self._add([value.co_code, value.co_consts, value.co_names], False)
         elif hasattr(value, "__dict__") and not inspect.isclass(value) and not inspect.ismodule(value):

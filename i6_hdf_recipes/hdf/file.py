@@ -216,8 +216,7 @@ def _as_bytes(strings: np.ndarray) -> np.ndarray:
         return np.array([str(value).encode() for value in strings.tolist()], "S")
     strings = np.ascontiguousarray(strings).view(f"S{strings.itemsize}")
     characters = strings.view(np.uint8).reshape(len(strings), strings.itemsize)
-    for start in range(0, len(strings), 2**16):
-        part = characters[start : start + 2**16]
-        if ((part[:, :-1] == 0) & (part[:, 1:] != 0)).any():
-            part[np.logical_or.accumulate(part == 0, axis=1)] = 0
+    parts = (characters[start : start + 2**16] for start in range(0, len(strings), 2**16))
+    if any(((part[:, :-1] == 0) & (part[:, 1:] != 0)).any() for part in parts):
+        return np.array([string.split(b"\0")[0] for string in strings.tolist()])
     return strings

@@ -53,6 +53,8 @@ class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
                 file.tags = self.packed_tags[start : start + len(file.tags)]  # frees the copy
             if not allow_repeated_tags:
                 self.check_unique_tags()
+            if any(file.description for file in self.files):  # As in RETURNN, others' files may differ in this.
+                self.check_same_labels()
         except BaseException:
             self.close()
             raise
@@ -111,6 +113,16 @@ class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
             first, second = (self.file_of(position).path for position in repeat)
             where = f"twice in {first}" if first == second else f"in both {first} and {second}"
             raise DataError(f"the tag {self.tag(repeat[0])!r} occurs {where}; rename it, or leave out one of the two")
+
+    def check_same_labels(self) -> None:
+        for name in self.streams:
+            named = [(file.path, labels) for file in self.files if (labels := file.columns[name].stream.labels)]
+            for path, labels in named[1:]:
+                if labels != named[0][1]:
+                    raise DataError(
+                        f"{named[0][0]} and {path} name the classes of {name!r} differently; "
+                        "dump both with the same vocabulary"
+                    )
 
     def close(self) -> None:
         self._close()
@@ -190,11 +202,6 @@ def _common_streams(files: list[HDFFile], chosen: Sequence[str] | None) -> dict[
             other = file.columns[name].stream
             if {**other.describe(), "dtype": None} != {**stream.describe(), "dtype": None}:
                 raise DataError(f"{first.path} has {stream!r}, but {file.path} has {other!r}; read them separately")
-            if other.labels != stream.labels and other.labels and stream.labels and file.description:
-                raise DataError(
-                    f"{first.path} and {file.path} name the classes of {name!r} differently; "
-                    "dump both with the same vocabulary"
-                )
             if other.dtype != stream.dtype:
                 wider = np.promote_types(stream.dtype, other.dtype).name
                 stream = stream_from_description({**stream.describe(), "dtype": wider}, stream.labels)

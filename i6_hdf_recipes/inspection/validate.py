@@ -112,6 +112,7 @@ def _value_faults(reader: HDFReader, allow_non_finite: bool) -> list[str]:
 
 def _check_agreement(paths: list[str]) -> None:
     with HDFReader(paths) as reader:  # It refuses repeated tags, and streams that differ in more than their dtype.
+        reader.check_same_labels()
         first = reader.files[0]
         for file in reader.files[1:]:
             for name, column in file.columns.items():

@@ -8,7 +8,7 @@ import inspect
 from typing import Any, ClassVar
 
 from .._sisyphus import Job
-from ..hashing import changed_arguments, defaults_of, normalise
+from ..hashing import changed_arguments, inherited_defaults, normalise
 
 
 class StableJob(Job):
@@ -27,9 +27,7 @@ class StableJob(Job):
 
     @classmethod
     def _defaults(cls) -> dict[str, Any]:
-        """Also of the options that a constructor passes on to its parent's."""
-        parents = reversed(cls.__mro__[: cls.__mro__.index(StableJob)])
-        return {name: default for parent in parents for name, default in defaults_of(parent).items()}
+        return inherited_defaults(cls)
 
     @classmethod
     def _spelling(cls, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__all__ = ["HDFSource", "blocks_from_files", "writable_streams"]
+__all__ = ["HDFSource", "blocks_from_files", "with_classes_from_values"]
 
 import warnings
 from typing import Callable, Iterator, Mapping, Sequence
@@ -46,8 +46,9 @@ class HDFSource(BlockSource):
     def index(self, workdir: str, wanted: np.ndarray | None) -> Index:
         paths, new_names = [path_of(file) for file in self.files], self.rename_streams or {}
         with HDFReader(paths, self.streams, allow_repeated_tags=self.rename_tags is not None) as reader:
+            reader.check_same_labels()
             reader.verify()
-            streams = writable_streams(reader)
+            streams = _writable_streams(reader)
             if unknown := set(new_names) - set(reader.streams):
                 raise DataError(f"cannot rename {sorted(unknown)}: {paths[0]} gives the streams {list(reader.streams)}")
             tags = pack_tags(map(self._new_tag, reader), paths[0])
@@ -88,7 +89,7 @@ def blocks_from_files(index: Index) -> Iterator[Block]:
             )
 
 
-def writable_streams(reader: HDFReader) -> list[Stream]:
+def _writable_streams(reader: HDFReader) -> list[Stream]:
     """The reader's streams without strings, and with the dims that another writer has left undeclared."""
     streams = []
     for stream in reader.streams.values():
@@ -97,15 +98,19 @@ def writable_streams(reader: HDFReader) -> list[Stream]:
             warnings.warn(f"{where} holds strings and is left out", DataWarning, stacklevel=2)
             continue
         if stream.sparse and stream.num_classes == 1 and not reader.files[0].description:
-            with HDFReader([file.path for file in reader.files], [stream.name], allow_repeated_tags=True) as single:
-                values = (data[stream.name].values for _, data in single.blocks())
-                limits = np.array([(int(part.min(initial=0)), int(part.max(initial=0))) for part in values] or [(0, 0)])
-            if limits.min() < 0:  # such as 16-bit audio
-                stream = DenseStream(stream.name, stream.shape or 1, stream.dtype)
-            elif limits.max() > 0:
-                stream = SparseStream(stream.name, int(limits.max()) + 1, stream.dtype, shape=stream.shape)
-            warnings.warn(
-                f"{where} declares no number of classes, and is taken for {stream!r}", DataWarning, stacklevel=2
-            )
+            stream = with_classes_from_values(stream, [file.path for file in reader.files], stream.name, where)
         streams.append(stream)
     return streams
+
+
+def with_classes_from_values(stream: Stream, paths: list[str], stored_name: str, where: str) -> Stream:
+    """For integers that are called sparse without a number of classes. If any is negative, they are no labels."""
+    with HDFReader(paths, [stored_name], allow_repeated_tags=True) as reader:
+        parts = (data[stored_name].values for _, data in reader.blocks())
+        limits = [(int(part.min(initial=0)), int(part.max(initial=0))) for part in parts] or [(0, 0)]
+    if min(low for low, _ in limits) < 0:  # such as 16-bit audio
+        stream = DenseStream(stream.name, stream.shape or 1, stream.dtype)
+    else:
+        stream = SparseStream(stream.name, max(high for _, high in limits) + 1, stream.dtype, shape=stream.shape)
+    warnings.warn(f"{where} declares no number of classes, and is taken for {stream!r}", DataWarning, stacklevel=2)
+    return stream

@@ -16,10 +16,11 @@ from ..errors import DataError, DataWarning, require
 from ..files import as_list
 from ..hashing import resolved
 from ..hdf.builder import FileBuilder
-from ..streams import DenseStream, ScalarStream, SparseStream, Stream, VectorStream
+from ..hdf.describe import inferred_stream
+from ..streams import DenseStream, ScalarStream, Stream, VectorStream
 from ..tags import pack_tags
 from .base import Block, BlockSource, Index, blocks_from_sequences
-from .hdf import blocks_from_files
+from .hdf import blocks_from_files, with_classes_from_values
 
 
 class ReturnnDatasetSource(BlockSource):
@@ -60,6 +61,7 @@ class ReturnnDatasetSource(BlockSource):
         with _opened(options, self.epoch, origin) as dataset:
             keys = self._keys(dataset, origin)
             streams = [_stream_of(dataset, key) for key in keys]
+            undeclared = {s.name: dataset.get_data(0, s.name).shape[1:] for s in streams if _lacks_classes(dataset, s)}
             names = [f"stream{number}" for number in range(len(keys))]  # any key may be stored, even "data"
             tags: list[str] = []
             builder = FileBuilder(path, [s.renamed(name) for s, name in zip(streams, names)], "flat", None)
@@ -70,6 +72,10 @@ class ReturnnDatasetSource(BlockSource):
                 packed = pack_tags(tags, origin)
                 warnings.simplefilter("ignore", DataWarning)  # The shards warn of NaNs.
                 builder.finish(packed)
+        for number, (key, name) in enumerate(zip(keys, names)):
+            if key in undeclared:
+                stream = DenseStream(key, undeclared[key], streams[number].dtype)
+                streams[number] = with_classes_from_values(stream, [path], name, f"{origin}: {key!r}")
         renamed = [stream.renamed((self.rename_streams or {}).get(stream.name, stream.name)) for stream in streams]
         locations = np.stack([np.zeros(len(packed), np.int64), np.arange(len(packed))], 1)
         return Index(origin, renamed, packed, locations, ([path], names))
@@ -100,7 +106,7 @@ def _opened(options: dict[str, Any], epoch: int, origin: str) -> Iterator[Any]:
     if not log.initialized:
         log.initialize(verbosity=[2])
     try:
-        dataset = init_dataset(options)
+        dataset = init_dataset(_with_our_classes(options))
         dataset.init_seq_order(epoch=epoch)
     except Exception as error:  # RETURNN raises all kinds.
         raise DataError(f"cannot open {origin}: {error!r}; check its dict") from error
@@ -119,19 +125,32 @@ def _stream_of(dataset: Any, key: str) -> Stream:
     dtype = first.dtype if first.size or declared is None else np.dtype(declared)
     if declared is not None and np.dtype(declared).kind == dtype.kind:
         dtype = np.dtype(declared)
-    dim = dataset.get_data_dim(key)
-    labels = (getattr(dataset, "labels", None) or {}).get(key)
-    labels = [str(label) for label in labels] if labels and len(labels) == dim else None
-    # A dim of 1 is what RETURNN reports if it does not know.
-    num_classes = dim if dtype.kind in "iu" and dataset.is_data_sparse(key) and dim and dim > 1 else None
+    dim = dataset.get_data_dim(key) if dtype.kind in "iu" and dataset.is_data_sparse(key) else None
+    if dim and dim > 1:  # 1 is what RETURNN reports if it does not know.
+        labels = [str(label) for label in (getattr(dataset, "labels", None) or {}).get(key) or ()]
+        stream = inferred_stream(key, first.shape[1:], dtype, (dim, 1), labels)
+        return stream if first.ndim else ScalarStream(key, stream.dtype, num_classes=dim, labels=stream.labels)
     if not first.ndim:
-        return ScalarStream(key, dtype, num_classes=num_classes, labels=labels if num_classes else None)
-    if num_classes:
-        return SparseStream(key, num_classes, dtype, labels=labels, shape=first.shape[1:])
-    stream = getattr(dataset, "streams", None)
-    if isinstance(stream, dict) and isinstance(stream.get(key), VectorStream):  # a FastHDFDataset
+        return ScalarStream(key, dtype)
+    known = getattr(dataset, "streams", None)
+    if isinstance(known, dict) and isinstance(known.get(key), VectorStream):  # a FastHDFDataset
         return VectorStream(key, len(first), dtype)
     return DenseStream(key, first.shape[1:] or (() if dtype.kind not in "iu" else 1), dtype)
+
+
+def _lacks_classes(dataset: Any, stream: Stream) -> bool:
+    return isinstance(stream, DenseStream) and stream.dtype.kind in "iu" and bool(dataset.is_data_sparse(stream.name))
+
+
+def _with_our_classes(options: Any) -> Any:
+    """RETURNN finds only its own datasets by name."""
+    if isinstance(options, list):
+        return [_with_our_classes(item) for item in options]
+    if not isinstance(options, dict):
+        return options
+    result = {key: _with_our_classes(value) for key, value in options.items()}
+    ours = require("i6_hdf_recipes.datasets", "returnn")
+    return {**result, "class": getattr(ours, result["class"])} if result.get("class") in ours.__all__ else result
 
 
 def _sequences(dataset: Any, streams: Sequence[Stream], tags: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:

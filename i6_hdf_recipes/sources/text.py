@@ -74,6 +74,8 @@ class TextSource(BlockSource):
                     lines = file.read(numbers[part])
                     block.data.update(zip(column.stream_names(), parse(lines)))
                     block.notes.update(lines.notes)
+                    name = column.stream_names()[0]
+                    block.notes[f"stream {name!r}: empty lines"] = int(np.count_nonzero(block.data[name].lengths == 0))
                 yield block
 
 
