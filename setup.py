@@ -13,13 +13,15 @@ EXTRAS = {
     "sisyphus": ["sisyphus @ git+https://github.com/rwth-i6/sisyphus.git"],
 }
 # What checkouts of Sisyphus and i6_core import.
-FOR_CHECKOUTS = ["psutil", "ipython", "flask", "black", "librosa"]
-EXTRAS["demo"] = [*EXTRAS["returnn"], "psutil"]
+FOR_SISYPHUS = ["psutil", "ipython", "flask"]
+FOR_I6_CORE = ["black", "librosa"]
+EXTRAS["demo"] = [*EXTRAS["returnn"], *FOR_SISYPHUS]
 EXTRAS["test"] = [
     *EXTRAS["returnn"],
     *EXTRAS["audio"],
     *EXTRAS["plot"],
-    *FOR_CHECKOUTS,
+    *FOR_SISYPHUS,
+    *FOR_I6_CORE,
     "pytest",
     "pytest-xdist",
     "hypothesis",

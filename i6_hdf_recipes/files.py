@@ -18,6 +18,7 @@ import codecs
 import contextlib
 import gzip
 import os
+import re
 import zlib
 from typing import IO, Any, Iterator, Sequence, Union, cast
 
@@ -75,6 +76,8 @@ def open_input(path: AnyPath) -> Iterator[IO[bytes]]:
     if not os.path.isfile(name):
         raise DataError(f"{name} is a folder or a pipe; pass a regular file")
     with open(name, "rb") as file:
+        if re.match(rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|PK\x03\x04", file.read(8)):
+            raise DataError(f"{name} is compressed, but not with gzip; unpack it")
         try:
             yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_gzipped(file) else file
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:

@@ -177,7 +177,7 @@ def _check_finite(_: Stream, rows: np.ndarray) -> None:
 
 def _check_floor(floor: float) -> None:
     if not 0 < floor < 1:
-        raise DataError(f"floor is {floor}; pass a probability above 0, such as {FLOOR}")
+        raise DataError(f"floor is {floor}; pass a probability between 0 and 1, such as {FLOOR}")
 
 
 def _require_dense(reader: HDFReader, name: str) -> None:

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import json
-import os
 from pathlib import Path
 
 import h5py
@@ -93,8 +92,6 @@ def write_old_nextgen(path, sequences, parsers, num_classes=5):
 
 
 def read(files):
-    if isinstance(files, (str, Path)) and os.path.isdir(files):
-        files = sorted(Path(files).glob("data.hdf.*"))
     with HDFReader(files) as reader:
         return dict(reader)
 

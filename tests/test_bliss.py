@@ -57,6 +57,17 @@ def test_resampling(cli):
         np.testing.assert_allclose(data["audio"][200:-200, 0], tone(16000)[200:-200], atol=1e-3)
 
 
+@pytest.mark.parametrize("name", ["a.ogg", "a.mp3"])
+def test_segments_of_a_lossy_file_are_parts_of_its_whole_decoding(name):
+    if name[2:].upper() not in soundfile.available_formats():
+        pytest.skip("this libsndfile lacks the format")
+    soundfile.write(name, 0.5 * np.sin(np.arange(160_000) / 5), 16000)
+    whole, starts = soundfile.read(name, dtype="float32")[0], [0, 1.5, 3, 7.5, 4.5]
+    path = corpus((name, "".join(f'<segment start="{start}" end="{start + 1}"/>' for start in starts)))
+    for start, data in zip(starts, dumped(BlissAudioSource(path, dtype="float32"))[0].values()):
+        np.testing.assert_allclose(data["audio"][:, 0], whole[int(start * 16000) :][:16000], atol=1e-6)
+
+
 def test_each_recording_is_opened_once(monkeypatch):
     path = corpus(*((wav(f"{n}.wav", RAMP), '<segment end="0.01"/><segment start="0.01"/>') for n in range(2)))
     opened, real = [], soundfile.SoundFile

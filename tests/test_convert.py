@@ -59,6 +59,13 @@ def test_filtering_renaming_and_joining(cli):
     assert "'typo'" in cli("convert", "other", "features", "--stream", "typo", status=1)
 
 
+def test_joining_files_whose_streams_are_both_named_data(cli):
+    write_simple("a.hdf", {"s": {"data": np.ones((1, 2), "f4")}}, 2, 2)
+    write_old_nextgen("b.hdf", {"s": {"data": [[4]]}}, {"data": "sparse"})
+    cli("convert", "out", "x=a.hdf", "--join", "y=b.hdf", "--layout", "nextgen")
+    assert_same(read("out"), {"s": {"x": [[1, 1]], "y": [4]}})
+
+
 def test_every_shape_of_stream():
     assert_same(
         dumped(HDFSource(write("a.hdf", ODD_STREAMS, ODD), rename_tags=str.upper))[0],

@@ -118,7 +118,7 @@ def test_a_shard_opens_only_the_caches_that_it_needs():
 
 
 def test_an_empty_entry_is_excluded_from_every_stream(cli):
-    assert "excluded 1 sequences: empty RASR entry" in cli("dump-rasr", "out", *caches([3, 0, 2], [3, 4, 2]))
+    assert "excluded 1 sequence(s): empty RASR entry" in cli("dump-rasr", "out", *caches([3, 0, 2], [3, 4, 2]))
     expected = {f"s{n}": {"classes": [n] * size, "features": np.full((size, 2), n)} for n, size in ((0, 3), (2, 2))}
     assert_same(stock_epoch("NextGenHDFDataset", ["out/data.hdf.0"], input_stream_name="features"), expected)
     assert (lines("out/segments"), lines("out/excluded_segments")) == (["s0", "s2"], ["s1"])
@@ -149,6 +149,10 @@ def test_a_missing_tag():
     assert report["excluded"] == {"c": "missing from stream 'y'"}
     with refused("'a'", "'z'", "Make the tags agree"):
         dumped([source("x", "a"), source("y", "z")], on_missing="exclude")
+
+
+def test_a_message_names_the_flag(cli):
+    assert "on_missing='exclude' (--on-missing)" in cli("dump-rasr", "out", *caches([1, 1], [1]), status=1)
 
 
 def test_segments_choose_tags_order_and_shards():

@@ -98,7 +98,8 @@ def test_sound_files_have_no_faults(cli):
     for path in ("out", ours(), simple("simple.hdf"), simple("audio.hdf", labels=[-5, 9], dim=None, dtype="int16")):
         assert cli("validate", path) == "no faults found\n"
     os.remove("out/data.hdf.1")
-    assert "data.hdf.1 is missing" in cli("validate", "out", status=1)
+    for command in (["validate"], ["info"], ["convert", "partial"]):
+        assert "data.hdf.1 is missing" in cli(*command, "out", status=1)
 
 
 @pytest.mark.parametrize(

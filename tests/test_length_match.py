@@ -48,7 +48,7 @@ def test_beyond_the_tolerance(cli):
     write("a.hdf", STREAMS, sequences((6, 3), (6, 1), (6, 2)))
     options = ["--match", "y=x", "--match-factor", "1/2", "--match-tolerance", 1, "--match-fix", "repeat"]
     assert "a.hdf, sequence 's1': stream 'y' has 1 frames" in cli("convert", "out", "a.hdf", *options, status=1)
-    assert "excluded 1 sequences: lengths differ" in cli(
+    assert "excluded 1 sequence(s): lengths differ" in cli(
         "convert", "out", "a.hdf", *options, "--on-mismatch", "exclude"
     )
     assert values_of(read("out"), "y") == [[0, 1, 2], [0, 1, 1]]

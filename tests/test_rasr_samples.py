@@ -171,6 +171,7 @@ def test_emission_ids_need_no_tying():
         (RasrFeatureSource(RASR / "archives/latin1_names.cache"), ["latin1_names", "encoding"]),
         (RasrFeatureSource(CORPUS / "alignment.cache.1"), ["alignment.cache.1", "as an alignment"]),
         (RasrFeatureSource(CORPUS / "segments"), ["segments", "not a RASR cache"]),
+        (RasrFeatureSource(CORPUS), ["not the folder"]),
         (RasrFeatureSource("absent"), ["absent", "does not exist"]),
         (RasrFeatureSource([RASR / f"archives/overlap.cache.{n}" for n in (1, 2)]), ["overlap.cache.2", "both"]),
         (RasrAlignmentSource(CORPUS / "features.cache.1", CART), ["features.cache.1", "as features"]),

@@ -12,6 +12,7 @@ import sys
 import time
 from pathlib import Path
 
+import h5py
 import pytest
 
 from i6_hdf_recipes import RasrFeatureSource, TransformedSource, dump_hdf, validate
@@ -77,9 +78,19 @@ def test_a_kill_at_any_moment(cli, whole):
 
 def test_an_unfinished_folder_is_not_for_another_dump(cli, whole):
     run_killed(3, "link", *DUMP)
-    assert "no readable report.json" in validate("out")[0]
+    assert "unfinished" in validate("out")[0]
+    assert "unfinished" in cli("stats", "label-priors", "priors", "out", status=1)
     assert "--force" in cli(*DUMP, "--layout", "flat", status=1)
     assert assert_resumes(cli, whole) == 2
+
+
+def test_damaged_shards_are_written_again(cli, whole):
+    cli(*DUMP)
+    os.truncate("out/data.hdf.0", 3000)
+    with h5py.File("out/data.hdf.2", "r+") as file:
+        file["targets/data/features"][0] = 0
+    assert cli(*DUMP).count("is damaged") == 2
+    assert content_of("out") == whole
 
 
 def test_workers_end_with_their_parent():

@@ -20,7 +20,7 @@ def test_mean_and_variance_over_many_blocks_far_from_zero(cli):
     frames = np.random.default_rng(0).normal([1e8, -3], [1, 5], (400_000, 2))
     parts = np.split(frames, [0, 150_000, 150_001, 300_000])
     files = [write(f"{n}.hdf", [DenseStream("x", 2, "float64")], {str(n): {"x": x}}) for n, x in enumerate(parts)]
-    cli("stats", "mean-variance", "out", *files, "--stream", "x")
+    cli("stats", "mean-variance", "out", *files)
     np.testing.assert_allclose(np.loadtxt("out/mean.txt"), frames.mean(0), rtol=1e-12)
     np.testing.assert_allclose(np.loadtxt("out/variance.txt"), frames.var(0), rtol=1e-7)
     np.testing.assert_allclose(np.loadtxt("out/std_dev.txt"), frames.std(0), rtol=1e-7)

@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import json
 import os
@@ -91,9 +92,10 @@ def test_forms_of_a_vocabulary(vocab):
         ("a", '{"a": -1}', ["vocab", "-1"]),
         ("a", '{"a": 1000000000000}', ["vocab", "integers"]),
         ("a", "{}", ["vocab", "empty"]),
+        (bz2.compress(b"a\n"), "a", ["text", "not with gzip"]),
         ("", "a", ["text", "empty"]),
         ("a\rb\r", "a", ["text", "CR but no LF"]),
-        (gzip.compress(b"a\n" * 1000)[:-9], "a", ["text", "cut short"]),
+        (gzip.compress(b"a\n" * 1000, mtime=0)[:-9], "a", ["text", "cut short"]),
     ],
 )
 def test_mistakes(text, vocab, words):

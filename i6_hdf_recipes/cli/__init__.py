@@ -8,6 +8,7 @@ import argparse
 import contextlib
 import logging
 import os
+import re
 import sys
 import warnings
 from typing import Iterator, Sequence
@@ -33,11 +34,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (DataError, MissingDependencyError, OSError) as error:
-        print(f"i6-hdf: error: {error}", file=sys.stderr)
+        print(f"i6-hdf: error: {_with_flags(str(error), args)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("i6-hdf: interrupted; finished shards are kept, and the same command goes on", file=sys.stderr)
         return 130
+
+
+def _with_flags(message: str, args: argparse.Namespace) -> str:
+    """Follow each option that a message names in its Python spelling with this command's flag for it."""
+
+    def add_flag(match: re.Match[str]) -> str:
+        return f"{match[0]} (--{match[1].replace('_', '-')})" if hasattr(args, match[1]) else match[0]
+
+    return re.sub(r"(?<= )([a-z]+(?:_[a-z]+)+|layout(?==)|(?<=option )\w+)(='\w+')?(?=[ ,;]|$)", add_flag, message)
 
 
 @contextlib.contextmanager

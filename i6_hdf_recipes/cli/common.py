@@ -109,7 +109,11 @@ def per_stream(values: Sequence[str] | None, flag: str, streams: Sequence[str]) 
     """The value of a [NAME=]VALUE flag for each stream that has one. Without a name it is for all others."""
     given = one_by_name(values, flag, "")
     if unknown := sorted(set(given) - {"", *streams}):
-        raise DataError(f"{flag} names the stream {unknown[0]!r}; choose from {list(streams)}")
+        raise DataError(
+            f"{flag} names the stream {unknown[0]!r}, but is for {list(streams) or 'no stream of this dump'}"
+        )
+    if given and not streams:
+        raise DataError(f"{flag} is for no stream of this dump; add the input that it belongs to, or leave it out")
     return {name: given[name if name in given else ""] for name in streams if name in given or "" in given}
 
 

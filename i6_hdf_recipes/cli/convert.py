@@ -12,8 +12,8 @@ from typing import Any
 
 from ..errors import DataError
 from ..files import read_text
+from ..hdf.folders import expand_folders
 from ..hdf.reader import HDFReader
-from ..inspection.info import expand_folders
 from ..sources import ArraySource, DurationSource, HDFSource, ReturnnDatasetSource
 from .common import Commands, add_dump_command, one_by_name, run_dump
 
@@ -24,8 +24,15 @@ def add_commands(commands: Commands) -> None:
     summary = "merge, filter, re-shard, rename or repair HDF files"
     convert = add_dump_command(commands, "convert", summary, _convert, None)
     add = convert.add_argument
-    add("files", metavar="FILE", nargs="+", help=_FILES)
-    add("--join", metavar="FILE", action="append", nargs="+", default=[], help="files with more streams, joined by tag")
+    add("files", metavar="[NAME=]FILE", nargs="+", help=f"{_FILES}; NAME= before the first renames their one stream")
+    add(
+        "--join",
+        metavar="[NAME=]FILE",
+        action="append",
+        nargs="+",
+        default=[],
+        help="files with more streams, joined by tag",
+    )
     add("--rename-tags", metavar="OLD=NEW", action="append", default=[], help="replace the prefix OLD in the tags")
 
     add = add_dump_command(
@@ -57,14 +64,17 @@ def _convert(args: argparse.Namespace) -> None:
     prefixes = dict(pair.split("=", 1) for pair in args.rename_tags)
     renames = one_by_name(args.rename_stream, "--rename-stream")
     sources, available = [], []
-    for group in [args.files, *args.join]:
-        files = expand_folders(group)
+    for first, *others in [args.files, *args.join]:
+        ((label, first),) = one_by_name([first], "FILE", "").items()
+        files = expand_folders([first, *others])
         with HDFReader(files[0], allow_repeated_tags=True) as reader:
             args.layout = args.layout or ("nextgen" if reader.files[0].has_nextgen_layout else "flat")
             available += list(reader.streams)
             names = [name for name in args.stream or reader.streams if name in reader.streams]
+        if label and len(names) != 1:
+            raise DataError(f"{label}= can name only one stream, but {first} gives {names}; use --rename-stream")
         if names:
-            own = {old: new for old, new in renames.items() if old in names}
+            own = {names[0]: label} if label else {old: new for old, new in renames.items() if old in names}
             sources.append(HDFSource(files, streams=args.stream and names, rename_streams=own, rename_tags=prefixes))
     for name in [*(args.stream or ()), *renames]:
         if name not in available:
@@ -73,7 +83,7 @@ def _convert(args: argparse.Namespace) -> None:
 
 
 def _durations(args: argparse.Namespace) -> None:
-    alignment = HDFSource(expand_folders(args.files), streams=[args.stream])
+    alignment = HDFSource(args.files, streams=[args.stream])
     run_dump(args, DurationSource(alignment, args.stream, name=args.name))
 
 

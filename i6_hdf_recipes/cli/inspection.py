@@ -8,7 +8,7 @@ import argparse
 import json
 
 from ..hdf.reader import HDFReader
-from ..inspection.info import expand_folders, format_info, info
+from ..inspection.info import format_info, info
 from ..inspection.plot import plot_histograms, plot_sequence
 from ..inspection.show import format_sequence
 from ..inspection.validate import validate
@@ -38,15 +38,16 @@ def add_commands(commands: Commands) -> None:
 def _info(args: argparse.Namespace) -> None:
     summary = info(args.files)
     if args.plot:
-        with HDFReader(expand_folders(args.files), allow_repeated_tags=True) as reader:
+        with HDFReader(args.files, allow_repeated_tags=True) as reader:
             plot_histograms(reader, args.plot)
     print(json.dumps(summary, indent=2) if args.json else format_info(summary))
 
 
 def _show(args: argparse.Namespace) -> None:
-    with HDFReader(expand_folders(args.files), args.stream, allow_repeated_tags=True) as reader:
+    with HDFReader(args.files, args.stream, allow_repeated_tags=True) as reader:
         if args.plot:
             plot_sequence(reader, args.tag, args.plot)
+            print(args.plot)
         else:
             print(format_sequence(reader, args.tag, args.full))
 

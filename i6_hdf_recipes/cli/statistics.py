@@ -8,7 +8,9 @@ import argparse
 import os
 
 from .. import statistics
-from ..inspection.info import expand_folders
+from ..errors import DataError
+from ..hdf.folders import expand_folders
+from ..hdf.reader import HDFReader
 from .common import Commands, add_command
 
 
@@ -25,7 +27,8 @@ def add_commands(commands: Commands) -> None:
         parser.add_argument("out", metavar="OUT", help="the folder for the results")
         parser.add_argument("files", metavar="FILE", nargs="+", help="HDF files, or the folders of dumps")
     for parser, stream in ((moments, "features"), (labels, "classes"), (posteriors, "data")):
-        parser.add_argument("--stream", metavar="NAME", default=stream, help=f"default: {stream}")
+        parser.add_argument("--stream", metavar="NAME", help=f"default: the only one, or else {stream}")
+        parser.set_defaults(usual_stream=stream)
     for parser in (labels, contexts, posteriors):
         parser.add_argument("--floor", metavar="P", type=float, default=statistics.FLOOR, help="default: %(default)s")
     labels.add_argument("--num-classes", metavar="N", type=int, help="for files that do not declare it")
@@ -34,28 +37,35 @@ def add_commands(commands: Commands) -> None:
 
 
 def _mean_variance(args: argparse.Namespace) -> None:
-    result = statistics.mean_variance(expand_folders(args.files), args.stream)
+    result = statistics.mean_variance(args.files, _stream(args))
     result.save(*(_output(args, f"{name}.txt") for name in ("mean", "variance", "std_dev")))
 
 
 def _label_priors(args: argparse.Namespace) -> None:
-    files = expand_folders(args.files)
-    priors = statistics.label_priors(files, args.stream, floor=args.floor, num_classes=args.num_classes)
+    priors = statistics.label_priors(args.files, _stream(args), floor=args.floor, num_classes=args.num_classes)
     statistics.write_log_priors(_output(args, "prior.xml"), priors)
 
 
 def _context_priors(args: argparse.Namespace) -> None:
-    priors = statistics.context_priors(expand_folders(args.files), args.streams, floor=args.floor)
+    priors = statistics.context_priors(args.files, args.streams, floor=args.floor)
     for name, table in priors._asdict().items():
         statistics.write_log_priors(_output(args, f"{name}.xml"), table)
 
 
 def _posterior_priors(args: argparse.Namespace) -> None:
-    files = expand_folders(args.files)
-    priors = statistics.posterior_priors(files, args.stream, log_input=args.log_input, floor=args.floor)
+    priors = statistics.posterior_priors(args.files, _stream(args), log_input=args.log_input, floor=args.floor)
     statistics.write_log_priors(_output(args, "prior.xml"), priors)
+
+
+def _stream(args: argparse.Namespace) -> str:
+    with HDFReader(expand_folders(args.files)[0], allow_repeated_tags=True) as reader:
+        names = list(reader.streams)
+    if not args.stream and len(names) > 1 and args.usual_stream not in names:
+        raise DataError(f"{args.files[0]} has the streams {names}; choose one with --stream")
+    return str(args.stream or (names[0] if len(names) == 1 else args.usual_stream))
 
 
 def _output(args: argparse.Namespace, name: str) -> str:
     os.makedirs(args.out, exist_ok=True)
+    print(os.path.join(args.out, name))
     return os.path.join(args.out, name)

@@ -14,8 +14,9 @@ import time
 
 from ..atomic import remove_leftovers, write_text
 from ..errors import DataError
+from ..hdf.folders import REPORT, UNFINISHED
 from .fingerprint import Fingerprint
-from .report import EXCLUDED, REPORT, SEGMENTS, SEQ_LENS
+from .report import EXCLUDED, SEGMENTS, SEQ_LENS
 
 _OUTPUT = re.compile(rf"data\.hdf\.\d+|{SEGMENTS}(\.\d+)?|{EXCLUDED}|{re.escape(SEQ_LENS)}|{re.escape(REPORT)}")
 
@@ -26,7 +27,7 @@ class OutputFolder:
     def __init__(self, path: str) -> None:
         self.path = path
         self.workdir = os.path.join(path, ".i6-hdf-work")
-        self._marker = os.path.join(path, ".i6-hdf-unfinished")
+        self._marker = os.path.join(path, UNFINISHED)
 
     def __enter__(self) -> OutputFolder:
         if os.path.exists(self.path) and not os.path.isdir(self.path):

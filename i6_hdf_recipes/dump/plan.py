@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import offsets_of
-from ..errors import DataError, DataWarning
+from ..errors import DataError, DataWarning, MissingFileError
 from ..files import path_of
 from ..hdf.layout import check_nextgen_tags, check_streams
 from ..sources.base import Index
@@ -54,6 +54,9 @@ def make_plan(recipe: Recipe, workdir: str) -> Plan:
 
 
 def _make_plan(recipe: Recipe, workdir: str) -> Plan:
+    for path in map(path_of, recipe.segments):
+        if not os.path.exists(path):
+            raise MissingFileError(f"the segment list {path} does not exist; pass files with one tag per line")
     lists = [read_tags(path) for path in recipe.segments]
     wanted = np.concatenate(lists) if lists else None
     asking = ", ".join(map(path_of, recipe.segments[:3])) + (", ..." if len(lists) > 3 else "")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__all__ = ["EXCLUDED", "REPORT", "SEGMENTS", "SEQ_LENS", "write_report"]
+__all__ = ["EXCLUDED", "SEGMENTS", "SEQ_LENS", "write_report"]
 
 import itertools
 import json
@@ -12,11 +12,11 @@ from collections import Counter
 from typing import Any, Iterable, Iterator
 
 from ..atomic import remove_leftovers, write_text
+from ..hdf.folders import REPORT, shard_path
 from ..hdf.reader import HDFReader
 from ..tags import unpack_tags
-from .shard import shard_path
 
-SEGMENTS, EXCLUDED, SEQ_LENS, REPORT = "segments", "excluded_segments", "seq_lens.py", "report.json"
+SEGMENTS, EXCLUDED, SEQ_LENS = "segments", "excluded_segments", "seq_lens.py"
 
 _logger = logging.getLogger("i6_hdf_recipes")
 
@@ -38,9 +38,9 @@ def write_report(folder: str, num_shards: int, planned: dict[str, Any]) -> dict[
     write_text(os.path.join(folder, EXCLUDED), _lines(report["excluded"]))
     write_text(os.path.join(folder, REPORT), [json.dumps(report, indent=2, ensure_ascii=False), "\n"])
 
-    _logger.info("wrote %d sequences in %d shards to %s", report["num_sequences"], num_shards, folder)
+    _logger.info("%s holds %d sequences in %d shard(s)", folder, report["num_sequences"], num_shards)
     for reason, count in Counter(reason.split(":")[0] for reason in report["excluded"].values()).items():
-        _logger.warning("excluded %d sequences: %s", count, reason)
+        _logger.warning("excluded %d sequence(s): %s", count, reason)
     for note, count in report["counts"].items():
         _logger.warning("%s: %d", note, count)
     return report

@@ -12,13 +12,14 @@ from tqdm import tqdm
 
 from ..errors import DataError
 from ..files import AnyPath, path_of
+from ..hdf.folders import shard_path
 from .fingerprint import Fingerprint
 from .folder import OutputFolder
 from .parallel import run_in_processes
 from .plan import make_plan
 from .recipe import LengthMatches, Recipe, Segments, Sources
 from .report import write_report
-from .shard import shard_path, write_shard
+from .shard import write_shard
 
 
 @dataclass(frozen=True)

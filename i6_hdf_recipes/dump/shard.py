@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-__all__ = ["shard_path", "write_shard"]
+__all__ = ["write_shard"]
 
 import errno
+import logging
 import os
 import tempfile
 from collections import Counter
@@ -15,13 +16,13 @@ import numpy as np
 from ..atomic import remove_leftovers
 from ..errors import DataError
 from ..hdf.builder import FileBuilder
+from ..hdf.folders import shard_path
+from ..hdf.reader import HDFReader
 from .join import join_blocks
 from .plan import Shard
 from .recipe import Recipe
 
-
-def shard_path(folder: str, number: int) -> str:
-    return os.path.join(folder, f"data.hdf.{number}")
+_logger = logging.getLogger("i6_hdf_recipes")
 
 
 def write_shard(
@@ -32,14 +33,14 @@ def write_shard(
     progress: Callable[[int], object] | None = None,
 ) -> None:
     """
-    Write a shard unless it is there. It carries its own part of the report, so it is either done or absent.
+    Write a shard unless it is there and intact. It carries its own part of the report, so it is either done or absent.
 
     :param scratch: the local folder to build it in; by default the system's temporary one
     :param progress: is called with numbers of finished sequences
     """
     path = shard_path(folder, shard.number)
     remove_leftovers(folder, os.path.basename(path))
-    if os.path.exists(path):
+    if os.path.exists(path) and _is_intact(path):
         if progress:
             progress(len(shard.tags))
         return
@@ -53,6 +54,17 @@ def write_shard(
             raise
         message = f"{error.strerror}: cannot write {path}. Free some space there and in {scratch}, then run it again"
         raise OSError(error.errno, message) from error
+
+
+def _is_intact(path: str) -> bool:
+    try:
+        with HDFReader(path, allow_repeated_tags=True) as reader:
+            reader.verify()
+    except DataError:
+        _logger.warning("%s is damaged, and is written again", path)
+        return False
+    _logger.info("%s is kept from an earlier run", path)
+    return True
 
 
 def _fill(builder: FileBuilder, recipe: Recipe, shard: Shard, progress: Callable[[int], object] | None) -> None:

@@ -14,11 +14,12 @@ import numpy as np
 
 from ..arrays import Ragged, offsets_of, split_by_size
 from ..errors import DataError
-from ..files import Paths, as_list, path_of
+from ..files import Paths, as_list
 from ..streams import Stream
 from ..tags import first_repeat, unpack_tags
 from .describe import stream_from_description
 from .file import Column, HDFFile
+from .folders import expand_folders
 
 MAX_OPEN_FILES = 64
 """A reader keeps its first files open. It opens the others for each read."""
@@ -36,14 +37,15 @@ class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
         self, files: Paths, streams: Sequence[str] | None = None, *, allow_repeated_tags: bool = False
     ) -> None:
         """
+        :param files: a dump's folder stands for its shards
         :param streams: the names of the streams to read; by default all
         :param allow_repeated_tags: if so, such a tag stands for its last sequence
         """
         self.files: list[HDFFile] = []
         self._close = weakref.finalize(self, _close_all, self.files)
         try:
-            for path in as_list(files):
-                self.files.append(HDFFile(path_of(path), keep_open=len(self.files) < MAX_OPEN_FILES))
+            for path in expand_folders(files):
+                self.files.append(HDFFile(path, keep_open=len(self.files) < MAX_OPEN_FILES))
             if not self.files:
                 raise DataError("no HDF files were given; pass at least one")
             self.streams = _common_streams(self.files, streams)
@@ -193,7 +195,7 @@ def _common_streams(files: list[HDFFile], chosen: Sequence[str] | None) -> dict[
     for file in files:
         if not set(names) <= set(file.columns) or (chosen is None and len(file.columns) != len(names)):
             raise DataError(
-                f"{file.path} has the streams {list(file.columns)}, not {names}; choose streams that all files have"
+                f"{file.path} has the streams {list(file.columns)}, not {names}; choose from those that every file has"
             )
     streams = {}
     for name in names:

@@ -2,37 +2,20 @@
 
 from __future__ import annotations
 
-__all__ = ["expand_folders", "format_info", "info"]
+__all__ = ["format_info", "info"]
 
-import os
-import re
 from typing import Any
 
 import numpy as np
 
-from ..errors import DataError
-from ..files import Paths, as_list, path_of
+from ..files import Paths
 from ..hdf.reader import HDFReader
 from .stock import stock_reader_problems
 
 
-def expand_folders(paths: Paths) -> list[str]:
-    """The paths, with each dump's folder replaced by its shards."""
-    files = []
-    for path in map(path_of, as_list(paths)):
-        if not os.path.isdir(path):
-            files.append(path)
-            continue
-        shards = [name for name in os.listdir(path) if re.fullmatch(r"data\.hdf\.\d+", name)]
-        if not shards:
-            raise DataError(f"{path} holds no data.hdf.* files; pass a dump's folder, or the HDF files themselves")
-        files += [os.path.join(path, name) for name in sorted(shards, key=lambda name: (len(name), name))]
-    return files
-
-
 def info(files: Paths) -> dict[str, Any]:
     """Streams, counts and length statistics of files with the same streams, and which stock readers open each."""
-    with HDFReader(expand_folders(files), allow_repeated_tags=True) as reader:
+    with HDFReader(files, allow_repeated_tags=True) as reader:
         streams = {}
         for name, stream in reader.streams.items():
             lengths = reader.lengths(name)
@@ -83,7 +66,8 @@ def format_info(summary: dict[str, Any]) -> str:
     for name, stream in summary["streams"].items():
         shape = ", ".join(["T"] * stream["time_axis"] + [str(size) for size in stream["shape"]])
         lengths = [f"{round(value, 1):.12g}" for value in (stream["lengths"] or {}).values()]
-        row = [name, stream["kind"], f"({shape})", stream["dtype"], stream["num_classes"] or "-", stream["rows"]]
+        classes = "undeclared" if stream["num_classes"] == 1 and None in versions else stream["num_classes"] or "-"
+        row = [name, stream["kind"], f"({shape})", stream["dtype"], classes, stream["rows"]]
         table.append([*map(str, row), *(lengths if stream["time_axis"] and lengths else "----")])
     widths = [max(map(len, column)) for column in zip(*table)]
     lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table] + [""]

@@ -107,6 +107,8 @@ def _save(figure: Any, path: str) -> None:
     kind = os.path.splitext(path)[1][1:].lower()
     if kind not in ("png", "pdf", "svg"):
         raise DataError(f"cannot save a picture as {path}; end its name in .png, .pdf or .svg")
+    if not os.path.isdir(os.path.dirname(os.path.abspath(path))):
+        raise DataError(f"cannot write {path}; name a file in a folder that exists")
     picture = io.BytesIO()
     figure.savefig(picture, format=kind)
     pending = PendingFile(path)

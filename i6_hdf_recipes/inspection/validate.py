@@ -5,23 +5,21 @@ from __future__ import annotations
 __all__ = ["validate"]
 
 import functools
-import json
 import os
-from typing import Callable, Iterator
+from typing import Callable
 
 import numpy as np
 
-from ..dump.report import REPORT
 from ..errors import DataError
 from ..files import Paths, as_list, path_of
 from ..hdf.file import HDFFile, read_seq_names
+from ..hdf.folders import expand_folders, folder_fault
 from ..hdf.handle import damage_as_data_error, open_structure
 from ..hdf.layout import nextgen_name
 from ..hdf.reader import HDFReader
 from ..hdf.storage import PerSequence
 from ..streams import Stream
 from ..tags import unpack_tags
-from .info import expand_folders
 from .stock import stock_reader_problems
 
 
@@ -32,9 +30,10 @@ def validate(files: Paths, *, allow_non_finite: bool = False) -> list[str]:
     :param files: HDF files, or the folders of dumps
     :return: one message per fault, with its remedy
     """
-    faults = [fault for path in map(path_of, as_list(files)) if os.path.isdir(path) for fault in _folder_faults(path)]
+    folders = filter(os.path.isdir, map(path_of, as_list(files)))
+    faults = [fault for folder in folders if (fault := folder_fault(folder))]
     readable = []
-    for path in expand_folders(files):
+    for path in expand_folders(files, allow_partial=True):
         try:
             with HDFReader(path, allow_repeated_tags=True) as reader:
                 readable.append(path)
@@ -54,18 +53,6 @@ def _fault_of(check: Callable[[], None]) -> list[str]:
     except DataError as error:
         return [str(error)]
     return []
-
-
-def _folder_faults(folder: str) -> Iterator[str]:
-    try:
-        with open(os.path.join(folder, REPORT), encoding="utf-8") as file:
-            expected = [shard["file"] for shard in json.load(file)["shards"]]
-    except (OSError, ValueError, KeyError, TypeError):
-        yield f"{folder} has no readable {REPORT}, so its dump may be unfinished; run it again, or name the files"
-        return
-    for name in expected:
-        if not os.path.exists(os.path.join(folder, name)):
-            yield f"{os.path.join(folder, name)} is missing; run the dump again"
 
 
 def _check_structure(file: HDFFile) -> None:

@@ -12,9 +12,10 @@ from typing import Any, ClassVar, Iterator, Sequence, TypedDict
 from .._sisyphus import Task, gs
 from ..dump.plan import make_plan
 from ..dump.recipe import LengthMatches, Recipe, Segments, Sources
-from ..dump.report import EXCLUDED, REPORT, SEGMENTS, SEQ_LENS, write_report
-from ..dump.shard import shard_path, write_shard
+from ..dump.report import EXCLUDED, SEGMENTS, SEQ_LENS, write_report
+from ..dump.shard import write_shard
 from ..errors import DataError
+from ..hdf.folders import REPORT, shard_path
 from .base import StableJob
 from .config import DumpOutputs
 

@@ -56,6 +56,8 @@ def read_entry(path: str, descriptor: int, name: bytes, entry: Entry) -> memoryv
     if offset < 0:
         with open(os.path.join(os.fsencode(path), name), "rb") as file:
             data = memoryview(file.read())
+        if bytes(data[: len(_MAGIC)]) == _MAGIC:
+            raise DataError("it is a whole cache; pass the caches in this folder, not the folder")
         return _gunzip(data, None) if bytes(data[:2]) == b"\x1f\x8b" else data
     head = _START + _U32.pack(len(name)) + name
     total = len(head) + _SIZES.size + (packed_size or size) + len(_END)

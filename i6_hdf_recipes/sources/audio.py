@@ -6,9 +6,8 @@ __all__ = ["BlissAudioSource"]
 
 import contextlib
 import math
-import re
 from collections import Counter
-from typing import TYPE_CHECKING, Any, Iterator
+from typing import TYPE_CHECKING, Iterator
 
 import numpy as np
 
@@ -20,11 +19,14 @@ from ..streams import DenseStream
 from ..tags import find_tags
 from .base import Block, BlockSource, Index
 from .bliss import index_corpus
+from .recording import Recording
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 MAX_OPEN_RECORDINGS = 200
+MAX_DECODED_BYTES = 2**29
+"""Of lossy recordings that wait for later segments, beside the current one."""
 
 
 class BlissAudioSource(BlockSource):
@@ -45,8 +47,8 @@ class BlissAudioSource(BlockSource):
         :param sample_rate: resample each segment after cutting it; without it all recordings must have one rate
         """
         check_choice("dtype", np.dtype(dtype).name, ("int16", "float32"))
-        if (channel is not None and channel < 0) or (sample_rate is not None and sample_rate <= 0):
-            raise DataError(f"channel is {channel} and sample_rate is {sample_rate}; pass at least 0 and at least 1")
+        if (channel is not None and channel < 0) or (sample_rate is not None and sample_rate < 1000):
+            raise DataError(f"channel is {channel} and sample_rate is {sample_rate}; pass at least 0, and 1000 Hz")
         self.corpus = corpus
         self.name = name
         self.dtype = dtype
@@ -67,51 +69,48 @@ class BlissAudioSource(BlockSource):
         rows = np.arange(len(index.tags)) if wanted is None else find_tags(wanted, index.tags)
         if self.sample_rate is None and (rows >= 0).any():
             segment = index.locations[rows[rows >= 0][0]]
-            with _located(segment), _open(segment) as recording:
-                index.context = recording.samplerate
+            with _located(segment), contextlib.closing(_open(segment)) as recording:
+                index.context = recording.rate
         return index
 
     def blocks(self, index: Index) -> Iterator[Block]:
         remaining = Counter((segment.file, segment.audio) for segment in index.locations)
-        recordings: dict[tuple[str, str | None], Any] = {}
+        recordings: dict[tuple[str, str | None], Recording] = {}
         try:
             for segment in index.locations:
                 key = segment.file, segment.audio
                 notes: Counter[str] = Counter()
                 with _located(segment):
                     if key not in recordings:
+                        _make_room(recordings)
                         recordings[key] = _open(segment)
                     samples = self._read(recordings[key], segment, index.context, notes)
                 remaining[key] -= 1
-                if not remaining[key] or len(recordings) > MAX_OPEN_RECORDINGS:
+                if not remaining[key]:
                     recordings.pop(key).close()
                 yield Block({self.name: Ragged(samples[:, None], np.array([len(samples)]))}, notes=notes)
         finally:
             for recording in recordings.values():
                 recording.close()
 
-    def _read(self, recording: Any, segment: BlissSegment, rate: int, notes: Counter[str]) -> np.ndarray:
-        if recording.samplerate != rate and self.sample_rate is None:
-            raise DataError(f"it has {recording.samplerate} Hz, the first recording {rate} Hz; set sample_rate")
+    def _read(self, recording: Recording, segment: BlissSegment, rate: int, notes: Counter[str]) -> np.ndarray:
+        if recording.rate != rate and self.sample_rate is None:
+            raise DataError(f"it has {recording.rate} Hz, the first recording {rate} Hz; set sample_rate")
         channel = segment.track if self.channel is None else self.channel
         if channel >= recording.channels:
             raise DataError(f"it has {recording.channels} channels, so no channel {channel}; choose another")
-        start, stop = math.ceil(segment.start * recording.samplerate), recording.frames
-        if start > recording.frames:
+        start, stop = math.ceil(segment.start * recording.rate), recording.length
+        if start > recording.length:
             raise DataError(f"it ends before the segment starts at {segment.start} s; correct the corpus or the audio")
         if math.isfinite(segment.end):
-            stop = math.floor(segment.end * recording.samplerate)
-            if stop > recording.frames:
+            stop = math.floor(segment.end * recording.rate)
+            if stop > recording.length:
                 notes[f"stream {self.name!r}: segments that end after their recording, and were cut there"] += 1
-        count = max(min(stop, recording.frames) - start, 0)
-        as_stored = np.dtype(self.dtype) == np.int16 and recording.subtype == "PCM_16" and recording.samplerate == rate
-        if recording.tell() != start:
-            recording.seek(start)
-        samples = recording.read(count, "int16" if as_stored else "float32", always_2d=True)[:, channel]
-        if len(samples) != count:
-            raise DataError(f"only {len(samples)} of {count} samples can be read; restore the file")
-        if recording.samplerate != rate and count:
-            samples = require("soxr", "audio").resample(np.ascontiguousarray(samples), recording.samplerate, rate)
+        count = max(min(stop, recording.length) - start, 0)
+        as_stored = np.dtype(self.dtype) == np.int16 and recording.is_16_bit and recording.rate == rate
+        samples = recording.read(start, count, channel, "int16" if as_stored else "float32")
+        if recording.rate != rate and count:
+            samples = require("soxr", "audio").resample(np.ascontiguousarray(samples), recording.rate, rate)
         if samples.dtype != self.dtype:
             scaled = np.rint(samples * 32768)
             samples = scaled.clip(-32768, 32767)
@@ -119,16 +118,17 @@ class BlissAudioSource(BlockSource):
         return np.asarray(samples)
 
 
-def _open(segment: BlissSegment) -> Any:
+def _make_room(recordings: dict[tuple[str, str | None], Recording]) -> None:
+    while len(recordings) >= MAX_OPEN_RECORDINGS or (
+        sum(held.decoded.nbytes for held in recordings.values() if held.decoded is not None) > MAX_DECODED_BYTES
+    ):
+        recordings.popitem()[1].close()
+
+
+def _open(segment: BlissSegment) -> Recording:
     if not segment.audio:
         raise DataError("its recording has no attribute 'audio'; add it")
-    recording = require("soundfile", "audio").SoundFile(find_beside(segment.audio, segment.file))
-    # libsndfile only logs that a WAV file is shorter than its header says. A huge size there means "unknown".
-    sizes = re.search(r"^data *: (\d+) \(should be (\d+)\)", recording.extra_info, re.MULTILINE)
-    if sizes and int(sizes[2]) < int(sizes[1]) < 0x7FFF0000:
-        recording.close()
-        raise DataError(f"it is cut short, with {sizes[2]} of {sizes[1]} bytes of samples; restore the file")
-    return recording
+    return Recording(find_beside(segment.audio, segment.file))
 
 
 @contextlib.contextmanager

@@ -176,7 +176,10 @@ class Subwords(TextColumn):
                 try:
                     sequences.append(vocab.get_seq(re.sub("[ \t]+", " ", line).strip(" ")))
                 except KeyError as error:
-                    raise lines.error(position, f"the token {error} is unknown; set unknown_label in vocab") from None
+                    raise lines.error(
+                        position,
+                        f"the token {error} is unknown; set the option unknown (unknown_label in vocab)",
+                    ) from None
             values = np.fromiter(itertools.chain.from_iterable(sequences), np.int64)
             return [Ragged(values, np.fromiter(map(len, sequences), np.int64))]
 

@@ -11,8 +11,9 @@ import numpy as np
 
 from ..arrays import Ragged
 from ..errors import DataError, DataWarning
-from ..files import Paths, as_list, path_of
+from ..files import Paths, as_list
 from ..hdf.describe import StringStream
+from ..hdf.folders import expand_folders
 from ..hdf.reader import HDFReader
 from ..streams import DenseStream, SparseStream, Stream
 from ..tags import pack_tags
@@ -44,7 +45,7 @@ class HDFSource(BlockSource):
         return None if self.streams is None else [(self.rename_streams or {}).get(n, n) for n in self.streams]
 
     def index(self, workdir: str, wanted: np.ndarray | None) -> Index:
-        paths, new_names = [path_of(file) for file in self.files], self.rename_streams or {}
+        paths, new_names = expand_folders(self.files), self.rename_streams or {}
         with HDFReader(paths, self.streams, allow_repeated_tags=self.rename_tags is not None) as reader:
             reader.check_same_labels()
             reader.verify()
@@ -99,6 +100,8 @@ def _writable_streams(reader: HDFReader) -> list[Stream]:
             continue
         if stream.sparse and stream.num_classes == 1 and not reader.files[0].description:
             stream = with_classes_from_values(stream, [file.path for file in reader.files], stream.name, where)
+        if stream.sparse and stream.shape == (1,) and not reader.files[0].has_flat_layout:  # The parser needs (T,).
+            stream = SparseStream(stream.name, stream.dim, stream.dtype, labels=stream.labels)
         streams.append(stream)
     return streams
 
