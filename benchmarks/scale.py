@@ -8,16 +8,15 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from . import data
 
 # The peak is read in the process itself, since the figure that a parent gets includes the parent's own memory.
 MEASURED = """
-import sys, time
+import os, sys
 {}
-print(time.process_time(), open("/proc/self/status").read())
+print(*os.times()[:2], open("/proc/self/status").read())
 """
 COMMAND = "from i6_hdf_recipes.cli import main; assert not main(sys.argv[1:])"
 READ = """
@@ -27,17 +26,10 @@ read_epoch({"class": FastHDFDataset, "files": sys.argv[1:]})
 
 
 def measure(what: str, count: int, code: str, *args: object) -> None:
-    start = time.perf_counter()
     command = [sys.executable, "-c", MEASURED.format(code), *map(str, args)]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    (seconds, kilobytes), *_ = re.findall(r"([\d.]+) Name:.*VmHWM:\s*(\d+)", output, re.DOTALL)
-    cells = (
-        what,
-        f"{count:,}",
-        f"{float(seconds):.1f}",
-        f"{time.perf_counter() - start:.1f}",
-        f"{int(kilobytes) / 1e3:,.0f}",
-    )
+    (user, system, kilobytes), *_ = re.findall(r"([\d.]+) ([\d.]+) Name:.*VmHWM:\s*(\d+)", output, re.DOTALL)
+    cells = what, f"{count:,}", f"{float(user):.1f}", f"{float(system):.1f}", f"{int(kilobytes) / 1e3:,.0f}"
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
@@ -52,7 +44,7 @@ def alignments(folder: Path, size: float) -> None:
 
 
 def features(folder: Path, size: float) -> None:
-    count = int(20_000 * size)
+    count = int(10_000 * size)
     cache = data.feature_cache(folder, count)
     measure("features, nextgen", count, COMMAND, "dump-rasr", folder / "out", "--features", cache)
 
@@ -71,7 +63,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=cases, default=list(cases))
     parser.add_argument("--size", type=float, default=1, help="multiplies the numbers of sequences")
     args = parser.parse_args()
-    print("| Work | Sequences | CPU, s | Wall, s | Peak memory, MB |\n|---|--:|--:|--:|--:|")
+    print("| Work | Sequences | User CPU, s | System CPU, s | Peak memory, MB |\n|---|--:|--:|--:|--:|")
     for name in args.only:
         for size in (args.size / 10, args.size):
             with tempfile.TemporaryDirectory() as folder:

@@ -59,6 +59,18 @@ def test_only_lf_ends_a_line_and_only_spaces_and_tabs_a_token(text, expected):
     assert tokens(text, "a\nb\nü\n?\n", unknown="?") == expected
 
 
+def test_tokens_that_share_a_long_beginning():
+    vocab = ["?", *("a" * size for size in range(1, 40, 2))]
+    expected = [(size + 1) // 2 if size % 2 else 0 for size in range(1, 40)]
+    assert tokens(" ".join("a" * size for size in range(1, 40)), "\n".join(vocab), unknown="?") == [expected]
+
+
+def test_a_long_separator_and_an_empty_factor():
+    vocab = text_file("vocab", '["a", "b", ""]')
+    column = FactoredTokens(["x", "y"], text_file("text", "a→→b b→→\n\n"), [vocab] * 2, separator="→→")
+    assert [values_of(dumped(TextSource(column))[0], name) for name in "xy"] == [[[0, 1], []], [[1, 2], []]]
+
+
 @pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])
 def test_another_encoding(encoding):
     with refused("text, line", "encoding"):

@@ -19,6 +19,7 @@ from ..hashing import HashedByArguments, resolved
 from ..streams import DenseStream, ScalarStream, SparseStream, Stream, VectorStream
 from ..vocabulary import load_returnn_vocabulary, read_vocabulary
 from .lines import Lines
+from .lookup import TokenTable
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -59,7 +60,7 @@ class Tokens(TextColumn):
 
     def load(self, first_line: Lines) -> tuple[list[Stream], Parser]:
         encoder = _Encoder(self.name, self.vocab, self.unknown, self.dtype)
-        return [encoder.stream], lambda lines: [encoder.encode(lines, *lines.tokens())]
+        return [encoder.stream], lambda lines: [encoder.encode(lines, *lines.spans())]
 
 
 class FactoredTokens(TextColumn):
@@ -81,8 +82,10 @@ class FactoredTokens(TextColumn):
         """
         if isinstance(names, str) or not isinstance(vocabs, (list, tuple)) or not 0 < len(names) == len(vocabs):
             raise DataError(f"expected a list of stream names and as many vocabularies, got {names!r} and {vocabs!r}")
-        if not separator or (isinstance(unknown, Mapping) and not set(unknown) <= set(names)):
-            raise DataError(f"the separator must not be empty, and the keys of unknown must be among {list(names)}")
+        if separator.split() != [separator] or (isinstance(unknown, Mapping) and not set(unknown) <= set(names)):
+            raise DataError(
+                f"the separator must not be empty or a space, and the keys of unknown must be among {list(names)}"
+            )
         self.names = list(names)
         self.path = path
         self.vocabs = list(vocabs)
@@ -103,16 +106,19 @@ class FactoredTokens(TextColumn):
         separator = self.separator.encode()
 
         def parse(lines: Lines) -> list[Ragged]:
-            tokens, counts = lines.tokens()
-            separators = np.fromiter(map(bytes.count, tokens, itertools.repeat(separator)), np.int64, len(tokens))
-            if (bad := np.flatnonzero(separators != len(encoders) - 1)).size:
+            starts, stops, counts = lines.spans()
+            marked = np.frombuffer(lines.text.replace(separator, b"\0".ljust(len(separator))), np.uint8)
+            cuts = np.flatnonzero(marked == 0)
+            factors = 1 + np.diff(cuts.searchsorted(stops), prepend=0)
+            for bad in np.flatnonzero(factors != len(encoders))[:1]:
                 raise lines.error(
-                    Ragged(separators, counts).sequence_of(bad[0]),
-                    f"the token {tokens[bad[0]].decode()!r} has {separators[bad[0]] + 1} factors, not "
+                    Ragged(factors, counts).sequence_of(bad),
+                    f"the token {lines.text[starts[bad] : stops[bad]].decode()!r} has {factors[bad]} factors, not "
                     f"{len(encoders)}; correct it, or choose another separator",
                 )
-            factors = b" ".join(tokens).replace(separator, b" ").split(b" ") if tokens else []
-            return [encoder.encode(lines, factors[n :: len(encoders)], counts) for n, encoder in enumerate(encoders)]
+            inner = cuts.reshape(len(starts), len(encoders) - 1).T
+            spans = zip([starts, *(inner + len(separator))], [*inner, stops])
+            return [encoder.encode(lines, *span, counts) for encoder, span in zip(encoders, spans)]
 
         return [encoder.stream for encoder in encoders], parse
 
@@ -191,16 +197,17 @@ class Subwords(TextColumn):
 class _Encoder:
     def __init__(self, name: str, vocab: AnyPath, unknown: str | None, dtype: DTypeLike) -> None:
         self._vocab = read_vocabulary(vocab)
-        self._ids = {token.encode("utf-8", "replace"): number for token, number in self._vocab.ids.items()}
+        self._table = TokenTable({token.encode("utf-8", "surrogatepass"): n for token, n in self._vocab.ids.items()})
         self._unknown = self._vocab.unknown_id(unknown)
         self.stream = SparseStream(name, dtype=dtype, labels=self._vocab.labels())
 
-    def encode(self, lines: Lines, tokens: list[bytes], counts: np.ndarray) -> Ragged:
-        ids = np.fromiter(map(self._ids.get, tokens, itertools.repeat(-1)), np.int32, len(tokens))
+    def encode(self, lines: Lines, starts: np.ndarray, stops: np.ndarray, counts: np.ndarray) -> Ragged:
+        ids = self._table.find(lines.text, starts, stops)
         result = Ragged(ids, counts)
         if (unknown := np.flatnonzero(ids < 0)).size:
             if self._unknown < 0:
-                raise lines.error(result.sequence_of(unknown[0]), self._vocab.missing(tokens[unknown[0]].decode()))
+                token = lines.text[starts[unknown[0]] : stops[unknown[0]]].decode()
+                raise lines.error(result.sequence_of(unknown[0]), self._vocab.missing(token))
             ids[unknown] = self._unknown
             lines.notes[f"stream {self.stream.name!r}: unknown tokens"] += unknown.size
         return result

@@ -6,7 +6,6 @@ __all__ = ["LineFile", "Lines"]
 
 import codecs
 import os
-import re
 from collections import Counter
 from typing import IO, Iterator, NamedTuple
 
@@ -16,7 +15,6 @@ from ..errors import DataError
 from ..files import is_gzipped, open_input
 
 _PIECE_BYTES = 2**22
-_TOKEN = re.compile(rb"[^ \t\n]+")
 
 
 class Lines(NamedTuple):
@@ -30,16 +28,18 @@ class Lines(NamedTuple):
     notes: Counter[str]
     """For the parser to count what the report should mention."""
 
-    def tokens(self) -> tuple[list[bytes], np.ndarray]:
-        """All tokens, split at spaces and tabs, and how many each line has."""
-        text = self.text
-        characters = np.frombuffer(text, np.uint8)
+    def spans(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Where each token starts and stops, split at spaces and tabs, and how many each line has."""
+        characters = np.frombuffer(self.text, np.uint8)
         line_ends = characters == 10
-        gaps = line_ends | (characters == 32) | (characters == 9)
-        token_ends = np.flatnonzero(gaps[1:] > gaps[:-1])
-        counts = np.diff(token_ends.searchsorted(np.flatnonzero(line_ends)), prepend=0)
-        # split() is quicker, but takes these three for spaces too.
-        return _TOKEN.findall(text) if b"\r" in text or b"\v" in text or b"\f" in text else text.split(), counts
+        gaps = np.concatenate([[True], line_ends | (characters == 32) | (characters == 9)])
+        starts, stops = np.flatnonzero(gaps[1:] != gaps[:-1]).reshape(-1, 2).T
+        return starts, stops, np.diff(starts.searchsorted(np.flatnonzero(line_ends)), prepend=0)
+
+    def tokens(self) -> tuple[list[bytes], np.ndarray]:
+        """All tokens, and how many each line has."""
+        starts, stops, counts = self.spans()
+        return list(map(self.text.__getitem__, map(slice, starts.tolist(), stops.tolist()))), counts
 
     def error(self, position: int, problem: str) -> DataError:
         """An error about one of these lines."""
@@ -107,8 +107,8 @@ class LineFile:
             piece = source.read(_PIECE_BYTES)
             try:
                 text = decoder.decode(piece, final=not piece)
-                if is_utf8 and b"\0" in piece:
-                    raise UnicodeDecodeError(encoding, piece, piece.index(0), piece.index(0) + 1, "NUL byte")
+                if "\0" in text:
+                    raise UnicodeDecodeError(encoding, piece, piece.find(0), piece.find(0) + 1, "NUL")
             except UnicodeError as error:
                 line = self._count + piece.count(b"\n", 0, getattr(error, "start", 0)) + 1
                 raise DataError(
