@@ -49,5 +49,5 @@ def readers(folder: Path, counts: dict[str, int]) -> None:
 def old_files(folder: Path, counts: dict[str, int]) -> None:
     for shape, target in (("tiny", "5x, 12x"), ("align", "5x, 15x"), ("feat", "2x, 4x")):
         count = min(counts[shape], 20_000)  # The peer takes minutes to write more.
-        peers.simple_hdf_writer(folder / "old.hdf", data.STREAMS[shape], data.corpus(shape, count))
-        compare_readers(folder, f"{shape} from `SimpleHDFWriter`", "HDFDataset", target, count, folder / "old.hdf")
+        peers.simple_hdf_writer(folder / f"{shape}.hdf", data.STREAMS[shape], data.corpus(shape, count))
+        compare_readers(folder, f"{shape} from `SimpleHDFWriter`", "HDFDataset", target, count, folder / f"{shape}.hdf")

@@ -88,7 +88,7 @@ class Stream(HashedByArguments):
             got, expected = (rows.shape, ("T", *self.shape)) if self.has_time_axis else (rows.shape[1:], self.shape)
             expected_text = str(expected).replace("'", "")
             raise DataError(f"expected shape {expected_text}, got {got}; reshape the data or correct the stream")
-        if rows.dtype != self.dtype:
+        if rows.dtype is not self.dtype:
             rows = cast_checked(rows, self.dtype)
         self.check(rows)
         return rows
@@ -96,8 +96,7 @@ class Stream(HashedByArguments):
     def check(self, rows: np.ndarray) -> None:
         """Raise a :class:`DataError` for bad values. The rows may come from several sequences."""
         if self.num_classes is not None and rows.size:
-            unsigned = rows.view(_UNSIGNED[rows.itemsize])  # negative labels become the largest
-            worst = unsigned.argmax()
+            worst = rows.view(_UNSIGNED[rows.itemsize]).argmax()  # Negative labels become the largest.
             if not 0 <= (label := rows.item(worst)) < self.num_classes:
                 raise DataError(f"label {label} is not in 0..{self.num_classes - 1}; correct it or raise num_classes")
 

@@ -5,21 +5,17 @@ from __future__ import annotations
 __all__ = ["FastHDFDataset"]
 
 import math
-from typing import Any, Callable, Sequence
+from typing import Any, Sequence
 
 import numpy as np
 from returnn.util.basic import cf
 
-from ..arrays import offsets_of
 from ..errors import DataError
 from ..files import as_list
 from ..hdf.layout import column_order, stored_rows
 from ..hdf.reader import HDFReader
 from ..streams import SegmentAlignmentStream, SparseStream
 from .base import DataKey, RandomAccessDataset, local_paths
-
-_SHORT_BYTES = 2**14
-"""For sequences below this size, the system call costs more than the copying."""
 
 
 class FastHDFDataset(RandomAccessDataset):
@@ -78,31 +74,15 @@ class FastHDFDataset(RandomAccessDataset):
                     self.labels[name] = column.labels
 
     def _key(self, name: str, expands_segments: bool) -> DataKey:
-        read, stream = self.reader.reader_of(name), self.reader.streams[name]
-        size = int(self.reader.lengths(name).sum()) * stream.dtype.itemsize * math.prod(stream.shape)
-        if 0 < size <= min(self._free_cache, len(self.reader) * _SHORT_BYTES) and stream.dtype.kind != "O":
-            self._free_cache -= size
-            read = _reader_from_memory(self.reader, name)
+        size = self.reader.cache_bytes(name)
+        is_cached = size <= self._free_cache
+        self._free_cache -= size * is_cached
+        read, stream = self.reader.reader_of(name, cached=is_cached), self.reader.streams[name]
         if not (expands_segments and isinstance(stream, SegmentAlignmentStream)):
             return DataKey(stream, self.reader.lengths(name) * stored_rows(stream)[0], read)
         lengths = np.array([2 * int(read(position)[:, 1].sum()) for position in range(len(self.reader))], np.int64)
         frames = SparseStream(name, stream.num_classes, stream.dtype, labels=stream.labels)
         return DataKey(frames, lengths, lambda position: _class_and_end_flag(read(position)))
-
-
-def _reader_from_memory(reader: HDFReader, name: str) -> Callable[[int], np.ndarray]:
-    """Loads the stream on first use: RETURNN also builds datasets that it only asks for their dims."""
-    rows: Any = None
-    offsets, has_time_axis = offsets_of(reader.lengths(name)).data, reader.streams[name].has_time_axis
-
-    def read(position: int) -> np.ndarray:
-        nonlocal rows
-        if rows is None:
-            rows = reader.rows(name)
-        view: np.ndarray = rows[offsets[position] : offsets[position + 1]] if has_time_axis else rows[position, ...]
-        return view.copy()
-
-    return read
 
 
 def _class_and_end_flag(segments: np.ndarray) -> np.ndarray:

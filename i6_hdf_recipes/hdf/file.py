@@ -41,6 +41,11 @@ class Column:
     """As stored, even if they are placeholders."""
     unused_rows: int = 0
 
+    def cache_bytes(self) -> int:
+        """The size of the values, or 0 if the sequences are too long to gain from a cache."""
+        size = int(self.lengths.sum()) * self.stored_dtype.itemsize * math.prod(fmt.stored_rows(self.stream)[1])
+        return size if size < len(self.lengths) * self.storage.cache_below else 0
+
 
 class HDFFile:
     """Reads and checks everything but the values. No HDF5 file stays open."""

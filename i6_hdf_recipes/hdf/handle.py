@@ -6,9 +6,10 @@ __all__ = ["HDF5_ERRORS", "Handle", "damage_as_data_error", "open_structure"]
 
 import contextlib
 import io
+import mmap
 import os
 import struct
-from typing import Any, Iterator
+from typing import Any, Iterator, cast
 
 import h5py
 import numpy as np
@@ -76,6 +77,7 @@ class Handle:
         self._keep_open = keep_open
         self._datasets: dict[str, h5py.Dataset] = {}
         self._file: h5py.File | None = None
+        self._mapping: mmap.mmap | None = None
         self._closed = False
         if not os.path.exists(path):
             raise MissingFileError(f"{path} does not exist; check the path")
@@ -102,6 +104,12 @@ class Handle:
             if self.descriptor is None:
                 os.close(descriptor)
 
+    def mapping(self) -> mmap.mmap:
+        """Of a file that is kept open. It ends with its last user."""
+        if self._mapping is None:
+            self._mapping = mmap.mmap(cast(int, self.descriptor), 0, access=mmap.ACCESS_READ)
+        return self._mapping
+
     def read_hdf5(self, name: str, rows: slice) -> np.ndarray:
         """Read through HDF5, which knows every filter and kind of storage."""
         with damage_as_data_error(self.path, name):
@@ -118,7 +126,7 @@ class Handle:
             return np.asarray(dataset[rows])
 
     def close(self) -> None:
-        self._closed = True
+        self._closed, self._mapping = True, None
         self._datasets.clear()
         if self._file is not None:
             self._file.close()

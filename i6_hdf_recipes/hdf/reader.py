@@ -78,10 +78,14 @@ class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
     def file_of(self, position: int) -> HDFFile:
         return self.files[bisect.bisect_right(self._file_starts, position) - 1]
 
-    def reader_of(self, stream: str) -> Callable[[int], np.ndarray]:
-        """A function from position to one stream's array: the quickest way to single sequences."""
+    def reader_of(self, stream: str, *, cached: bool = False) -> Callable[[int], np.ndarray]:
+        """
+        A function from position to one stream's array: the quickest way to single sequences.
+
+        :param cached: serve short sequences from memory, where a system call would cost more than the copying
+        """
         wanted, file_starts = self._stream(stream), self._file_starts
-        readers = [_column_reader(file.columns[stream], wanted) for file in self.files]
+        readers = [_column_reader(file.columns[stream], wanted, cached) for file in self.files]
         if len(readers) == 1:
             return readers[0]
 
@@ -100,10 +104,10 @@ class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
             runs = self._runs(positions[part])
             yield positions[part], {name: Ragged(self._rows(name, runs), lengths[name][part]) for name in self.streams}
 
-    def rows(self, stream: str) -> np.ndarray:
-        """All sequences of a stream, joined."""
+    def cache_bytes(self, stream: str) -> int:
+        """The memory that :meth:`reader_of` takes if it is told to cache."""
         self._stream(stream)
-        return self._rows(stream, self._runs(np.arange(len(self))))
+        return sum(file.columns[stream].cache_bytes() for file in self.files)
 
     def verify(self) -> None:
         """Read all values and compare them with their checksums, where a file has them."""
@@ -179,8 +183,9 @@ class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
         return rows.astype(stream.dtype, copy=False).reshape(-1, *stream.shape)
 
 
-def _column_reader(column: Column, stream: Stream) -> Callable[[int], np.ndarray]:
-    read = column.storage.reader(column.starts, column.lengths)
+def _column_reader(column: Column, stream: Stream, cached: bool) -> Callable[[int], np.ndarray]:
+    storage = column.storage
+    read = (storage.cached_reader if cached and column.cache_bytes() else storage.reader)(column.starts, column.lengths)
     if stream.has_time_axis and column.stored_dtype == stream.dtype:
         return read
     shape = (-1, *stream.shape) if stream.has_time_axis else stream.shape

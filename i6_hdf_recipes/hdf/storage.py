@@ -18,6 +18,9 @@ from .handle import Handle
 
 
 class Storage(abc.ABC):
+    cache_below = 2**11
+    """The average size of sequences up to which :meth:`cached_reader` is the quicker one."""
+
     @abc.abstractmethod
     def read(self, start: int, count: int) -> np.ndarray:
         """A new array of ``count`` rows."""
@@ -26,6 +29,23 @@ class Storage(abc.ABC):
         """A function from the number of a sequence to its rows."""
         read, start_of, count_of = self.read, starts.data, counts.data  # Memoryviews are quicker to index.
         return lambda number: read(start_of[number], count_of[number])
+
+    def cached_reader(self, starts: np.ndarray, counts: np.ndarray) -> Callable[[int], np.ndarray]:
+        """The same from memory. It loads on first use: RETURNN also builds datasets only to ask for their dims."""
+        offsets = np.append(starts, starts[-1] + counts[-1]).data
+        rows: Any = None
+
+        def read(number: int) -> np.ndarray:
+            nonlocal rows
+            if rows is None:
+                rows = self._load(offsets[-1])
+            sequence: np.ndarray = rows[offsets[number] : offsets[number + 1]].copy()
+            return sequence
+
+        return read
+
+    def _load(self, count: int) -> np.ndarray:
+        return self.read(0, count)
 
 
 def storage_of(dataset: h5py.Dataset, handle: Handle) -> Storage:
@@ -43,6 +63,8 @@ def storage_of(dataset: h5py.Dataset, handle: Handle) -> Storage:
 
 class PerSequence(Storage):
     """One dataset per sequence. ``start`` is the number of the sequence."""
+
+    cache_below = 0
 
     def __init__(self, handle: Handle, group: h5py.Group, names: list[str]) -> None:
         self._handle = handle
@@ -97,6 +119,14 @@ class _Contiguous(_Raw):
     def __init__(self, handle: Handle, dataset: h5py.Dataset, offset: int) -> None:
         super().__init__(handle, dataset)
         self._offset = offset
+        if handle.descriptor is not None:
+            self.cache_below = 2**14  # Mapping the file costs less than loading it.
+
+    def _load(self, count: int) -> np.ndarray:
+        if self._handle.descriptor is None:
+            return super()._load(count)
+        self.read(count - 1, 1)  # If the file has shrunk, this gives an error where the mapping would give a crash.
+        return np.ndarray((count, *self._shape), self._dtype, self._handle.mapping(), self._offset)
 
     def read(self, start: int, count: int) -> np.ndarray:
         rows = np.empty((count, *self._shape), self._dtype)

@@ -5,7 +5,7 @@ from __future__ import annotations
 __all__ = ["mix", "rir_start"]
 
 import hashlib
-from typing import Sequence
+from typing import Iterator, Sequence
 
 import numpy as np
 
@@ -41,8 +41,7 @@ def mix(
         inside = slice(first - shift, stop - shift)
         responses = rir[[*chosen, chosen[0]]]
         responses[-1, start + _EARLY_SAMPLES :] = 0
-        precise = _convolve(source, responses)[:, inside]
-        rough = _convolve(source.astype(np.float32), rir[others].astype(np.float32))[:, inside]
+        precise, rough = (x[:, inside] for x in _convolve(source, inside.stop, responses, rir[others].astype("f4")))
 
         count = len(rir) * length
         mean = (precise[:-1].sum() + float(rough.sum())) / count
@@ -69,13 +68,24 @@ def rir_start(rir: np.ndarray) -> int:
     return int((magnitude > 0.1 * magnitude.max(1, keepdims=True)).argmax(1).min())
 
 
-def _convolve(source: np.ndarray, responses: np.ndarray) -> np.ndarray:
-    """The source is transformed once for all responses."""
+def _convolve(source: np.ndarray, length: int, *groups: np.ndarray) -> Iterator[np.ndarray]:
+    """
+    At least ``length`` samples of the source convolved with each group of responses, in that group's precision.
+
+    By overlap-save, with the source transformed once. Blocks come in fours, which SciPy transforms side by side.
+    """
     fft = require("scipy.fft", "audio")
-    size = fft.next_fast_len(len(source) + responses.shape[1] - 1, real=True)
-    spectra = fft.rfft(responses, size)
-    spectra *= fft.rfft(source, size)
-    return np.asarray(fft.irfft(spectra, size, overwrite_x=True))
+    overlap = groups[0].shape[1] - 1
+    blocks = 4 * max(1, round(length / (9 * max(overlap, 1024))))
+    size = fft.next_fast_len(-(-max(length, 1) // blocks) + overlap, real=True)
+    padded = np.zeros(blocks * (size - overlap) + overlap)
+    used = source[: len(padded) - overlap]
+    padded[overlap : overlap + len(used)] = used
+    spectra = fft.rfft(np.lib.stride_tricks.sliding_window_view(padded, size)[:: size - overlap])
+    for responses in groups:
+        filters = fft.rfft(responses, size)
+        images = fft.irfft(filters[:, None] * spectra.astype(filters.dtype, copy=False), size, overwrite_x=True)
+        yield images[:, :, overlap:].reshape(len(responses), len(padded) - overlap)
 
 
 def _energy(signal: np.ndarray) -> float:
