@@ -44,7 +44,7 @@ def mix(
         precise, rough = (x[:, inside] for x in _convolve(source, inside.stop, responses, rir[others].astype("f4")))
 
         count = len(rir) * length
-        mean = (precise[:-1].sum() + float(rough.sum())) / count
+        mean = (precise[:-1].sum() + float(np.einsum("ij->", rough))) / count
         variance = (_energy(precise[:-1]) + _energy(rough)) / count - mean**2
         if not variance > 0:
             raise DataError(f"the image of speaker {speaker} is silent or not finite; restore its source and response")
@@ -89,4 +89,6 @@ def _convolve(source: np.ndarray, length: int, *groups: np.ndarray) -> Iterator[
 
 
 def _energy(signal: np.ndarray) -> float:
-    return sum(float(np.square(row).sum()) for row in signal)
+    # Sums over short stretches are quick, and accurate enough even in single precision.
+    parts = [signal[:, start : start + 2048] for start in range(0, signal.shape[1], 2048)]
+    return float(np.sum([np.einsum("ij,ij->i", part, part) for part in parts], dtype=np.float64))

@@ -57,7 +57,7 @@ class Signals:
                 early = np.stack([x[:, self.channels[0]] for x in self._read(mixture, "early", lengths, "float32")], 1)
             else:
                 sources = [x[:, 0] for x in self._read(mixture, "source", mixture.source_lengths, "float64")]
-                rirs = [x.T for x in self._read(mixture, "rir", None, "float64")]
+                rirs = [x.T.copy() for x in self._read(mixture, "rir", None, "float64")]
                 if any(rir.shape != rirs[0].shape or not rir.size for rir in rirs):
                     raise DataError(f"the responses {mixture.paths['rir']} differ in shape; restore the one cut short")
                 data, early = mix(mixture, sources, rirs, self.channels)
