@@ -11,7 +11,8 @@ def first_cells(table):
 
 
 def test_they_print_the_rows_of_the_manual():
-    documented = first_cells((ROOT / "docs/benchmarks.md").read_text(encoding="utf-8"))
+    page = (ROOT / "docs/benchmarks.md").read_text(encoding="utf-8")
+    documented = first_cells(page[page.index("| Work |") :])
     speed = first_cells(python("-m", "benchmarks", "--size", 0.001, cwd=ROOT))
     scale = first_cells(python("-m", "benchmarks.scale", "--size", 0.001, cwd=ROOT))
     assert speed == documented[: len(speed)]
