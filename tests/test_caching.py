@@ -95,7 +95,9 @@ def test_unset_the_config_is_that_of_the_bare_path():
 
 
 LOAD = """
-import os, pickle
+import os, pickle, socket
+if os.environ.get("SLURM_JOB_ID"):  # Older releases of RETURNN know the cluster only by this name.
+    socket.gethostname = lambda: "cluster-cn-1"
 from returnn.config import Config
 from returnn.datasets import init_dataset
 from returnn.util.basic import eval_shell_str

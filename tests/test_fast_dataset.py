@@ -127,9 +127,7 @@ def test_chunking():
 
 def test_files_of_simple_hdf_writer_with_repeated_tags_and_a_window():
     sequences = {tag: {"data": data["features"], "classes": data["classes"]} for tag, data in SEQUENCES.items()}
-    write_simple(
-        "a.hdf", sequences, 3, 2, extra_type={"classes": (5, 1, "int32")}, extra_labels={"classes": list("abcde")}
-    )
+    write_simple("a.hdf", sequences, 3, 2, extra_type={"classes": (5, 1, "int32")}, labels=list("abc"))
     ours, theirs = assert_like_stock(["a.hdf", shutil.copy("a.hdf", "b.hdf")], seq_ordering="sorted")
     assert (ours.labels, ours.get_all_tags()) == (theirs.labels, theirs.get_all_tags())
     assert_like_stock(["a.hdf", "b.hdf"], unique_seq_tags=True)

@@ -75,8 +75,8 @@ def _usual_magic(segment: Segment) -> bytes | None:
     return _MAGICS.get(bytes(content[:_HEAD])) if len(content) > _BODY and content[_BODY - 1] < 0x80 else None
 
 
-def _expect(condition: np.ndarray) -> None:
-    if not condition.all():
+def _expect(condition: np.ndarray | bool) -> None:
+    if not np.all(condition):
         raise _UnusualError
 
 
