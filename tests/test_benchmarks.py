@@ -1,6 +1,9 @@
 """The benchmarks run. Their figures are not judged here."""
 
 import re
+from importlib.metadata import version
+
+import pytest
 
 from .graphs import python
 from .helpers import ROOT
@@ -10,6 +13,7 @@ def first_cells(table):
     return re.findall(r"^\| (.+?) \| (.+?) \|", table, re.M)
 
 
+@pytest.mark.skipif(version("returnn") < "1.2026", reason="the peer for text needs a recent RETURNN")
 def test_they_print_the_rows_of_the_manual():
     page = (ROOT / "docs/benchmarks.md").read_text(encoding="utf-8")
     documented = first_cells(page[page.index("| Work |") :])
