@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-__all__ = ["Ragged", "cast_checked", "offsets_of", "split_by_size"]
+__all__ = ["Ragged", "cast_checked", "offsets_of", "sequence_of", "split_by_size"]
 
-from typing import Callable, Iterator, NamedTuple, Sequence
+from typing import Callable, Iterator, NamedTuple
 
 import numpy as np
 
@@ -18,11 +18,6 @@ class Ragged(NamedTuple):
     """(sum of lengths, ...)"""
     lengths: np.ndarray
     """(sequences,)"""
-
-    @classmethod
-    def join(cls, sequences: Sequence[np.ndarray]) -> Ragged:
-        """Join one or more arrays."""
-        return cls(np.concatenate(sequences), np.fromiter(map(len, sequences), np.int64, len(sequences)))
 
     def split(self) -> list[np.ndarray]:
         """A view of each sequence."""
@@ -46,9 +41,10 @@ class Ragged(NamedTuple):
             return 0, overall
         return None
 
-    def sequence_of(self, row: int) -> int:
-        """The number of the sequence that holds a row."""
-        return int(np.searchsorted(np.cumsum(self.lengths), row, side="right"))
+
+def sequence_of(row: int, lengths: np.ndarray) -> int:
+    """The number of the sequence that holds a row."""
+    return int(np.searchsorted(np.cumsum(lengths), row, side="right"))
 
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__all__ = ["PendingFile", "copy_bytes", "remove_leftovers", "write_at", "write_text"]
+__all__ = ["PendingFile", "copy_bytes", "remove_leftovers", "write_at", "write_bytes", "write_text"]
 
 import contextlib
 import glob
@@ -55,15 +55,20 @@ class PendingFile:
                 os.fsync(target.fileno())
 
 
-def write_text(path: str, pieces: Iterable[str]) -> None:
-    """Write a UTF-8 file from its pieces."""
+def write_bytes(path: str, pieces: Iterable[bytes]) -> None:
+    """Write a file from its pieces."""
     pending = PendingFile(path)
     try:
-        with open(pending.file.fileno(), "w", encoding="utf-8", newline="", closefd=False) as file:
+        with open(pending.file.fileno(), "wb", closefd=False) as file:
             file.writelines(pieces)
         pending.commit()
     finally:
         pending.discard()
+
+
+def write_text(path: str, pieces: Iterable[str]) -> None:
+    """The same in UTF-8."""
+    write_bytes(path, map(str.encode, pieces))
 
 
 def remove_leftovers(folder: str, name: str | None = None) -> None:

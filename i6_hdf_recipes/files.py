@@ -6,6 +6,7 @@ __all__ = [
     "AnyPath",
     "Paths",
     "as_list",
+    "codec_name",
     "find_beside",
     "is_gzipped",
     "open_input",
@@ -48,6 +49,14 @@ def as_list(value: Any) -> list[Any]:
     if isinstance(value, (set, frozenset, Iterator)):
         raise DataError(f"a {type(value).__name__} has no lasting order; pass a list")
     return list(value) if isinstance(value, (list, tuple, range)) else [value]
+
+
+def codec_name(encoding: str) -> str:
+    """The one name that Python has for an encoding's spellings. Refuses an unknown one."""
+    try:
+        return codecs.lookup(encoding).name
+    except LookupError:
+        raise DataError(f"the encoding {encoding!r} is unknown; use one like 'utf-8' or 'latin-1'") from None
 
 
 def find_beside(name: str, listed_in: str) -> str:

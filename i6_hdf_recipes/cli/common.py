@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 __all__ = [
+    "FILES_HELP",
     "Commands",
     "add_command",
     "add_dump_command",
@@ -24,6 +25,8 @@ from ..dump import LengthMatch, dump_hdf
 from ..dump.recipe import ON_MISSING, Sources
 from ..errors import DataError
 from ..hdf.layout import LAYOUTS
+
+FILES_HELP = "HDF files of any writer, or the folders of dumps"
 
 Commands = Any
 if TYPE_CHECKING:

@@ -15,16 +15,16 @@ from ..files import read_text
 from ..hdf.folders import expand_folders
 from ..hdf.reader import HDFReader
 from ..sources import ArraySource, DurationSource, HDFSource, ReturnnDatasetSource
-from .common import Commands, add_dump_command, one_by_name, run_dump
-
-_FILES = "HDF files of any writer, or the folders of dumps"
+from .common import FILES_HELP, Commands, add_dump_command, one_by_name, run_dump
 
 
 def add_commands(commands: Commands) -> None:
     summary = "merge, filter, re-shard, rename or repair HDF files"
     convert = add_dump_command(commands, "convert", summary, _convert, None)
     add = convert.add_argument
-    add("files", metavar="[NAME=]FILE", nargs="+", help=f"{_FILES}; NAME= before the first renames their one stream")
+    add(
+        "files", metavar="[NAME=]FILE", nargs="+", help=f"{FILES_HELP}; NAME= before the first renames their one stream"
+    )
     add(
         "--join",
         metavar="[NAME=]FILE",
@@ -38,7 +38,7 @@ def add_commands(commands: Commands) -> None:
     add = add_dump_command(
         commands, "dump-durations", "turn an alignment into durations", _durations, "flat"
     ).add_argument
-    add("files", metavar="FILE", nargs="+", help=_FILES)
+    add("files", metavar="FILE", nargs="+", help=FILES_HELP)
     add("--stream", default="classes", help="the alignment (default: classes)")
     add("--name", default="durations", help="of the new stream (default: durations)")
 

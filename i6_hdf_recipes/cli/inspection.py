@@ -12,26 +12,24 @@ from ..inspection.info import format_info, info
 from ..inspection.plot import plot_histograms, plot_sequence
 from ..inspection.show import format_sequence
 from ..inspection.validate import validate
-from .common import Commands, add_command
-
-_FILES = "HDF files of any writer, or the folders of dumps"
+from .common import FILES_HELP, Commands, add_command
 
 
 def add_commands(commands: Commands) -> None:
     add = add_command(commands, "info", "summarise HDF files", _info).add_argument
-    add("files", metavar="FILE", nargs="+", help=_FILES)
+    add("files", metavar="FILE", nargs="+", help=FILES_HELP)
     add("--json", action="store_true", help="print the summary as JSON")
     add("--plot", metavar="PICTURE", nargs="?", const="info.png", help="draw length and label histograms (info.png)")
 
     add = add_command(commands, "show", "print one sequence", _show).add_argument
-    add("files", metavar="FILE", nargs="+", help=_FILES)
+    add("files", metavar="FILE", nargs="+", help=FILES_HELP)
     add("tag", metavar="TAG")
     add("--stream", metavar="NAME", action="append", help="show only these streams")
     add("--full", action="store_true", help="print large arrays whole")
     add("--plot", metavar="PICTURE", nargs="?", const="show.png", help="draw the sequence instead (show.png)")
 
     add = add_command(commands, "validate", "check HDF files; exit 1 on a fault", _validate).add_argument
-    add("files", metavar="FILE", nargs="+", help=_FILES)
+    add("files", metavar="FILE", nargs="+", help=FILES_HELP)
     add("--allow-non-finite", action="store_true", help="accept NaN and infinity, as in log probabilities")
 
 

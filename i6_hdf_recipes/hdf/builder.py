@@ -15,7 +15,7 @@ from typing import Any, Mapping, Sequence
 import h5py
 import numpy as np
 
-from ..arrays import Ragged
+from ..arrays import sequence_of
 from ..atomic import PendingFile, copy_bytes, write_at
 from ..errors import DataError, DataWarning, check_choice
 from ..streams import Stream
@@ -82,7 +82,7 @@ class FileBuilder:
         for sink in self.sinks.values():
             if sink.non_finite:
                 row = sink.first_non_finite // math.prod(sink.stream.shape)
-                tag = tags[Ragged(tags, sink.lengths).sequence_of(row)].decode()
+                tag = tags[sequence_of(row, sink.lengths)].decode()
                 warnings.warn(
                     f"{self.path}: stream {sink.stream.name!r} holds {sink.non_finite} NaN or infinite values, "
                     f"the first in {tag!r}. They are stored as they are; check the input",

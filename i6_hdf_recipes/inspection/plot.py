@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..atomic import PendingFile, write_at
+from ..atomic import write_bytes
 from ..errors import DataError, require
 from ..hdf.reader import HDFReader
 from ..streams import SegmentAlignmentStream, Stream
@@ -111,9 +111,4 @@ def _save(figure: Any, path: str) -> None:
         raise DataError(f"cannot write {path}; name a file in a folder that exists")
     picture = io.BytesIO()
     figure.savefig(picture, format=kind)
-    pending = PendingFile(path)
-    try:
-        write_at(pending.file.fileno(), picture.getvalue(), 0)
-        pending.commit()
-    finally:
-        pending.discard()
+    write_bytes(path, [picture.getvalue()])

@@ -12,13 +12,12 @@ import numpy as np
 from ..arrays import offsets_of, split_by_size
 from ..errors import DataError
 from .allophones import Labeler
+from .archive import RESTORE
 from .flow import ALIGNMENT, STAMP_BYTES, Cursor
 
 PLAIN, WITH_ALPHABET, EMISSIONS = b"ALIGNRLE", b"AALPHRLE", b"ALIGNEMI"
 WEIGHTED = 2**31
 """A head of this or more marks a weighted body."""
-
-_CORRUPT = "restore the cache or let RASR write it again"
 
 
 class Runs(NamedTuple):
@@ -82,12 +81,12 @@ class _Decoder:
     def packet(self, cursor: Cursor, labeler: Labeler) -> list[int]:
         magic, head = cursor.unpack("<8sI")
         if magic not in (PLAIN, WITH_ALPHABET, EMISSIONS):
-            raise DataError(f"the alignment starts with the unknown magic {magic!r}; {_CORRUPT}")
+            raise DataError(f"the alignment starts with the unknown magic {magic!r}; {RESTORE}")
         ids = self._run_length(cursor, head) if head < WEIGHTED else self._weighted(cursor, head - WEIGHTED)
         if magic == WITH_ALPHABET:
             names = dict((cursor.var(), cursor.string()) for _ in range(cursor.var()))
             if not names.keys() >= set(ids):
-                raise DataError(f"a label is missing from the embedded alphabet; {_CORRUPT}")
+                raise DataError(f"a label is missing from the embedded alphabet; {RESTORE}")
             labels = [labeler.by_name[names[label]] for label in ids]
         else:
             labels = list(map((labeler.by_id if magic == PLAIN else labeler.by_emission).__getitem__, ids))
@@ -107,12 +106,12 @@ class _Decoder:
             self.repeats += [1] * code if code > 0 else [-code]
             frame, items = self.frames, items - abs(code)
         if items:
-            raise DataError(f"the alignment has more items than it counts; {_CORRUPT}")
+            raise DataError(f"the alignment has more items than it counts; {RESTORE}")
         return ids
 
     def _weighted(self, cursor: Cursor, version: int) -> list[int]:
         if version not in (1, 2):
-            raise DataError(f"weighted alignments of version {version} are not supported; {_CORRUPT}")
+            raise DataError(f"weighted alignments of version {version} are not supported; {RESTORE}")
         ids: list[int] = []
         items, frame, heaviest = cursor.var(), 0, 0.0
         while items > 0:
@@ -133,7 +132,7 @@ class _Decoder:
                     heaviest = weight
             frame, items = frame + 1, items - size
         if items:
-            raise DataError(f"the alignment has more items than it counts; {_CORRUPT}")
+            raise DataError(f"the alignment has more items than it counts; {RESTORE}")
         self.repeats += [1] * len(ids)
         return ids
 

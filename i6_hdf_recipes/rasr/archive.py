@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__all__ = ["Entry", "list_archive", "read_entry"]
+__all__ = ["RESTORE", "Entry", "list_archive", "read_entry"]
 
 import os
 import struct
@@ -22,7 +22,7 @@ _MAGIC = b"SP_ARC1\0"
 _FIRST_RECORD = len(_MAGIC) + 1
 _START, _END = b"\x55\xaa\x55\xaa", b"\xaa\x55\xaa\x55"
 _U32, _SIZES, _TABLE_ROW, _TRAILER = map(struct.Struct, ("<I", "<III", "<QII", "<QQ"))
-_RESTORE = "restore the cache or let RASR write it again"
+RESTORE = "restore the cache or let RASR write it again"
 
 
 def list_archive(path: str) -> dict[bytes, Entry]:
@@ -38,7 +38,7 @@ def list_archive(path: str) -> dict[bytes, Entry]:
             try:
                 entries = _read_table(file, size) if header[-1] else _scan(file, size)
             except (struct.error, ValueError) as error:
-                raise DataError(f"{path} is cut short or corrupt ({error}); {_RESTORE}") from error
+                raise DataError(f"{path} is cut short or corrupt ({error}); {RESTORE}") from error
         if not header[-1]:
             warnings.warn(
                 f"{path} has no table, so its writer was killed or is still running. Segments may be missing",
@@ -52,7 +52,7 @@ def read_entry(path: str, descriptor: int, name: bytes, entry: Entry) -> memoryv
     """The content of an entry of the archive at ``path``, which is open as ``descriptor``."""
     offset, size, packed_size = entry
     if max(size, packed_size) > MAX_ENTRY_BYTES:
-        raise DataError(f"the entry claims {size} bytes, and the limit is {MAX_ENTRY_BYTES}; {_RESTORE}")
+        raise DataError(f"the entry claims {size} bytes, and the limit is {MAX_ENTRY_BYTES}; {RESTORE}")
     if offset < 0:
         with open(os.path.join(os.fsencode(path), name), "rb") as file:
             data = memoryview(file.read())
@@ -63,7 +63,7 @@ def read_entry(path: str, descriptor: int, name: bytes, entry: Entry) -> memoryv
     total = len(head) + _SIZES.size + (packed_size or size) + len(_END)
     record = os.pread(descriptor, total, max(offset - len(head), 0))
     if len(record) != total or not record.startswith(head) or not record.endswith(_END):
-        raise DataError(f"its record is not where the table says, or is cut short; {_RESTORE}")
+        raise DataError(f"its record is not where the table says, or is cut short; {RESTORE}")
     data = memoryview(record)[len(head) + _SIZES.size : -len(_END)]
     return _gunzip(data, size) if packed_size else data
 
@@ -73,9 +73,9 @@ def _gunzip(data: memoryview, size: int | None) -> memoryview:
     try:
         content = inflater.decompress(data, MAX_ENTRY_BYTES if size is None else size + 1)
     except zlib.error as error:
-        raise DataError(f"its compressed data is corrupt ({error}); {_RESTORE}") from error
+        raise DataError(f"its compressed data is corrupt ({error}); {RESTORE}") from error
     if not inflater.eof or size not in (None, len(content)):
-        raise DataError(f"its compressed data is cut short or has the wrong size; {_RESTORE}")
+        raise DataError(f"its compressed data is cut short or has the wrong size; {RESTORE}")
     return memoryview(content)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 __all__ = ["CacheListing", "Caches", "Segment", "list_caches"]
 
-import codecs
 import itertools
 import os
 import warnings
@@ -14,7 +13,7 @@ from typing import Iterator, NamedTuple, Sequence
 import numpy as np
 
 from ..errors import DataError, DataWarning, MissingFileError
-from ..files import find_beside, read_text
+from ..files import codec_name, find_beside, read_text
 from ..tags import pack_tags, unpack_tags
 from .archive import list_archive, read_entry
 
@@ -66,10 +65,7 @@ def list_caches(paths: Sequence[str], encoding: str = "utf-8") -> CacheListing:
     Within a bundle the last member that has a segment supplies it, as in RASR. Between the given paths a segment
     must not repeat.
     """
-    try:
-        codecs.lookup(encoding)
-    except LookupError:
-        raise DataError(f"the encoding {encoding!r} is unknown; use one like 'utf-8' or 'latin-1'") from None
+    codec_name(encoding)
     archives: list[str] = []
     found: dict[str, tuple[int, ...]] = {}
     for path in paths:

@@ -22,7 +22,6 @@ class DenseTying:
         self.contexts = ["#", *phonemes]
         self.state_classes = state_classes
         self.states_per_phone = states_per_phone
-        self.center_states_per_phone = states_per_phone * STATE_CLASSES[state_classes]
         self._numbers = {phoneme: number for number, phoneme in enumerate(phonemes, start=1)}
 
     def center_states(self) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Any, Iterator, NamedTuple
 import numpy as np
 
 from ..errors import DataError
+from .archive import RESTORE
 
 ALIGNMENT = "flow-alignment"
 SAMPLES = "vector-s16"
@@ -33,7 +34,7 @@ class Cursor:
         """Returns the position before."""
         start, self.position = self.position, self.position + size
         if self.position > len(self.content):
-            raise DataError("the entry is cut short or corrupt; restore the cache or let RASR write it again")
+            raise DataError(f"the entry is cut short or corrupt; {RESTORE}")
         return start
 
     def unpack(self, layout: str) -> tuple[Any, ...]:
@@ -50,7 +51,7 @@ class Cursor:
             value |= (byte & 0x7F) << shift
             if byte < 0x80:
                 return value
-        raise DataError("the entry is corrupt (a number has no end); restore the cache or let RASR write it again")
+        raise DataError(f"the entry is corrupt (a number has no end); {RESTORE}")
 
     def string(self) -> bytes:
         start = self.skip(self.u32())

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Callable, List, Mapping, Sequence
 
 import numpy as np
 
-from ..arrays import Ragged
+from ..arrays import Ragged, sequence_of
 from ..errors import DataError, check_choice
 from ..files import AnyPath
 from ..hashing import HashedByArguments, resolved
@@ -112,7 +112,7 @@ class FactoredTokens(TextColumn):
             factors = 1 + np.diff(cuts.searchsorted(stops), prepend=0)
             for bad in np.flatnonzero(factors != len(encoders))[:1]:
                 raise lines.error(
-                    Ragged(factors, counts).sequence_of(bad),
+                    sequence_of(bad, counts),
                     f"the token {lines.text[starts[bad] : stops[bad]].decode()!r} has {factors[bad]} factors, not "
                     f"{len(encoders)}; correct it, or choose another separator",
                 )
@@ -203,14 +203,13 @@ class _Encoder:
 
     def encode(self, lines: Lines, starts: np.ndarray, stops: np.ndarray, counts: np.ndarray) -> Ragged:
         ids = self._table.find(lines.text, starts, stops)
-        result = Ragged(ids, counts)
         if (unknown := np.flatnonzero(ids < 0)).size:
             if self._unknown < 0:
                 token = lines.text[starts[unknown[0]] : stops[unknown[0]]].decode()
-                raise lines.error(result.sequence_of(unknown[0]), self._vocab.missing(token))
+                raise lines.error(sequence_of(unknown[0], counts), self._vocab.missing(token))
             ids[unknown] = self._unknown
             lines.notes[f"stream {self.stream.name!r}: unknown tokens"] += unknown.size
-        return result
+        return Ragged(ids, counts)
 
 
 def _parse_numbers(lines: Lines, stream: Stream) -> Ragged:
@@ -229,7 +228,7 @@ def _parse_numbers(lines: Lines, stream: Stream) -> Ragged:
         try:
             values.append(float(token.replace(b"_", b"?")))
         except ValueError:
-            position = Ragged(counts, counts).sequence_of(len(values))
+            position = sequence_of(len(values), counts)
             raise lines.error(position, f"{token.decode()!r} is not a number; write it like -1234.5") from None
     return _as_rows(np.array(values), counts, stream)
 

@@ -12,7 +12,7 @@ from typing import IO, Iterator, NamedTuple
 import numpy as np
 
 from ..errors import DataError
-from ..files import is_gzipped, open_input
+from ..files import codec_name, is_gzipped, open_input
 
 _PIECE_BYTES = 2**22
 
@@ -54,10 +54,7 @@ class LineFile:
         self.path = path
         self._offsets_path = f"{scratch_prefix}.offsets"
         with open_input(path) as source, open(path, "rb") as raw, open(self._offsets_path, "wb") as offsets:
-            try:
-                is_plain = codecs.lookup(encoding).name == "utf-8" and not is_gzipped(raw)
-            except LookupError:
-                raise DataError(f"the encoding {encoding!r} is unknown; use one like 'utf-8' or 'latin-1'") from None
+            is_plain = codec_name(encoding) == "utf-8" and not is_gzipped(raw)
             self._plain_path = os.path.abspath(path) if is_plain else f"{scratch_prefix}.text"
             with open(os.devnull if is_plain else self._plain_path, "wb") as copy:
                 self._scan(self._as_utf8(source, encoding), copy, offsets)
@@ -102,7 +99,7 @@ class LineFile:
 
     def _as_utf8(self, source: IO[bytes], encoding: str) -> Iterator[bytes]:
         decoder = codecs.getincrementaldecoder(encoding)()
-        is_utf8 = codecs.lookup(encoding).name == "utf-8"
+        is_utf8 = codec_name(encoding) == "utf-8"
         while True:
             piece = source.read(_PIECE_BYTES)
             try:
