@@ -167,3 +167,35 @@ def test_only_input_files_are_wrapped_and_a_bad_setting_is_named():
     *facts, message = evaluate(IMPORTS + code, setting("returnn"))
     assert facts == [["files"], "Path", "Variable"]
     assert "HDF_FILE_CACHING in settings.py is 'false'" in message
+
+
+LANGUAGE_MODEL = """
+import os
+from returnn.config import Config, set_global_config
+from returnn.datasets import init_dataset
+
+config = Config()
+config.load_file("returnn.config")
+assert not os.path.exists("local")
+set_global_config(config)
+dataset = init_dataset(config.typed_value("train"))
+dataset.init_seq_order(epoch=1)
+dataset.load_seqs(0, 1)
+print("first line", dataset.get_data(0, "data").tolist())
+"""
+
+
+def test_the_lazy_form_in_an_lm_dataset():
+    code = """
+        train = {
+            "class": "LmDataset",
+            "corpus_file": DelayedCachedFile(sample("text/train.en"), lazy=True),
+            "orth_vocab": {"vocab_file": sample("text/vocab.en.json"), "unknown_label": None},
+        }
+        cache = {"cache_directory": os.path.abspath("local"), "cleanup_disk_usage_wanted_free_ratio": 0}
+        ReturnnConfig({"train": train, "file_cache_opts": cache}).write("returnn.config")
+        result(None)
+    """
+    evaluate(IMPORTS + code, setting("returnn"))
+    assert "first line [1, 2, 3, 4]" in python("-c", LANGUAGE_MODEL)
+    assert list(Path("local").glob("**/train.en"))
