@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from returnn.datasets import init_dataset
+
 from i6_hdf_recipes.datasets import SmsWsjMixtureEarlyDataset
 from tests.sms_wsj_recipe import mix_directly, read_wav, write_corpus
 
@@ -18,5 +20,9 @@ def sms_wsj(folder: Path, counts: dict[str, int]) -> None:
     options = {"class": SmsWsjMixtureEarlyDataset, "dataset_name": "train", "json_path": str(json_path)}
     mixed = Work(lambda _: read_epoch({**options, "precomputed": False}), count)
     compare(folder, "SMS-WSJ, mixing", mixed, "the recipe with `fftconvolve`", peer, "2x, 4x")
+    dataset = init_dataset({**options, "precomputed": False})
+    read_epoch(dataset)
+    again = Work(lambda _: read_epoch(dataset, 2), count)
+    compare(folder, "SMS-WSJ, mixing in later epochs", again, "the recipe with `fftconvolve`", peer, "")
     precomputed = Work(lambda _: read_epoch({**options, "precomputed": True}), count)
     compare(folder, "SMS-WSJ, precomputed files", precomputed, "the recipe with `fftconvolve`", peer, "10x")

@@ -15,9 +15,10 @@ from .measure import Work, compare
 from .writing import write
 
 
-def read_epoch(options: dict[str, Any], epoch: int = 1) -> None:
-    """With the calls of RETURNN's PyTorch engine."""
-    dataset = init_dataset({"seq_ordering": "random", **options})
+def read_epoch(dataset: Any, epoch: int = 1) -> None:
+    """Of a dataset, or shuffled from its dict, with the calls of RETURNN's PyTorch engine."""
+    if isinstance(dataset, dict):
+        dataset = init_dataset({"seq_ordering": "random", **dataset})
     dataset.init_seq_order(epoch=epoch)
     keys, number = dataset.get_data_keys(), 0
     while dataset.is_less_than_num_seqs(number):

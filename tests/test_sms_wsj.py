@@ -17,6 +17,7 @@ from i6_hdf_recipes.datasets import (
     SmsWsjMixtureEarlyDataset,
 )
 from i6_hdf_recipes.sms_wsj.labels import start_frames
+from i6_hdf_recipes.sms_wsj.mixing import normal_energy
 
 from .helpers import SAMPLES, TEXT, assert_same, dumped, epoch_of, read, refused, text_file, write, write_old_nextgen
 from .sms_wsj_recipe import mix_directly, read_wav, write_corpus
@@ -117,6 +118,21 @@ def test_mixing_at_full_size(tmp_path):
     for (_, ours), (_, direct) in zip(mixed, written):
         for key in direct:
             np.testing.assert_allclose(ours[key], direct[key], rtol=3e-7, atol=ATOL)
+
+
+@pytest.mark.parametrize("channels", [0, [4, 1], list(range(6))])
+def test_later_epochs_repeat_the_first_exactly(channels):
+    built = dataset(channels=channels, precomputed=False)
+    assert_same(epoch_of(built, 1), epoch_of(built, 2))
+
+
+@pytest.mark.parametrize("drawn", [0, 3, 4])
+@pytest.mark.parametrize("count", [0, 1, 2, 50_000, 50_001])
+def test_the_energy_of_noise_that_is_not_drawn(drawn, count):
+    random = np.random.RandomState(7)
+    random.standard_normal(drawn)
+    expected = np.sum(np.random.RandomState(7).standard_normal(drawn + count)[drawn:] ** 2)
+    assert normal_energy(random, count) == pytest.approx(expected, rel=1e-12)
 
 
 def test_the_padding_rule():

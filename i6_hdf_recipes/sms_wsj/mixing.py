@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-__all__ = ["mix", "rir_start"]
+__all__ = ["Levels", "mix", "normal_energy", "rir_start"]
 
 import hashlib
-from typing import Iterator, Sequence
+import math
+from typing import Iterator, NamedTuple, Sequence
 
 import numpy as np
 
@@ -17,23 +18,35 @@ _LEVEL = 1 / 71
 _SNR_RANGE = (20, 30)
 
 
-def mix(
-    mixture: Mixture, sources: Sequence[np.ndarray], rirs: Sequence[np.ndarray], channels: Sequence[int]
-) -> tuple[np.ndarray, np.ndarray]:
-    """
-    The observation on the chosen channels, (T, C), and the early images on the first of them, (T, K).
+class Levels(NamedTuple):
+    """The factors of a mixture that depend on all microphones. Finding them is most of the work."""
 
-    Gains and noise level depend on all microphones. The others give only their power, so they are convolved in
-    single precision.
+    gains: list[float]
+    noise: float
+
+
+def mix(
+    mixture: Mixture,
+    sources: Sequence[np.ndarray],
+    rirs: Sequence[np.ndarray],
+    channels: Sequence[int],
+    known: Levels | None = None,
+) -> tuple[np.ndarray, np.ndarray, Levels]:
+    """
+    The observation on the chosen channels, (T, C), the early images on the first of them, (T, K), and the levels.
+
+    The other microphones give only their power, so they are convolved in single precision.
 
     :param sources: (samples,) each
     :param rirs: (microphones, taps) each
+    :param known: from an earlier call with the same channels. The other microphones are then skipped.
     """
-    length, chosen = mixture.num_samples, list(channels)
-    others = [channel for channel in range(len(rirs[0])) if channel not in chosen]
+    length, microphones, chosen = mixture.num_samples, len(rirs[0]), list(channels)
+    others = [] if known else [channel for channel in range(microphones) if channel not in chosen]
     observation = np.zeros((len(chosen), length))
     rest = np.zeros((len(others), length), np.float32)
     early = np.zeros((length, len(sources)), np.float32)
+    gains = []
     for speaker, (source, rir) in enumerate(zip(sources, rirs)):
         start = rir_start(rir)
         shift = mixture.offsets[speaker] - start
@@ -43,29 +56,60 @@ def mix(
         responses[-1, start + _EARLY_SAMPLES :] = 0
         precise, rough = (x[:, inside] for x in _convolve(source, inside.stop, responses, rir[others].astype("f4")))
 
-        count = len(rir) * length
-        mean = (precise[:-1].sum() + float(np.einsum("ij->", rough))) / count
-        variance = (_energy(precise[:-1]) + _energy(rough)) / count - mean**2
-        if not variance > 0:
-            raise DataError(f"the image of speaker {speaker} is silent or not finite; restore its source and response")
-        gain = 10 ** (mixture.log_weights[speaker] / 20) * _LEVEL / float(np.sqrt(variance))
-        precise *= gain
-        rough *= gain
+        gains.append(known.gains[speaker] if known else _gain(mixture, speaker, precise[:-1], rough))
+        precise *= gains[-1]
+        rough *= gains[-1]
         observation[:, first:stop] += precise[:-1]
         rest[:, first:stop] += rough
         early[first:stop, speaker] = precise[-1]
 
     seed = (int(hashlib.md5(mixture.id.encode()).hexdigest(), 16) - 1) % 2**32
-    snr = np.random.RandomState(seed).uniform(*_SNR_RANGE)
-    noise = np.random.RandomState(seed).standard_normal((len(rirs[0]), length))
-    observation += noise[chosen] * np.sqrt((_energy(observation) + _energy(rest)) / _energy(noise) / 10 ** (snr / 10))
-    return np.ascontiguousarray(observation.T, np.float32), early
+    random = np.random.RandomState(seed)
+    snr = random.uniform(*_SNR_RANGE)
+    random.seed(seed)
+    noise = random.standard_normal((max(chosen) + 1, length))
+    if not known:
+        noise_energy = _energy(noise) + normal_energy(random, microphones * length - noise.size)
+        speech_energy = _energy(observation) + _energy(rest)
+        known = Levels(gains, math.sqrt(speech_energy / noise_energy / 10 ** (snr / 10)))
+    observation += noise[chosen] * known.noise
+    return np.ascontiguousarray(observation.T, np.float32), early, known
 
 
 def rir_start(rir: np.ndarray) -> int:
     """The first sample, over all microphones, above a tenth of its microphone's peak."""
     magnitude = np.abs(rir)
     return int((magnitude > 0.1 * magnitude.max(1, keepdims=True)).argmax(1).min())
+
+
+def normal_energy(random: np.random.RandomState, count: int) -> float:
+    """
+    The sum of the squares of ``random.standard_normal(count)``, without computing the values.
+
+    NumPy has frozen how they are made: each uniform point that falls inside the unit circle, at a squared radius r,
+    gives two values whose squares add up to -2 ln r.
+    """
+    energy = 0.0
+    if count and random.get_state()[3]:  # The second value of a pair is waiting.
+        energy, count = random.standard_normal() ** 2, count - 1
+    while count > 1:
+        points = random.random_sample(2 * min(count // 2, 2**13))
+        points -= 0.5
+        points *= points
+        radii = 4 * (points[::2] + points[1::2])
+        energy -= 2 * np.log(np.minimum(radii, 1)).sum()
+        count -= 2 * int(np.count_nonzero(radii < 1))
+    return float(energy + (random.standard_normal(count) ** 2).sum())
+
+
+def _gain(mixture: Mixture, speaker: int, *images: np.ndarray) -> float:
+    """From groups of microphones, each without the zeros around the speaker's image."""
+    count = sum(map(len, images)) * mixture.num_samples
+    mean = sum(float(np.einsum("ij->", image)) for image in images) / count
+    variance = sum(map(_energy, images)) / count - mean**2
+    if not variance > 0:
+        raise DataError(f"the image of speaker {speaker} is silent or not finite; restore its source and response")
+    return 10 ** (mixture.log_weights[speaker] / 20) * _LEVEL / math.sqrt(variance)
 
 
 def _convolve(source: np.ndarray, length: int, *groups: np.ndarray) -> Iterator[np.ndarray]:

@@ -12,7 +12,7 @@ from ..errors import DataError
 from ..files import AnyPath, as_list, path_of
 from ..streams import DenseStream, Stream
 from .corpus import Mixture, read_mixtures
-from .mixing import mix
+from .mixing import Levels, mix
 from .store import AudioStore
 
 _KINDS = {True: ("observation", "early"), False: ("source", "rir")}
@@ -35,6 +35,7 @@ class Signals:
         self.mixtures = read_mixtures(self.path, dataset_name)
         root, archive = (None if path is None else path_of(path) for path in (corpus_root, zip_cache))
         self.store = AudioStore(self.path, root, archive, zip_prefix)
+        self._levels: list[Levels | None] = [None] * len(self.mixtures)  # kept for later epochs
         first = self.mixtures[0]
         self.precomputed = self._missing(first, True) is None if precomputed is None else bool(precomputed)
         if missing := self._missing(first, self.precomputed):
@@ -60,7 +61,7 @@ class Signals:
                 rirs = [x.T.copy() for x in self._read(mixture, "rir", None, "float64")]
                 if any(rir.shape != rirs[0].shape or not rir.size for rir in rirs):
                     raise DataError(f"the responses {mixture.paths['rir']} differ in shape; restore the one cut short")
-                data, early = mix(mixture, sources, rirs, self.channels)
+                data, early, self._levels[number] = mix(mixture, sources, rirs, self.channels, self._levels[number])
         except DataError as error:
             raise DataError(f"{self.path}, mixture {mixture.id!r}: {error}") from None
         return {"data": data, "target_signals": early}
