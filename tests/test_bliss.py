@@ -87,6 +87,7 @@ def test_each_recording_is_opened_once(monkeypatch):
     ("audio", "segment", "word"),
     [
         ("absent.wav", "<segment/>", "does not exist"),
+        ("", "<segment/>", "no attribute 'audio'"),
         ("corpus.xml", "<segment/>", "convert it"),
         ("cut.wav", "<segment/>", "cut short"),
         ("a.wav", '<segment start="5"/>', "ends before"),
@@ -100,6 +101,14 @@ def test_bad_audio(audio, segment, word):
     os.truncate(wav("cut.wav", RAMP), 1000)
     with refused("corpus.xml", "c/r0/1", word):
         dumped(BlissAudioSource(corpus((audio, segment))))
+
+
+def test_an_unwanted_recording_without_audio_is_no_input(cli, tmp_path_factory):
+    path = corpus((wav("a.wav", RAMP), "<segment/>"), ("", "<segment/>"))
+    dump = ["dump-audio", tmp_path_factory.mktemp("out"), "--corpus", path, "--segments", text_file("list", "c/r0/1")]
+    cli(*dump)
+    text_file("unrelated", "")
+    assert "kept from an earlier run" in cli(*dump)
 
 
 NESTED = """<corpus name="top">

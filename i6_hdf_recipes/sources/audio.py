@@ -64,7 +64,7 @@ class BlissAudioSource(BlockSource):
         index.streams = [DenseStream(self.name, 1, self.dtype)]
         for audio, file in dict.fromkeys((segment.audio, segment.file) for segment in index.locations):
             with contextlib.suppress(DataError):  # It is reported if the recording is wanted.
-                index.files.append(find_beside(audio or "", file))
+                index.files.append(_audio_path(audio, file))
         index.context = self.sample_rate
         rows = np.arange(len(index.tags)) if wanted is None else find_tags(wanted, index.tags)
         if self.sample_rate is None and (rows >= 0).any():
@@ -126,9 +126,13 @@ def _make_room(recordings: dict[tuple[str, str | None], Recording]) -> None:
 
 
 def _open(segment: BlissSegment) -> Recording:
-    if not segment.audio:
+    return Recording(_audio_path(segment.audio, segment.file))
+
+
+def _audio_path(audio: str | None, corpus_file: str) -> str:
+    if not audio:
         raise DataError("its recording has no attribute 'audio'; add it")
-    return Recording(find_beside(segment.audio, segment.file))
+    return find_beside(audio, corpus_file)
 
 
 @contextlib.contextmanager
