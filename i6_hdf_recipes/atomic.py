@@ -20,15 +20,16 @@ class PendingFile:
     def __init__(self, path: str, scratch: str | None = None) -> None:
         """
         :param path: the final name
-        :param scratch: a folder, usually on a local disk, to build the file in. It has no name there, so a kill
-            leaves nothing behind. By default the file is built beside ``path``, under a hidden name.
+        :param scratch: a folder, usually on a local disk, to build the file in; by default that of ``path``.
+            The file has no name, so a kill leaves nothing behind. Only beside ``path`` on a file system such as
+            NFS, where it would have to be copied to get one, it has a hidden name.
         """
         self.path = os.path.abspath(path)
         folder, name = os.path.split(self.path)
         self.folder = scratch or folder
         self._hidden = os.path.join(folder, f".{name}.partial-{uuid.uuid4().hex[:8]}")
-        self._is_nameless = scratch is not None
-        self.file = _nameless_file(scratch) if scratch else open(self._hidden, "x+b", buffering=0)  # noqa: SIM115
+        self._is_nameless = True
+        self.file = self._open(scratch)
 
     def commit(self) -> None:
         """Put the file in its place, in one step."""
@@ -43,6 +44,14 @@ class PendingFile:
             self.file.close()
         with contextlib.suppress(FileNotFoundError):
             os.remove(self._hidden)
+
+    def _open(self, scratch: str | None) -> IO[bytes]:
+        with contextlib.suppress(AttributeError, OSError):  # Unlike a TemporaryFile, this can be given a name later.
+            return open(os.open(self.folder, os.O_TMPFILE | os.O_RDWR, 0o666), "r+b", buffering=0)
+        if scratch:
+            return tempfile.TemporaryFile(dir=scratch, buffering=0)
+        self._is_nameless = False
+        return open(self._hidden, "x+b", buffering=0)
 
     def _move_beside_target(self) -> None:
         source = self.file.fileno()
@@ -90,10 +99,3 @@ def copy_bytes(source: int, target: int, size: int, offset: int = 0) -> None:
     """Copy the first ``size`` bytes of one open file to an offset in another."""
     for start in range(0, size, _COPY_BYTES):
         write_at(target, os.pread(source, min(_COPY_BYTES, size - start), start), offset + start)
-
-
-def _nameless_file(folder: str) -> IO[bytes]:
-    try:  # Unlike a TemporaryFile, this one can be given a name later.
-        return open(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "r+b", buffering=0)
-    except (AttributeError, OSError):
-        return tempfile.TemporaryFile(dir=folder, buffering=0)

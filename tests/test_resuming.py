@@ -77,7 +77,7 @@ def test_a_kill_at_any_moment(cli, whole):
 
 
 def test_an_unfinished_folder_is_not_for_another_dump(cli, whole):
-    run_killed(3, "link", *DUMP)
+    run_killed(4, "link", *DUMP)  # before the third shard gets its name
     assert "unfinished" in validate("out")[0]
     assert "unfinished" in cli("stats", "label-priors", "priors", "out", status=1)
     assert "--force" in cli(*DUMP, "--layout", "flat", status=1)
@@ -155,6 +155,24 @@ def test_an_output_folder_on_another_file_system_without_locks(cli, whole, monke
         monkeypatch.setattr(fcntl, "flock", fail(errno.ENOLCK))
         cli(*DUMP)
     assert content_of("out") == whole
+
+
+def test_file_systems_without_nameless_files(cli, whole, monkeypatch):
+    monkeypatch.setattr(os, "O_TMPFILE", os.O_DIRECTORY)  # The system now refuses it.
+    cli(*DUMP)
+    assert content_of("out") == whole
+
+
+def test_a_killed_writer_leaves_nothing():
+    code = """
+import os, signal
+from i6_hdf_recipes import DenseStream, HDFWriter
+writer = HDFWriter("a.hdf", [DenseStream("x", 1), DenseStream("y", 1)])
+writer.add("s", {"x": [[1]] * 100_000, "y": [[2]] * 100_000})
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == -signal.SIGKILL
+    assert os.listdir() == []
 
 
 def test_other_inputs_or_options_are_refused_unless_forced(cli):
