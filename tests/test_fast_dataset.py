@@ -1,6 +1,8 @@
 """FastHDFDataset beside the stock readers, and inside RETURNN's wrappers."""
 
 import gc
+import inspect
+import os
 import pickle
 import resource
 import shutil
@@ -9,7 +11,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from returnn.datasets import init_dataset
+from returnn.datasets import Dataset, init_dataset
 from returnn.util.math import StepFunction
 
 from i6_hdf_recipes import (
@@ -57,7 +59,7 @@ ODD = {
     for n in range(4)
 }
 ORDERINGS = [
-    *("default", "default_every_n:3", "reverse", "sorted", "sorted_reverse", "random", "random:2"),
+    *("default", "default_every_n:3", "reverse", "sorted", "sorted_reverse", "random", "random:2", "random_sample"),
     *("laplace:3", "laplace:.5", "sort_bin_shuffle:3", "sort_bin_shuffle_x2:.4"),
     StepFunction({1: "sorted", 2: "random"}, kw_name="epoch", ignore_other_kwargs=True),
 ]
@@ -92,6 +94,8 @@ def assert_like_stock(files, stock="HDFDataset", order=None, **options):
 @pytest.mark.parametrize("ordering", ORDERINGS)
 @pytest.mark.parametrize("partition_epoch", [1, 3])
 def test_every_ordering(files, ordering, partition_epoch):
+    if ordering == "random_sample" and ordering not in inspect.getsource(Dataset.get_seq_order_for_epoch):
+        pytest.skip("this RETURNN lacks the ordering")
     options = {"seq_ordering": ordering, "partition_epoch": partition_epoch}
     assert_like_stock(files, **options)
     assert_like_stock(files, "NextGenHDFDataset", input_stream_name="features", **options)
@@ -172,6 +176,16 @@ def test_no_dummy_axes_and_arrays_of_its_own(cache_byte_size):
             array[...] = 0
     assert_same(epoch_of(dataset), ODD)
     assert [dataset.get_data_shape(key) for key in ("cube", "pairs", "speaker")] == [[2, 3], [2], []]
+
+
+def test_use_cache_manager(files, monkeypatch):
+    os.mkdir("bin")
+    os.chmod(text_file("bin/cf", '#!/bin/sh\ncp "$1" "$1.local" && echo "$1.local"\n'), 0o700)
+    monkeypatch.setenv("PATH", os.path.abspath("bin"), prepend=os.pathsep)
+    monkeypatch.setenv("SLURM_JOB_ID", "1")
+    dataset = init_dataset(fast(files, use_cache_manager=True))
+    assert [file.path for file in dataset.reader.files] == [f"{file}.local" for file in files]
+    assert_same(epoch_of(pickle.loads(pickle.dumps(dataset))), SEQUENCES)
 
 
 def test_pickling(files):

@@ -12,7 +12,7 @@ import psutil
 
 from example_configs.checkouts import sisyphus_environment
 
-from .graphs import evaluate, manage, needs_i6_core, needs_sisyphus, prepare, run_graph
+from .graphs import evaluate, manage, needs_i6_core, needs_sisyphus, prepare, python, run_graph
 from .helpers import DUMP_RASR, TAGS, assert_same, content_of, fed_corpus, read, stock_epoch
 
 pytestmark = needs_sisyphus
@@ -116,6 +116,43 @@ def test_a_kill_during_the_second_shard(tmp_path):
     manage("config/graph.py")
     assert Path("reads").read_text() == "abbc"
     assert_same(read(files), {tag: {"x": [[ord(tag)]]} for tag in "abc"})
+    assert not [name for name in os.listdir(folder) if name.startswith(".")]
+
+
+def test_a_full_disk_during_the_second_shard(tmp_path):
+    prepare(
+        f"""
+        import resource
+
+        class Growing(Source):
+            def streams(self):
+                return [DenseStream("x", 1)]
+            def tags(self):
+                return "ab"
+            def read(self, tags):
+                if tags == ["b"] and not os.path.exists({str(tmp_path / "freed")!r}):
+                    resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+                yield {{"x": np.full((100_000, 1), ord(tags[0]))}}
+
+        def py():
+            job = DumpNextGenHDFJob(Growing(), num_shards=2, parallel=1)
+            tk.register_output("report", job.out_report)
+            result(job.out_hdf_files)
+        """
+    )
+    python("-m", "sisyphus", "m", "-r", "config/graph.py")
+    files = json.loads(Path("result.json").read_text())
+    folder = Path(files[0]).parent
+    assert os.listdir(folder) == ["data.hdf.0"]
+    assert "data.hdf.1. Free some space" in (folder.parent / "log.write.1").read_text()
+    first = os.stat(files[0])
+
+    Path("freed").touch()
+    for marker in ("error.write.1", "log.write.1"):
+        (folder.parent / marker).unlink()
+    manage("config/graph.py")
+    assert os.stat(files[0]).st_mtime_ns == first.st_mtime_ns
+    assert_same(read(files), {tag: {"x": [[ord(tag)]] * 100_000} for tag in "ab"})
     assert not [name for name in os.listdir(folder) if name.startswith(".")]
 
 

@@ -1,5 +1,6 @@
 """The package as it is installed, and without its optional dependencies."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -22,19 +23,41 @@ def run(code, *args):
     return subprocess.run([sys.executable, "-c", code, *map(str, args)], capture_output=True, text=True)
 
 
-def test_the_wheel_is_complete_and_dumps_without_extras():
+def copy_sources():
+    """Into the folder "source". Returns the package's files."""
     shutil.copytree(ROOT / "i6_hdf_recipes", "source/i6_hdf_recipes", ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("setup.py", "pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, "source")
-    sources = {str(path.relative_to("source")) for path in Path("source/i6_hdf_recipes").rglob("*") if path.is_file()}
-    build = [sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "--no-index", "./source"]
-    subprocess.run(build, check=True, capture_output=True)
+    return {str(path.relative_to("source")) for path in Path("source/i6_hdf_recipes").rglob("*") if path.is_file()}
+
+
+def pip(command, *args):
+    offline = ["--no-deps", "--no-build-isolation", "--no-index"]
+    subprocess.run([sys.executable, "-m", "pip", command, *offline, *args], check=True, capture_output=True)
+
+
+def test_the_wheel_is_complete_and_dumps_without_extras():
+    sources = copy_sources()
+    pip("wheel", "./source")
     with zipfile.ZipFile(next(Path().glob("*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info" not in name} == sources
         wheel.extractall()
     assert "i6_hdf_recipes/py.typed" in sources
     assert run("import i6_hdf_recipes; print(i6_hdf_recipes.__file__)").stdout.startswith(str(Path.cwd()))
     assert run(COMMAND, "dump-rasr", "out", *DUMP_RASR).returncode == 0
+    assert_same(read("out"), fed_corpus())
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_installed_from_a_git_url():
+    copy_sources()
+    git = ["git", "-C", "source", "-c", "user.name=test", "-c", "user.email=", "-c", "commit.gpgsign=false"]
+    for args in (["init"], ["add", "."], ["commit", "-m", "All"]):
+        subprocess.run([*git, *args], check=True, capture_output=True)
+    pip("install", "--target", "site", f"git+{Path('source').resolve().as_uri()}")
+    assert Path("site/i6_hdf_recipes/py.typed").exists()
+    command = [sys.executable, "site/bin/i6-hdf", "dump-rasr", "out", *DUMP_RASR]
+    subprocess.run(command, env={**os.environ, "PYTHONPATH": "site"}, check=True, capture_output=True)
     assert_same(read("out"), fed_corpus())
 
 

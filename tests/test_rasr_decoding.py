@@ -14,7 +14,7 @@ from i6_hdf_recipes.rasr.allophones import Labeler
 from i6_hdf_recipes.rasr.lockstep import decode_in_lockstep
 
 from . import rasr_writer as rasr
-from .helpers import CORPUS, TAGS, dumped, refused, text_file, values_of
+from .helpers import CORPUS, RASR, TAGS, assert_same, dumped, fed_features, refused, text_file, values_of
 
 
 def emissions(entries, num_classes=1000, **options):
@@ -113,6 +113,12 @@ def test_a_width_that_changes_between_segments():
     rasr.write_archive("cache", [(f"s{n}", rasr.feature_entry(np.zeros((3, n)))) for n in (4, 5)])
     with refused("cache", "'s5'", "width 5", "'s4'"):
         dumped(RasrFeatureSource("cache"))
+
+
+def test_a_directory_archive_in_a_bundle():
+    directory = RASR / "archives/directory"
+    sequences, _ = dumped(RasrFeatureSource(text_file("a.bundle", str(directory))))
+    assert_same(sequences, {tag: {"features": parts[0]} for tag, parts in fed_features(directory).items() if parts})
 
 
 def test_bundle_members_are_looked_for_in_the_working_directory_first():
