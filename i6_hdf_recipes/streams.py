@@ -71,16 +71,14 @@ class Stream(HashedByArguments):
         return self.num_classes or (self.shape[-1] if self.shape else 1)
 
     def convert(self, value: ArrayLike) -> np.ndarray:
-        """The checked rows of one sequence. Raises a :class:`DataError`, to which the caller adds stream and tag."""
+        """The rows of one sequence, which are checked afterwards. The caller adds stream and tag to an error."""
         try:
             rows = np.asarray(value)
         except (ValueError, TypeError, RuntimeError) as error:
             raise DataError(f"the value is not an array ({error}); pass an array or a rectangular list") from error
         if not self.has_time_axis:
-            rows = rows[None]
-        elif rows.shape == (0,):
-            rows = rows.reshape(0, *self.shape)
-        return self.checked(rows)
+            return rows[None]
+        return rows.reshape(0, *self.shape) if rows.shape == (0,) else rows
 
     def checked(self, rows: np.ndarray) -> np.ndarray:
         """The rows of any number of sequences, checked and cast to the stream's dtype."""

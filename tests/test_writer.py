@@ -27,6 +27,10 @@ GOOD = {"x": [[1, 2]], "y": [0]}
 both_writers = pytest.mark.parametrize("writer", [HDFWriter, NextGenHDFWriter])
 
 
+def write_one(stream, value):
+    return write("a.hdf", [stream], {"s": {stream.name: value}})
+
+
 @pytest.mark.parametrize("compression", [None, "gzip"])
 @pytest.mark.parametrize("frames", [3, 8192, 200_000], ids=["moved", "at the limit", "in place"])
 def test_both_stock_readers_read_one_file(compression, frames):
@@ -121,6 +125,17 @@ def test_a_new_kind_of_stream():
         assert reader.streams == {"p": DenseStream("p", 2)}
 
 
+@pytest.mark.parametrize("frames", [2, 100_000])
+def test_what_a_new_kind_converts_is_cast_and_checked(frames):
+    class Letters(SparseStream):
+        def convert(self, value):
+            return np.array([ord(letter) - ord("a") for letter in value], np.int64)
+
+    assert_same(read(write_one(Letters("y", 3), "c" * frames)), {"s": {"y": [2] * frames}})
+    with refused("'y'", "'s'", "label 25"):
+        write_one(Letters("y", 3), "z")
+
+
 @both_writers
 @pytest.mark.parametrize(
     ("tag", "data", "words"),
@@ -193,11 +208,11 @@ def test_what_a_stock_reader_would_get_wrong_is_refused(writer, streams, remedy)
         (lambda: SparseStream("y", 3, labels=["a"]), "3 strings"),
         (lambda: DenseStream("y", 0), "positive"),
         (lambda: DenseStream("y", 2, "text"), "numeric"),
-        (lambda: SegmentAlignmentStream("y", 3).convert([[1, 0]]), "duration 0"),
-        (lambda: DenseStream("y", 1, "int64").convert([[2.0**63]]), "does not fit"),
-        (lambda: ScalarStream("y").convert(123456789), "does not fit"),
-        (lambda: DenseStream("y", 1, "uint8").convert([[-1]]), "does not fit"),
-        (lambda: DenseStream("y", 1, "float16").convert([[70000]]), "does not fit"),
+        (lambda: write_one(SegmentAlignmentStream("y", 3), [[1, 0]]), "duration 0"),
+        (lambda: write_one(DenseStream("y", 1, "int64"), [[2.0**63]]), "does not fit"),
+        (lambda: write_one(ScalarStream("y"), 123456789), "does not fit"),
+        (lambda: write_one(DenseStream("y", 1, "uint8"), [[-1]]), "does not fit"),
+        (lambda: write_one(DenseStream("y", 1, "float16"), [[70000]]), "does not fit"),
     ],
 )
 def test_bad_streams_and_casts(make, word):

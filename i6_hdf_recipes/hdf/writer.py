@@ -154,7 +154,7 @@ def convert_sequence(streams: Sequence[Stream], tag: str, data: Mapping[str, Arr
         if stream.name not in data:
             _check_names(streams, f"sequence {tag!r}", data)
         try:
-            arrays.append(stream.convert(data[stream.name]))
+            arrays.append(stream.checked(stream.convert(data[stream.name])))
         except DataError as error:
             raise DataError(f"stream {stream.name!r}, sequence {tag!r}: {error}") from None
     return arrays
