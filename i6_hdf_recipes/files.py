@@ -59,10 +59,10 @@ def codec_name(encoding: str) -> str:
         raise DataError(f"the encoding {encoding!r} is unknown; use one like 'utf-8' or 'latin-1'") from None
 
 
-def find_beside(name: str, listed_in: str) -> str:
-    """Resolve a path that a file mentions: in the working directory first, then in that file's folder."""
-    folders = [os.getcwd(), os.path.dirname(os.path.abspath(listed_in)), os.path.dirname(os.path.realpath(listed_in))]
-    for folder in folders:
+def find_beside(name: str, listed_in: str, *, cwd_first: bool = False) -> str:
+    """Resolve a path that a file mentions: in that file's folder, or else in the working directory."""
+    beside = [os.path.dirname(os.path.abspath(listed_in)), os.path.dirname(os.path.realpath(listed_in))]
+    for folder in [os.getcwd(), *beside] if cwd_first else [*beside, os.getcwd()]:
         if os.path.exists(os.path.join(folder, name)):
             return os.path.join(folder, name)
     raise MissingFileError(f"{listed_in} names {name!r}, which does not exist; correct the path or restore the file")

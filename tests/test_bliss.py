@@ -103,6 +103,18 @@ def test_bad_audio(audio, segment, word):
         dumped(BlissAudioSource(corpus((audio, segment))))
 
 
+def test_relative_paths_start_at_the_corpus_file():
+    for folder, samples in ((".", RAMP), ("dev", -RAMP)):
+        os.makedirs(folder, exist_ok=True)
+        wav(f"{folder}/a.wav", samples)
+        recording = f'<recording name="{samples[1]}" audio="a.wav"><segment/></recording>'
+        text_file(f"{folder}/part.xml", f'<corpus name="c">{recording}</corpus>')
+    path = text_file("dev/corpus.xml", '<corpus name="c"><include file="part.xml"/></corpus>')
+    assert_same(dumped(BlissAudioSource(path))[0], {"c/-1/1": {"audio": -RAMP[:, None]}})
+    os.remove("dev/a.wav")
+    assert_same(dumped(BlissAudioSource(path))[0], {"c/-1/1": {"audio": RAMP[:, None]}})
+
+
 def test_an_unwanted_recording_without_audio_is_no_input(cli, tmp_path_factory):
     path = corpus((wav("a.wav", RAMP), "<segment/>"), ("", "<segment/>"))
     dump = ["dump-audio", tmp_path_factory.mktemp("out"), "--corpus", path, "--segments", text_file("list", "c/r0/1")]

@@ -98,7 +98,7 @@ def _members(path: str, parents: tuple[str, ...]) -> Iterator[str]:
         raise DataError(f"the bundle {path} lists itself; remove that line")
     else:
         for member in read_text(path).split():
-            yield from _members(find_beside(member, path), (*parents, os.path.realpath(path)))
+            yield from _members(find_beside(member, path, cwd_first=True), (*parents, os.path.realpath(path)))
 
 
 def _decode(name: bytes, encoding: str, archive: str) -> str:
