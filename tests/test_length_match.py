@@ -2,7 +2,8 @@ import pytest
 
 from i6_hdf_recipes import DenseStream, LengthMatch, SparseStream
 
-from .helpers import ListSource, dumped, read, refused, values_of, write
+from .helpers import ALIGNMENTS, CORPUS, LABELS, ListSource, dumped, fed_corpus, read, refused, values_of, write
+from .rasr_writer import feature_entry, write_archive
 
 STREAMS = [DenseStream("x", 1), SparseStream("y", 10)]
 
@@ -24,7 +25,7 @@ def matched(lengths, *args, **options):
     ],
 )
 def test_each_fix(fix, labels, frames, counts):
-    result, report = matched([(4, 2), (3, 3), (2, 3)], "y", "x", tolerance=2, fix=fix, pad_value=9)
+    result, report = matched([(4, 2), (3, 3), (2, 3)], "y", "x", tolerance=2, fix=fix, pad_value=9 * (fix == "pad"))
     assert values_of(result, "y") == [labels, [0, 1, 2], [0, 1]]
     assert values_of(result, "x") == [[[t] for t in range(count)] for count in (frames, 3, 2)]
     assert {note[7:]: count for note, count in report["counts"].items() if "frames" in note} == counts
@@ -44,6 +45,16 @@ def test_subsampling(args, options, expected):
     assert [(len(data["x"]), len(data["y"])) for data in result.values()] == expected
 
 
+def test_all_label_streams_follow_the_one_that_is_cut(cli):
+    entries = [(tag, feature_entry(data["features"][:-1])) for tag, data in fed_corpus().items()]
+    labels = ["--alignment", ALIGNMENTS, "--lexicon", CORPUS / "lexicon.xml", "--state-classes", "word-end"]
+    match = ["--match", "features=centerState", "--match-tolerance", 1]
+    cli("dump-factored-hybrid", "out", *labels, "--features", write_archive("short.cache", entries), *match)
+    for tag, data in read("out").items():
+        assert {len(values) for values in data.values()} == {LABELS[tag]["frames"] - 1}
+        assert data["pastLabel"].tolist() == LABELS[tag]["left"][:-1]
+
+
 def test_beyond_the_tolerance(cli):
     write("a.hdf", STREAMS, sequences((6, 3), (6, 1), (6, 2)))
     options = ["--match", "y=x", "--match-factor", "1/2", "--match-tolerance", 1, "--match-fix", "repeat"]
@@ -58,7 +69,9 @@ def test_beyond_the_tolerance(cli):
     ("stream", "options", "word"),
     [
         ("z", {}, "'z'"),
+        ("x", {}, "itself"),
         ("y", {"fix": "pad", "pad_value": 10}, "pad_value"),
+        ("y", {"pad_value": 1}, "choose the fix 'pad'"),
         ("y", {"fix": "repeat", "tolerance": 1}, "'s0'"),
     ],
 )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__all__ = ["LengthMatch"]
+__all__ = ["LengthMatch", "apply_matches"]
 
 import numbers
 from fractions import Fraction
@@ -47,6 +47,10 @@ class LengthMatch(HashedByArguments):
         check_choice("on_mismatch", on_mismatch, self.ON_MISMATCH)
         if not 1e-5 < factor < 1e5 or not isinstance(tolerance, numbers.Integral) or tolerance < 0:
             raise DataError(f"factor is {factor} and tolerance {tolerance}; pass a positive number and a frame count")
+        if reference in as_list(streams):
+            raise DataError(f"stream {reference!r} is matched to itself; name another reference")
+        if pad_value and fix != "pad":
+            raise DataError(f"pad_value is {pad_value}, but fix is {fix!r}; choose the fix 'pad', or leave it out")
         self.streams: list[str] = as_list(streams)
         self.reference: str = reference
         self.factor: float = float(factor)
@@ -72,11 +76,7 @@ class LengthMatch(HashedByArguments):
 
     def apply(self, block: Block, tags: np.ndarray) -> None:
         """Mend the block. Its sequences have these tags."""
-        factor = Fraction(self.factor).limit_denominator(10**5)
-        reference = block.data[self.reference].lengths
-        expected = _scaled(reference, factor)
-        if all((block.data[name].lengths == expected).all() for name in self.streams):
-            return
+        expected = self._scaled(block.data[self.reference].lengths)
         for name in self.streams:
             lengths = block.data[name].lengths
             bad = np.abs(lengths - expected) > self.tolerance
@@ -85,14 +85,22 @@ class LengthMatch(HashedByArguments):
             for position in np.flatnonzero(bad).tolist():
                 if position not in block.excluded:
                     block.excluded[position] = self._mismatch(name, block, position, expected[position], tags)
-        kept = np.ones(len(block), bool)
-        kept[list(block.excluded)] = False
-        if self.fix == "cut":
-            for name in self.streams:
-                reference = np.minimum(reference, block.data[name].lengths * factor.denominator // factor.numerator)
-            self._resize(block, self.reference, reference, kept)
-        for name in self.streams:
-            self._resize(block, name, _scaled(reference, factor), kept)
+        self.fit(block, cut_reference=self.fix == "cut")
+
+    def fit(self, block: Block, cut_reference: bool) -> bool:
+        """Make the lengths agree, however much they differ. Returns whether any did."""
+        reference, factor = block.data[self.reference].lengths, self._fraction()
+        for name in self.streams if cut_reference else ():
+            reference = np.minimum(reference, block.data[name].lengths * factor.denominator // factor.numerator)
+        targets = {self.reference: reference, **dict.fromkeys(self.streams, self._scaled(reference))}
+        return sum(self._resize(block, name, target) for name, target in targets.items()) > 0
+
+    def _fraction(self) -> Fraction:
+        return Fraction(self.factor).limit_denominator(10**5)
+
+    def _scaled(self, lengths: np.ndarray) -> np.ndarray:
+        factor = self._fraction()
+        return -(-lengths * factor.numerator // factor.denominator)
 
     def _mismatch(self, name: str, block: Block, position: int, expected: int, tags: np.ndarray) -> str:
         counts = f"{name!r} has {block.data[name].lengths[position]} frames"
@@ -106,12 +114,13 @@ class LengthMatch(HashedByArguments):
             f"or raise the tolerance, which is {self.tolerance}"
         )
 
-    def _resize(self, block: Block, name: str, target: np.ndarray, kept: np.ndarray) -> None:
+    def _resize(self, block: Block, name: str, target: np.ndarray) -> bool:
         values, lengths = block.data[name]
-        target = np.where(kept, target, lengths)
         change = target - lengths
+        change[list(block.excluded)] = 0
         if not change.any():
-            return
+            return False
+        target = lengths + change
         added = "repeated" if self.fix == "repeat" else "padded"
         block.notes[f"stream {name!r}: sequences whose length was changed"] += int(np.count_nonzero(change))
         block.notes[f"stream {name!r}: frames cut"] -= int(change[change < 0].sum())
@@ -122,7 +131,12 @@ class LengthMatch(HashedByArguments):
             if len(new) > len(old):
                 new[len(old) :] = old[-1] if self.fix == "repeat" else self.pad_value
         block.data[name] = Ragged(result, target)
+        return True
 
 
-def _scaled(lengths: np.ndarray, factor: Fraction) -> np.ndarray:
-    return -(-lengths * factor.numerator // factor.denominator)
+def apply_matches(matches: Sequence[LengthMatch], block: Block, tags: np.ndarray) -> None:
+    """Apply them in turn. Where a later one undoes an earlier one, cut the streams until all hold."""
+    for match in matches:
+        match.apply(block, tags)
+    while len(matches) > 1 and any(match.fit(block, cut_reference=True) for match in matches):
+        pass

@@ -19,6 +19,7 @@ from ..hdf.builder import FileBuilder
 from ..hdf.folders import shard_path
 from ..hdf.reader import HDFReader
 from .join import join_blocks
+from .lengths import apply_matches
 from .plan import Shard
 from .recipe import Recipe
 
@@ -72,11 +73,10 @@ def _fill(builder: FileBuilder, recipe: Recipe, shard: Shard, progress: Callable
     excluded: dict[str, str] = {}
     counts: Counter[str] = Counter()
     for tags, block in join_blocks(recipe.sources, shard.indices):
-        for match in shard.match_lengths:
-            try:
-                match.apply(block, tags)
-            except DataError as error:
-                raise DataError(f"{' with '.join(index.origin for index in shard.indices)}, {error}") from None
+        try:
+            apply_matches(shard.match_lengths, block, tags)
+        except DataError as error:
+            raise DataError(f"{' with '.join(index.origin for index in shard.indices)}, {error}") from None
         keep = is_kept[done : done + len(tags)]
         for position, reason in sorted(block.excluded.items()):
             keep[position] = False
