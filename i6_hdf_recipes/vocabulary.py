@@ -5,20 +5,24 @@ from __future__ import annotations
 __all__ = ["Vocabulary", "load_returnn_vocabulary", "read_vocabulary"]
 
 import ast
+import itertools
 import json
 import os
+import pickletools
 import re
 import tempfile
 import warnings
-from typing import Any, Mapping, NamedTuple
+from typing import Any, Iterator, Mapping, NamedTuple
 
+from .atomic import write_text
 from .errors import DataError, require
-from .files import AnyPath, path_of, read_text
+from .files import MAX_TEXT_BYTES, AnyPath, open_input, path_of, read_lines, read_text
 from .hashing import resolved
 
 MAX_CLASSES = 2**25
 _DICT = re.compile(r"""\s*(#[^\n]*\n\s*)*\{\s*(#[^\n]*\n\s*)*(u?'(\\.|[^'\\\n])*'|u?"(\\.|[^"\\\n])*")\s*:""")
 _LIST = re.compile(r"""\s*\[\s*"(\\.|[^"\\\n])*"\s*[,\]]""")
+_PICKLE_STRUCTURE = re.compile("PROTO|FRAME|MARK|(EMPTY_)?DICT|SETITEMS?|MEMOIZE|.*PUT|STOP")
 
 
 class Vocabulary(NamedTuple):
@@ -43,22 +47,21 @@ class Vocabulary(NamedTuple):
 
 
 def read_vocabulary(path: AnyPath) -> Vocabulary:
-    """Read a JSON or Python dict from token to id, a JSON list, or a file with one token per line."""
-    name, text = path_of(path), read_text(path)
-    if re.fullmatch(r"\s*(\{\s*\}|\[\s*\])?\s*", text):
-        raise DataError(f"the vocabulary {name} is empty; add tokens to it")
-    is_literal = _DICT.match(text) or _LIST.match(text) or re.search(r"\.(json|py)(\.gz)?$", name)
+    """Read a JSON, Python or pickled dict from token to id, a JSON list, or a file with one token per line."""
+    name = path_of(path)
     ids: dict[str, int] = {}
-    for token, number in _literal(text, name) if is_literal else _lines(text, name):
+    for token, number in _entries(name):
         if not isinstance(token, str) or type(number) is not int or not 0 <= number < MAX_CLASSES:
             raise DataError(f"{name}: {token!r} has the id {number!r}; map strings to integers in 0..{MAX_CLASSES - 1}")
         if ids.setdefault(token, number) != number:
             raise DataError(f"{name}: the token {token!r} is listed twice; remove one")
+    if not ids:
+        raise DataError(f"the vocabulary {name} is empty; add tokens to it")
     return Vocabulary(name, ids)
 
 
 def load_returnn_vocabulary(options: Mapping[str, Any]) -> Any:
-    """One of RETURNN's vocabularies. RETURNN would ``eval`` its ``vocab_file``, so it gets a copy of our reading."""
+    """One of RETURNN's vocabularies. It gets clean copies of the text files, which it would ``eval`` or misread."""
     module = require("returnn.datasets.util.vocabulary", "returnn")
     options = resolved(options)
     if options.get("class") == "SentencePieces":
@@ -67,12 +70,51 @@ def load_returnn_vocabulary(options: Mapping[str, Any]) -> Any:
         safe = dict(options)
         if options.get("vocab_file"):
             safe["vocab_file"] = os.path.join(folder, "vocab")
-            with open(safe["vocab_file"], "w", encoding="ascii") as file:
-                file.write(ascii(read_vocabulary(options["vocab_file"]).ids))
+            write_text(safe["vocab_file"], [ascii(read_vocabulary(options["vocab_file"]).ids)])
+        if options.get("bpe_file"):
+            safe["bpe_file"] = os.path.join(folder, "codes")
+            write_text(safe["bpe_file"], _bpe_codes(options["bpe_file"]))
         try:
             return module.Vocabulary.create_vocab(**safe)
         except (AssertionError, KeyError, TypeError, ValueError, RuntimeError, OSError) as error:
             raise DataError(f"RETURNN cannot make the vocabulary {options}: {error!r}; check these options") from error
+
+
+def _bpe_codes(path: str) -> Iterator[str]:
+    for number, line in read_lines(path):
+        if len(line.split()) != 2:
+            raise DataError(
+                f"{path}, line {number}: expected two symbols to merge, not {line[:80]!r}; pass subword-nmt's codes"
+            )
+        yield line + "\n"
+
+
+def _entries(name: str) -> list[tuple[Any, Any]]:
+    if re.search(r"\.(pkl|pickle)(\.gz)?$", name):
+        return _pickled(name)
+    text = read_text(name)
+    if re.fullmatch(r"\s*(\{\s*\}|\[\s*\])?\s*", text):
+        return []
+    is_literal = _DICT.match(text) or _LIST.match(text) or re.search(r"\.(json|py)(\.gz)?$", name)
+    return _literal(text, name) if is_literal else _lines(text, name)
+
+
+def _pickled(name: str) -> list[tuple[Any, Any]]:
+    """Lists the strings and numbers in a pickle, without running it."""
+    with open_input(name) as file:
+        data = file.read(MAX_TEXT_BYTES)
+    values = []
+    try:
+        for operation, value, _ in pickletools.genops(data):
+            if re.search("UNICODE|INT", operation.name):
+                values.append(value)
+            elif not _PICKLE_STRUCTURE.fullmatch(operation.name):
+                raise ValueError(f"it has the operation {operation.name}")
+    except ValueError as error:
+        raise DataError(
+            f"{name} is not a pickled plain dict from str to int ({error}); save the vocabulary as JSON"
+        ) from error
+    return list(itertools.zip_longest(values[::2], values[1::2]))
 
 
 class _Pairs(list):

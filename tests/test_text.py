@@ -2,6 +2,7 @@ import bz2
 import gzip
 import json
 import os
+import pickle
 import random
 from pathlib import Path
 
@@ -180,6 +181,41 @@ def test_bpe(cli):
     with refused("vocab", "plain literals"):
         dumped(TextSource(Subwords("x", "text", options)))
     assert not os.path.exists("evaluated")
+
+
+@pytest.mark.parametrize(
+    "saved", [gzip.compress, lambda data: b"\xef\xbb\xbf" + data, lambda data: data.replace(b"\n", b" \r\n\r\n")]
+)
+def test_bpe_codes_as_people_save_them(cli, saved):
+    dump = ["dump-text", "out", "--text", f"x={TEXT}/train.de", "--vocab", TEXT / "bpe.vocab", "--unknown", "<unk>"]
+    assert "vocab.de.txt, line 1: expected two symbols" in cli(*dump, "--bpe", TEXT / "vocab.de.txt", status=1)
+    output = cli(*dump, "--bpe", text_file("codes", saved((TEXT / "bpe.codes").read_bytes())))
+    vocab = BytePairEncoding(str(TEXT / "bpe.vocab"), str(TEXT / "bpe.codes"), unknown_label="<unk>")
+    expected = [vocab.get_seq(line) for line in (TEXT / "train.de").read_text(encoding="utf-8").splitlines()]
+    assert values_of(read("out"), "x") == expected
+    assert f"unknown tokens: {sum(line.count(vocab.unknown_label_id) for line in expected)}\n" in output
+
+
+@pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
+def test_a_pickled_vocabulary_is_read_but_not_run(protocol):
+    class Runs:
+        def __reduce__(self):
+            return os.mkdir, ("ran",)
+
+    def through(content):
+        return dumped(TextSource(Tokens("x", text_file("text", "ü t1999 t0"), text_file("v.pkl", content))))[0]
+
+    plain = pickle.dumps({"ü": 70_000, **{f"t{n}": n for n in range(2000)}}, protocol)
+    assert values_of(through(plain), "x") == [[70_000, 1999, 0]]
+    for content in (pickle.dumps({"a": Runs()}, protocol), pickle.dumps(["a"], protocol), plain[:-9]):
+        with refused("v.pkl", "as JSON"):
+            through(content)
+    assert not os.path.exists("ran")
+
+
+def test_a_large_integer_beside_one_written_as_a_float():
+    column = Numbers("x", text_file("text", f"{2**53 + 1}\n2.0"), dtype="int64")
+    assert values_of(dumped(TextSource(column))[0], "x") == [2**53 + 1, 2]
 
 
 def test_sentencepiece(cli):

@@ -187,6 +187,7 @@ class Subwords(TextColumn):
                         f"the token {error} is unknown; set the option unknown (unknown_label in vocab)",
                     ) from None
             values = np.fromiter(itertools.chain.from_iterable(sequences), np.int64)
+            lines.notes[f"stream {self.name!r}: unknown tokens"] += int(np.sum(values == vocab.unknown_label_id))
             return [Ragged(values, np.fromiter(map(len, sequences), np.int64))]
 
         labels = list(vocab.labels)
@@ -222,7 +223,8 @@ def _parse_numbers(lines: Lines, stream: Stream) -> Ragged:
         )
     if stream.dtype.kind in "iu" and b"_" not in lines.text:
         with contextlib.suppress(ValueError, OverflowError):  # Large integers would not survive a float.
-            return _as_rows(np.array(list(map(int, tokens)), np.int64), counts, stream)
+            whole = [re.sub(rb"\.0*$", b"", token) for token in tokens] if b"." in lines.text else tokens
+            return _as_rows(np.array(list(map(int, whole)), np.int64), counts, stream)
     values = []
     for token in tokens:
         try:
