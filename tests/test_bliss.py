@@ -103,6 +103,16 @@ def test_bad_audio(audio, segment, word):
         dumped(BlissAudioSource(corpus((audio, segment))))
 
 
+@pytest.mark.parametrize("name", ["a.ogg", "a.nist", "a.aiff", "a.au", "a.w64", "a.rf64", "a.flac"])
+def test_recordings_that_are_cut_short(name):
+    soundfile.write(name, 0.5 * np.sin(np.arange(160_000) / 5), 16000)
+    source = BlissAudioSource(corpus((name, "<segment/>")))
+    assert len(dumped(source)[0]["c/r0/1"]["audio"]) == 160_000
+    os.truncate(name, os.path.getsize(name) * 3 // 4)
+    with refused(name, "restore the file"):
+        dumped(source)
+
+
 def test_relative_paths_start_at_the_corpus_file():
     for folder, samples in ((".", RAMP), ("dev", -RAMP)):
         os.makedirs(folder, exist_ok=True)

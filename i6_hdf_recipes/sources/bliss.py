@@ -35,6 +35,7 @@ class _TranscriptionSource(BlockSource):
     corpus: AnyPath
     name: str
     unknown: str | None
+    _lacking = "is not in"
 
     def stream_names(self) -> list[str]:
         return [self.name]
@@ -44,7 +45,7 @@ class _TranscriptionSource(BlockSource):
         path, labels, ids = self._load()
         for option, word in self._needed_words().items():
             if word is not None and word not in ids:
-                raise DataError(f"{option} is {word!r}, which is not in {path}; add it or name another")
+                raise DataError(f"{option} is {word!r}, which {self._lacking} {path}; add it or name another")
         index.streams = [SparseStream(self.name, labels=labels)]
         return index
 
@@ -61,7 +62,7 @@ class _TranscriptionSource(BlockSource):
                 if word in ids:
                     labels += ids[word]
                 elif self.unknown is None:
-                    raise DataError(f"{where}: {word!r} is not in {path}; add it, or set the option unknown")
+                    raise DataError(f"{where}: {word!r} {self._lacking} {path}; add it, or set the option unknown")
                 else:
                     labels += ids[self.unknown]
                     notes[f"stream {self.name!r}: unknown words"] += 1
@@ -100,6 +101,8 @@ class BlissWordSource(_TranscriptionSource):
 
 class BlissPhonemeSource(_TranscriptionSource):
     """The first pronunciation of each word, as positions in the phoneme inventory, from 0: (N,)."""
+
+    _lacking = "has no pronunciation in"
 
     def __init__(
         self,

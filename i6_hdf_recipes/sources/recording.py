@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import DataError, require
 
 _UNKNOWN_SIZE = 0x7FFF0000  # and above: what a program that writes to a pipe puts into a WAV header
+_WRONG_SIZE = re.compile(r"^ *(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
 
 
 class Recording:
@@ -22,11 +23,9 @@ class Recording:
         self.is_16_bit: bool = file.subtype == "PCM_16"
         self.decoded: np.ndarray | None = None
         """All of a lossy file, in which libsndfile's seeking gives wrong samples."""
-        # libsndfile only logs that a WAV file is shorter than its header says.
-        sizes = re.search(r"^data *: (\d+) \(should be (\d+)\)", file.extra_info, re.MULTILINE)
-        if sizes and int(sizes[2]) < int(sizes[1]) < _UNKNOWN_SIZE:
+        if self._is_cut_short(path):
             file.close()
-            raise DataError(f"it is cut short, with {sizes[2]} of {sizes[1]} bytes of samples; restore the file")
+            raise DataError("it is cut short; restore the file, or encode it again if it is meant to end there")
 
     def read(self, start: int, count: int, channel: int, dtype: str) -> np.ndarray:
         if self._file.subtype.startswith(("PCM", "FLOAT", "DOUBLE", "ULAW", "ALAW")):
@@ -42,3 +41,13 @@ class Recording:
 
     def close(self) -> None:
         self._file.close()
+
+    def _is_cut_short(self, path: str) -> bool:
+        """For most formats libsndfile reads what is there, and at best logs that more should be."""
+        if self._file.format == "NIST":
+            with open(path, "rb") as file:
+                count = re.search(rb"sample_count -i (\d+)", file.read(1024))
+            return count is not None and self.length < int(count[1])
+        log = self._file.extra_info
+        sizes = _WRONG_SIZE.findall(log)
+        return "lacks an end-of-stream bit" in log or any(int(has) < int(says) < _UNKNOWN_SIZE for says, has in sizes)
