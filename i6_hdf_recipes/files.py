@@ -7,6 +7,7 @@ __all__ = [
     "Paths",
     "as_list",
     "codec_name",
+    "files_below",
     "find_beside",
     "is_gzipped",
     "open_input",
@@ -57,6 +58,13 @@ def codec_name(encoding: str) -> str:
         return codecs.lookup(encoding).name
     except LookupError:
         raise DataError(f"the encoding {encoding!r} is unknown; use one like 'utf-8' or 'latin-1'") from None
+
+
+def files_below(folder: str, parents: tuple[str, ...] = ()) -> Iterator[str]:
+    """The files in a folder and its subfolders, also in linked ones, in no order."""
+    if (real := os.path.realpath(folder)) not in parents:
+        for entry in list(os.scandir(folder)):
+            yield from files_below(entry.path, (*parents, real)) if entry.is_dir() else [entry.path]
 
 
 def find_beside(name: str, listed_in: str, *, cwd_first: bool = False) -> str:

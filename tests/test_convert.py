@@ -152,7 +152,17 @@ def test_kinds_of_arrays(array, options, expected):
     assert values_of(dumped(ArraySource("a.npz", "x", **options))[0], "x") == [expected]
 
 
+def test_linked_folders_are_followed_but_not_in_circles():
+    for folder in ("arrays/a", "other"):
+        os.makedirs(folder)
+        np.save(f"{folder}/1.npy", 0.5)
+    os.symlink("../other", "arrays/b")
+    os.symlink("../arrays", "other/back")
+    assert list(dumped(ArraySource("arrays", "x"))[0]) == ["a/1", "b/1"]
+
+
 def test_bad_arrays():
+    np.savez("mixed.npz", a=np.zeros(2, "f2"), b=np.zeros(2, "f4"))
     np.savez("pickled.npz", s=np.array([{}], object))
     np.save("pickled.npy", np.array([{}], object))
     np.savez("uneven.npz", a=np.zeros(2), b=np.zeros(3))
@@ -162,6 +172,7 @@ def test_bad_arrays():
         ("pickled.npz", {}, "pickle"),
         ("pickled.npy", {"tags": tags}, "pickle"),
         ("uneven.npz", {}, "'b'"),
+        ("mixed.npz", {}, "option dtype"),
         ("table.npy", {}, "needs the option tags"),
         ("table.npy", {"tags": tags}, "1 tags"),
     ):

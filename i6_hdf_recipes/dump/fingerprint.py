@@ -12,6 +12,7 @@ from typing import Any, Iterable
 
 import numpy as np
 
+from ..files import files_below
 from ..hashing import HashedByArguments, normalise, resolved
 from .recipe import Recipe
 
@@ -86,8 +87,7 @@ class Fingerprint:
 
     def _add_path(self, path: str) -> None:
         path = os.path.realpath(path)
-        inside = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
-        for file in filter(os.path.isfile, [path, *sorted(inside)]):
+        for file in filter(os.path.isfile, sorted(files_below(path)) if os.path.isdir(path) else [path]):
             status = os.stat(file)
             self._update((file, status.st_size, status.st_mtime_ns))
             self.files.add(file)

@@ -11,6 +11,7 @@ import zlib
 from typing import BinaryIO, Tuple
 
 from ..errors import DataError, DataWarning
+from ..files import files_below
 
 Entry = Tuple[int, int, int]
 """Offset of the record's sizes, size of the content, and its size in gzip or 0. In a directory the offset is -1."""
@@ -135,6 +136,5 @@ def _read_name(file: BinaryIO) -> bytes:
 
 
 def _list_directory(path: str) -> dict[bytes, Entry]:
-    root = os.fsencode(path)
-    files = [os.path.join(folder, name) for folder, _, names in os.walk(root) for name in names]
-    return {os.path.relpath(file, root): (-1, os.path.getsize(file), 0) for file in sorted(files)}
+    sizes = {os.fsencode(os.path.relpath(file, path)): os.path.getsize(file) for file in files_below(path)}
+    return {name: (-1, sizes[name], 0) for name in sorted(sizes)}

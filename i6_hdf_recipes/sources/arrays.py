@@ -15,7 +15,7 @@ from typing import IO, TYPE_CHECKING, Callable, Iterator
 import numpy as np
 
 from ..errors import DataError, MissingFileError, check_choice
-from ..files import AnyPath, path_of, read_lines
+from ..files import AnyPath, files_below, path_of, read_lines
 from ..hashing import resolved
 from ..streams import DenseStream, ScalarStream, SparseStream, Stream, VectorStream
 from ..tags import pack_tags, unpack_tags
@@ -78,6 +78,11 @@ class ArraySource(BlockSource):
             def sequences() -> Iterator[tuple[str, dict[str, np.ndarray]]]:
                 for row, tag in zip(index.locations.tolist(), unpack_tags(index.tags)):
                     array = load(row, tag)
+                    if self.dtype is None and stream.dtype.kind in "fc" and array.itemsize > stream.dtype.itemsize:
+                        raise DataError(
+                            f"{index.origin}, sequence {tag!r}: it is {array.dtype}, but the first array is "
+                            f"{stream.dtype}; choose with the option dtype"
+                        )
                     is_column = stream.has_time_axis and stream.shape == (1,) and array.ndim == 1
                     yield tag, {self.name: array[:, None] if is_column else array}
 
@@ -112,8 +117,7 @@ class ArraySource(BlockSource):
                 raise DataError(f"{path} has shape {table.shape}, but there are {len(tags)} tags; give one per row")
             yield tags, lambda row, _: np.asarray(table[row])
         elif os.path.isdir(path):
-            files = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
-            tags = sorted(os.path.relpath(file, path)[:-4] for file in files if file.endswith(".npy"))
+            tags = sorted(os.path.relpath(file, path)[:-4] for file in files_below(path) if file.endswith(".npy"))
             yield tags, lambda _, tag: _load(path, tag, lambda name: open(os.path.join(path, name), "rb"))  # noqa: SIM115
         else:
             with _reading(path):
