@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-__all__ = ["PendingFile", "copy_bytes", "remove_leftovers", "write_at", "write_bytes", "write_text"]
+__all__ = ["PendingFile", "copy_bytes", "explain_full_disk", "remove_leftovers", "write_at", "write_bytes", "write_text"]
 
 import contextlib
+import errno
 import glob
 import os
 import tempfile
 import uuid
-from typing import IO, Any, Iterable
+from typing import IO, Any, Iterable, Iterator
 
 _COPY_BYTES = 2**20
 
@@ -64,11 +65,24 @@ class PendingFile:
                 os.fsync(target.fileno())
 
 
+@contextlib.contextmanager
+def explain_full_disk(path: str, scratch: str | None = None) -> Iterator[None]:
+    """Add the place and the remedy to the error."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or error.__cause__:
+            raise
+        places = f"there and in {scratch}" if scratch else "there"
+        message = f"{error.strerror}: cannot write {path}. Free some space {places}, then run it again"
+        raise OSError(error.errno, message) from error
+
+
 def write_bytes(path: str, pieces: Iterable[bytes]) -> None:
     """Write a file from its pieces."""
     pending = PendingFile(path)
     try:
-        with open(pending.file.fileno(), "wb", closefd=False) as file:
+        with explain_full_disk(path), open(pending.file.fileno(), "wb", closefd=False) as file:
             file.writelines(pieces)
         pending.commit()
     finally:

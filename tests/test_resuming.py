@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 import h5py
+import numpy as np
 import pytest
 
 from i6_hdf_recipes import RasrFeatureSource, TransformedSource, dump_hdf, validate
@@ -87,9 +88,10 @@ def test_an_unfinished_folder_is_not_for_another_dump(cli, whole):
 def test_damaged_shards_are_written_again(cli, whole):
     cli(*DUMP)
     os.truncate("out/data.hdf.0", 3000)
+    shutil.copy("out/data.hdf.2", "out/data.hdf.1")
     with h5py.File("out/data.hdf.2", "r+") as file:
         file["targets/data/features"][0] = 0
-    assert cli(*DUMP).count("is damaged") == 2
+    assert cli(*DUMP).count("is damaged") == 3
     assert content_of("out") == whole
 
 
@@ -105,21 +107,28 @@ list(run_in_processes(lambda n: (print(n, flush=True), time.sleep(120)), range(2
         assert parent.communicate(timeout=60)[0] == b""  # The pipe closes when its last writer is gone.
 
 
-@pytest.mark.parametrize("limit", [100, 3000, 66_000, 80_000])
-def test_a_full_disk(cli, whole, limit):
-    """A limit on the file size makes writes fail as a full disk does."""
-    command = [sys.executable, "-B", "-m", "i6_hdf_recipes", *DUMP]
+def error_with_file_size_limit(limit, *args):
+    """The limit makes writes fail as a full disk does."""
     done = subprocess.run(
-        command,
+        [sys.executable, "-B", "-m", "i6_hdf_recipes", *args],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
         capture_output=True,
         text=True,
     )
     assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
-    assert "data.hdf.0" in done.stderr
-    assert "Free some space" in done.stderr
     assert not os.path.exists("out")
+    return done.stderr
+
+
+@pytest.mark.parametrize("limit", [100, 3000, 66_000, 80_000])
+def test_a_full_disk(cli, whole, limit):
+    assert "data.hdf.0. Free some space" in error_with_file_size_limit(limit, *DUMP)
     assert_resumes(cli, whole)
+
+
+def test_a_full_disk_while_planning():
+    text = ["--text", "x=" + text_file("text", "a\n" * 1000), "--vocab", text_file("vocab", "a")]
+    assert "out/.i6-hdf-work. Free some space" in error_with_file_size_limit(3000, "dump-text", "out", *text)
 
 
 def test_a_disk_that_fills_while_hdf5_writes(cli, whole, monkeypatch):
@@ -205,6 +214,19 @@ def test_two_dumps_cannot_share_a_folder(cli):
     os.close(descriptor)
 
 
+def test_a_shard_with_excluded_sequences_is_kept(caplog):
+    source = TransformedSource(RasrFeatureSource(FEATURES), lambda tag, data: data if tag.endswith("1") else None)
+    with caplog.at_level("INFO"):
+        assert dump_hdf(source, "out").report == dump_hdf(source, "out").report
+    assert "kept from an earlier run" in caplog.text
+
+
+def from_a_script(by):
+    script = {"TABLE": np.full(100, by)}
+    exec("def shift(x): return [row + TABLE[0] for row in x]", script)
+    return eval("lambda tag, data: {'features': shift(data['features'])}", script)
+
+
 class Shift:
     def __init__(self, by):
         self.by = by
@@ -216,6 +238,7 @@ class Shift:
 @pytest.mark.parametrize(
     "make",
     [
+        from_a_script,
         lambda by: Shift(by).apply,
         lambda by: lambda tag, data: Shift(by).apply(tag, data),
         lambda by: lambda tag, data, *, by=by: Shift(by).apply(tag, data),

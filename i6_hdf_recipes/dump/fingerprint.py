@@ -7,6 +7,7 @@ __all__ = ["Fingerprint"]
 import functools
 import hashlib
 import inspect
+import numbers
 import os
 from typing import Any, Iterable
 
@@ -18,6 +19,7 @@ from .recipe import Recipe
 
 _NEVER_PATHS = {"name", "names", "stream", "streams", "reference", "labels", "layout", "compression", "on_missing"}
 """Arguments of our own classes that stay the same if a file of that name appears."""
+_PLAIN_DATA = (numbers.Number, str, bytes, list, tuple, dict, set, frozenset, np.ndarray, np.generic)
 
 
 class Fingerprint:
@@ -72,7 +74,7 @@ class Fingerprint:
             self._add([value.func, value.args, value.keywords], may_be_path)
         elif inspect.isfunction(value):
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
-            self._add([value.__code__, value.__defaults__, value.__kwdefaults__, cells], False)
+            self._add([value.__code__, value.__defaults__, value.__kwdefaults__, cells, _globals_of(value)], False)
         elif inspect.iscode(value):
             self._add([value.co_code, value.co_consts, value.co_names], False)
         elif hasattr(value, "__dict__") and not inspect.isclass(value) and not inspect.ismodule(value):
@@ -94,3 +96,16 @@ class Fingerprint:
 
     def _update(self, value: object) -> None:
         self._digest.update(ascii(value).encode() + b"\n")
+
+
+def _globals_of(function: Any) -> dict[str, Any]:
+    """The plain data, and the functions of its own module, that a function refers to."""
+    codes, used = [function.__code__], {}
+    for code in codes:
+        codes += filter(inspect.iscode, code.co_consts)
+        used.update({name: function.__globals__[name] for name in code.co_names if name in function.__globals__})
+    return {
+        name: value
+        for name, value in used.items()
+        if isinstance(value, _PLAIN_DATA) or getattr(value, "__globals__", None) is function.__globals__
+    }

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import offsets_of
+from ..atomic import explain_full_disk
 from ..errors import DataError, DataWarning, MissingFileError
 from ..files import path_of
 from ..hdf.layout import check_nextgen_tags, check_streams
@@ -44,7 +45,7 @@ class Plan:
 
 def make_plan(recipe: Recipe, workdir: str) -> Plan:
     """Index all sources. Errors that do not depend on the values show here, before anything is written."""
-    with warnings.catch_warnings(record=True) as caught:
+    with explain_full_disk(os.path.abspath(workdir)), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", DataWarning)
         plan = _make_plan(recipe, workdir)
     for warning in caught:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 __all__ = ["write_shard"]
 
-import errno
+import contextlib
 import logging
 import os
 import tempfile
@@ -13,11 +13,12 @@ from typing import Callable
 
 import numpy as np
 
-from ..atomic import remove_leftovers
+from ..atomic import explain_full_disk, remove_leftovers
 from ..errors import DataError
 from ..hdf.builder import FileBuilder
 from ..hdf.folders import shard_path
 from ..hdf.reader import HDFReader
+from ..tags import find_tags, pack_tags
 from .join import join_blocks
 from .lengths import apply_matches
 from .plan import Shard
@@ -41,31 +42,26 @@ def write_shard(
     """
     path = shard_path(folder, shard.number)
     remove_leftovers(folder, os.path.basename(path))
-    if os.path.exists(path) and _is_intact(path):
+    if os.path.exists(path) and _is_intact(path, shard):
         if progress:
             progress(len(shard.tags))
         return
     scratch = scratch or tempfile.gettempdir()
     streams = [stream for index in shard.indices for stream in index.streams]
-    try:
-        with FileBuilder(path, streams, recipe.layout, recipe.compression, scratch) as builder:
-            _fill(builder, recipe, shard, progress)
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-        message = f"{error.strerror}: cannot write {path}. Free some space there and in {scratch}, then run it again"
-        raise OSError(error.errno, message) from error
+    layout, compression = recipe.layout, recipe.compression
+    with explain_full_disk(path, scratch), FileBuilder(path, streams, layout, compression, scratch) as builder:
+        _fill(builder, recipe, shard, progress)
 
 
-def _is_intact(path: str) -> bool:
-    try:
-        with HDFReader(path, allow_repeated_tags=True) as reader:
-            reader.verify()
-    except DataError:
-        _logger.warning("%s is damaged, and is written again", path)
-        return False
-    _logger.info("%s is kept from an earlier run", path)
-    return True
+def _is_intact(path: str, shard: Shard) -> bool:
+    with contextlib.suppress(DataError), HDFReader(path, allow_repeated_tags=True) as reader:
+        reader.verify()
+        excluded = pack_tags(reader.files[0].notes.get("excluded", ()))
+        if np.array_equal(reader.packed_tags, shard.tags[find_tags(shard.tags, excluded) < 0]):
+            _logger.info("%s is kept from an earlier run", path)
+            return True
+    _logger.warning("%s is damaged, and is written again", path)
+    return False
 
 
 def _fill(builder: FileBuilder, recipe: Recipe, shard: Shard, progress: Callable[[int], object] | None) -> None:
