@@ -101,7 +101,7 @@ class Stream(HashedByArguments):
     def check_nextgen(self) -> None:
         """Raise a :class:`DataError` if ``NextGenHDFDataset`` would refuse or misread this stream."""
         if len(self.shape) > (0 if self.sparse else 1) or (self.has_time_axis and not self.sparse and not self.shape):
-            raise DataError("NextGenHDFDataset reads only dense (T, D) and sparse (T,) data")
+            raise DataError(f"NextGenHDFDataset reads only dense (T, D) and sparse (T,) data, not rows of {self.shape}")
 
     def write_nextgen_group(self, group: h5py.Group) -> None:
         """Complete ``streams/<name>``. Its subgroup ``data`` already holds one dataset per sequence."""
@@ -208,6 +208,10 @@ class SegmentAlignmentStream(Stream):
         super().check(rows[:, 0])
         if len(rows) and rows[:, 1].min() < 1:
             raise DataError(f"a segment has duration {rows[:, 1].min()}; leave out segments without frames")
+
+    def check_nextgen(self) -> None:
+        if self.dtype.itemsize < 4:
+            raise DataError(f"NextGenHDFDataset would count the frames in {self.dtype}, and overflow; choose int32")
 
     def write_nextgen_group(self, group: h5py.Group) -> None:
         super().write_nextgen_group(group)

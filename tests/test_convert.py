@@ -74,7 +74,7 @@ def test_every_shape_of_stream():
 
 
 def test_repairing_an_old_nextgen_file(cli):
-    sequences = {f"c/ü/{n}": {"x": np.full((n, 2), n, "f4"), "y": np.full(n, n), "d": [[n, 2]]} for n in range(3)}
+    sequences = {f"c/ü/{n}": {"x": np.full((n, 2), n, "f4"), "y": np.full(n, n), "d": np.array([[n, 2]], "u2")} for n in range(3)}
     write_old_nextgen("old.hdf", sequences, {"x": "feature_sequence", "y": "sparse", "d": "segment_alignment"})
     cli("convert", "out", "old.hdf")
     expected = {tag: {**data, "d": [data["d"][0][0], 0, data["d"][0][0], 1]} for tag, data in sequences.items()}
@@ -114,6 +114,10 @@ def test_a_function_sees_one_sequence_at_a_time():
         dumped(TransformedSource(TWO, lambda tag, data: {"y": data["y"] + 1}))
     with refused("'empty'", "IndexError"):
         dumped(TransformedSource(TWO, lambda tag, data: {"y": [data["y"][0]]}))
+    with refused("'a'", "return a dict"):
+        dumped(TransformedSource(TWO, lambda tag, data: tag))
+    with refused("'s0'", "rename_tags raised IndexError"):
+        dumped(HDFSource(write("a.hdf", ODD_STREAMS, ODD), rename_tags=lambda tag: tag.split("/")[1]))
 
 
 def test_durations_end_with_their_sequence(cli):

@@ -1,5 +1,6 @@
 import json
 import multiprocessing
+import os
 
 import numpy as np
 import pytest
@@ -99,3 +100,17 @@ def test_one_pass_and_a_key_of_strings():
 )
 def test_mistakes(cli, dataset, word):
     assert word in cli("dump-dataset", "out", "--dataset", dataset, status=1)
+
+
+@pytest.mark.parametrize(("text", "which"), [("a\nb\n", "sequence 1, the one after 'line-0'"), ("b\n", "first sequence")])
+def test_a_dataset_that_fails_while_it_is_read(text, which):
+    vocab = {"vocab_file": os.path.abspath(text_file("vocab", "{'a': 0}")), "unknown_label": None}
+    dataset = {"class": "LmDataset", "corpus_file": text_file("text", text), "orth_vocab": vocab}
+    with refused("LmDataset", which, "KeyError('b')"):
+        dumped(ReturnnDatasetSource({**dataset, "seq_end_symbol": None, "unknown_symbol": None}))
+
+
+def test_a_training_dict_with_partition_epoch_is_warned_about(tmp_path):
+    dataset = {"class": "HDFDataset", "files": [three(tmp_path)], "partition_epoch": 3}
+    with pytest.warns(DataWarning, match="only a part"):
+        assert list(dumped(ReturnnDatasetSource(dataset))[0]) == ["a"]

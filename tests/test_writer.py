@@ -185,6 +185,7 @@ def test_tags_that_only_the_flat_layout_can_hold(tags):
         (NextGenHDFWriter, [DenseStream("x", (2, 3))], "flat"),
         (NextGenHDFWriter, [DenseStream("x", ())], "flat"),
         (NextGenHDFWriter, [SparseStream("x", 3, shape=[2])], "flat"),
+        (NextGenHDFWriter, [SegmentAlignmentStream("x", 3, "uint16")], "int32"),
         (HDFWriter, [DenseStream("data", 2), DenseStream("inputs", 2)], "rename"),
         (HDFWriter, [DenseStream("audio", (), "int16")], "dim=1"),
         (HDFWriter, [SparseStream("data", 3, shape=[2])], "another name"),

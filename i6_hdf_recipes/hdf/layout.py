@@ -128,4 +128,4 @@ def _check_nextgen(stream: Stream) -> None:
     try:
         stream.check_nextgen()
     except DataError as error:
-        raise DataError(f"{error}, not rows of shape {stream.shape}; use layout='flat', as HDFWriter does") from None
+        raise DataError(f"{error}. With layout='flat', as in HDFWriter, this stream works") from None

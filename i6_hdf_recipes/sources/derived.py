@@ -74,6 +74,8 @@ class TransformedSource(_DerivedSource):
                 result = self.function(tag, {s.name: data[s.name].astype(s.dtype) for s in inner.streams})
             except Exception as error:
                 raise DataError(f"{index.origin}, sequence {tag!r}: {name} raised {error!r}") from error
+            if isinstance(result, str):
+                raise DataError(f"{index.origin}, sequence {tag!r}: {name} gave a str; return a dict of arrays or None")
             return f"left out by {name}" if result is None else result
 
         for block in self.source.blocks(inner):

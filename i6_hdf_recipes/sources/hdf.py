@@ -15,7 +15,7 @@ from ..files import Paths, as_list
 from ..hdf.describe import StringStream
 from ..hdf.folders import expand_folders
 from ..hdf.reader import HDFReader
-from ..streams import DenseStream, SparseStream, Stream
+from ..streams import DenseStream, SegmentAlignmentStream, SparseStream, Stream
 from ..tags import pack_tags
 from .base import Block, BlockSource, Index
 
@@ -66,7 +66,10 @@ class HDFSource(BlockSource):
 
     def _new_tag(self, tag: str) -> str:
         if not isinstance(self.rename_tags, Mapping):
-            return tag if self.rename_tags is None else self.rename_tags(tag)
+            try:
+                return tag if self.rename_tags is None else self.rename_tags(tag)
+            except Exception as error:
+                raise DataError(f"rename_tags raised {error!r} for the tag {tag!r}; mend the function") from error
         if tag in self.rename_tags:
             return self.rename_tags[tag]
         for size in reversed(range(len(tag))):
@@ -102,6 +105,8 @@ def _writable_streams(reader: HDFReader) -> list[Stream]:
             stream = with_classes_from_values(stream, [file.path for file in reader.files], stream.name, where)
         if stream.sparse and stream.shape == (1,) and not reader.files[0].has_flat_layout:  # The parser needs (T,).
             stream = SparseStream(stream.name, stream.dim, stream.dtype, labels=stream.labels)
+        if isinstance(stream, SegmentAlignmentStream) and stream.dtype.itemsize < 4:  # too narrow for the parser
+            stream = SegmentAlignmentStream(stream.name, stream.dim, labels=stream.labels)
         streams.append(stream)
     return streams
 

@@ -57,6 +57,8 @@ class ReturnnDatasetSource(BlockSource):
     def index(self, workdir: str, wanted: np.ndarray | None) -> Index:
         options = resolved(self.dataset)
         origin = f"the RETURNN dataset {getattr(options['class'], '__name__', options['class'])}"
+        if _is_partitioned(options):
+            warnings.warn(f"{origin} has a partition_epoch, so only a part of it is dumped", DataWarning, stacklevel=2)
         path = os.path.join(workdir, "dataset.hdf")
         with _opened(options, self.epoch, origin) as dataset:
             keys = self._keys(dataset, origin)
@@ -66,7 +68,7 @@ class ReturnnDatasetSource(BlockSource):
             tags: list[str] = []
             builder = FileBuilder(path, [s.renamed(name) for s, name in zip(streams, names)], "flat", None)
             with builder, warnings.catch_warnings():
-                for block in blocks_from_sequences(origin, streams, _sequences(dataset, streams, tags)):
+                for block in blocks_from_sequences(origin, streams, _sequences(dataset, origin, streams, tags)):
                     for name, key in zip(names, keys):
                         builder.sinks[name].extend(block.data[key])
                 packed = pack_tags(tags, origin)
@@ -111,12 +113,26 @@ def _opened(options: dict[str, Any], epoch: int, origin: str) -> Iterator[Any]:
     except Exception as error:  # RETURNN raises all kinds.
         raise DataError(f"cannot open {origin}: {error!r}; check its dict") from error
     try:
-        if not dataset.is_less_than_num_seqs(0):
+        if not _load_first(dataset, origin):
             raise DataError(f"{origin} has no sequences in epoch {epoch}; check its dict")
-        dataset.load_seqs(0, 1)
         yield dataset
     finally:
         dataset.finish_epoch(free_resources=True)  # ends the processes of a MultiProcDataset
+
+
+def _load_first(dataset: Any, origin: str) -> bool:
+    try:
+        if has_any := bool(dataset.is_less_than_num_seqs(0)):
+            dataset.load_seqs(0, 1)
+    except Exception as error:
+        raise _cannot_load(origin, [], error) from error
+    return has_any
+
+
+def _is_partitioned(options: Any) -> bool:
+    if not isinstance(options, dict):
+        return isinstance(options, list) and any(map(_is_partitioned, options))
+    return options.get("partition_epoch") not in (None, 1) or _is_partitioned(list(options.values()))
 
 
 def _stream_of(dataset: Any, key: str) -> Stream:
@@ -153,14 +169,24 @@ def _with_our_classes(options: Any) -> Any:
     return {**result, "class": getattr(ours, result["class"])} if result.get("class") in ours.__all__ else result
 
 
-def _sequences(dataset: Any, streams: Sequence[Stream], tags: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+def _sequences(
+    dataset: Any, origin: str, streams: Sequence[Stream], tags: list[str]
+) -> Iterator[tuple[str, dict[str, Any]]]:
     """Also collects the tags."""
     keys = [stream.name for stream in streams]
     widened = [s.name for s in streams if s.shape == (1,) and s.has_time_axis and dataset.get_data(0, s.name).ndim == 1]
-    for number in itertools.takewhile(dataset.is_less_than_num_seqs, itertools.count()):
-        dataset.load_seqs(number, number + 1)
-        data = {key: dataset.get_data(number, key) for key in keys}
-        for key in widened:
-            data[key] = data[key][:, None]
-        tags.append(str(dataset.get_tag(number)))
-        yield tags[-1], data
+    try:
+        for number in itertools.takewhile(dataset.is_less_than_num_seqs, itertools.count()):
+            dataset.load_seqs(number, number + 1)
+            data = {key: dataset.get_data(number, key) for key in keys}
+            for key in widened:
+                data[key] = data[key][:, None]
+            tags.append(str(dataset.get_tag(number)))
+            yield tags[-1], data
+    except Exception as error:
+        raise _cannot_load(origin, tags, error) from error
+
+
+def _cannot_load(origin: str, tags: list[str], error: Exception) -> DataError:
+    which = f"sequence {len(tags)}, the one after {tags[-1]!r}" if tags else "its first sequence"
+    return DataError(f"{origin} cannot load {which}: {error!r}; check its dict and its files")
