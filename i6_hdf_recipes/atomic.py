@@ -2,7 +2,15 @@
 
 from __future__ import annotations
 
-__all__ = ["PendingFile", "copy_bytes", "explain_full_disk", "remove_leftovers", "write_at", "write_bytes", "write_text"]
+__all__ = [
+    "PendingFile",
+    "copy_bytes",
+    "explain_full_disk",
+    "remove_leftovers",
+    "write_at",
+    "write_bytes",
+    "write_text",
+]
 
 import contextlib
 import errno

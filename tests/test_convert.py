@@ -74,7 +74,9 @@ def test_every_shape_of_stream():
 
 
 def test_repairing_an_old_nextgen_file(cli):
-    sequences = {f"c/ü/{n}": {"x": np.full((n, 2), n, "f4"), "y": np.full(n, n), "d": np.array([[n, 2]], "u2")} for n in range(3)}
+    sequences = {
+        f"c/ü/{n}": {"x": np.full((n, 2), n, "f4"), "y": np.full(n, n), "d": np.array([[n, 2]], "u2")} for n in range(3)
+    }
     write_old_nextgen("old.hdf", sequences, {"x": "feature_sequence", "y": "sparse", "d": "segment_alignment"})
     cli("convert", "out", "old.hdf")
     expected = {tag: {**data, "d": [data["d"][0][0], 0, data["d"][0][0], 1]} for tag, data in sequences.items()}
@@ -94,6 +96,31 @@ def test_dims_that_another_writer_left_undeclared(values, stream):
         stream.num_classes,
         list(stream.shape),
     )
+
+
+def test_declaring_the_classes_of_other_writers_labels(cli):
+    write_simple("a.hdf", {"s": {"data": np.array([[7], [7], [2]], "u2")}}, 1, 2)
+    assert "--num-classes" in cli("dump-durations", "durations", "a.hdf", "--stream", "data", status=1)
+    cli("dump-durations", "durations", "a.hdf", "--stream", "data", "--num-classes", 9)
+    assert values_of(read("durations"), "durations") == [[[7, 2], [2, 1]]]
+    assert "label 7" in cli("convert", "out", "a.hdf", "--num-classes", "data=7", status=1)
+    cli("convert", "out", "classes=a.hdf", "--num-classes", "data=70000")
+    assert HDFReader("out").streams == {"classes": SparseStream("classes", 70_000)}
+    assert_same(stock_epoch("HDFDataset", ["out/data.hdf.0"]), {"s": {"classes": [7, 7, 2]}})
+
+    write_old_nextgen("old.hdf", {"s": {"x": [[0.5]], "y": [5]}}, {"x": "feature_sequence", "y": "sparse"}, 1)
+    assert dumped(HDFSource("old.hdf", num_classes={"y": 6}))[1]["streams"]["y"]["num_classes"] == 6
+    for name in ("x", "typo"):
+        with refused("old.hdf", repr(name)):
+            dumped(HDFSource("old.hdf", num_classes={name: 6}))
+
+
+def test_a_repeated_tag_can_be_left_out(cli):
+    files = [write(f"{tags}.hdf", TWO.described, {tag: {"y": [1]} for tag in tags}) for tags in ("ab", "ac")]
+    assert "both ab.hdf and ac.hdf" in cli("convert", "out", *files, status=1)
+    assert "'a' occurs twice" in cli("convert", "out", *files, "--segments", text_file("list", "b\na"), status=1)
+    cli("convert", "out", *files, "--segments", text_file("list", "c\nb"))
+    assert list(read("out")) == ["c", "b"]
 
 
 def test_files_with_different_vocabularies_are_not_merged():

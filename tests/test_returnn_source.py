@@ -102,7 +102,9 @@ def test_mistakes(cli, dataset, word):
     assert word in cli("dump-dataset", "out", "--dataset", dataset, status=1)
 
 
-@pytest.mark.parametrize(("text", "which"), [("a\nb\n", "sequence 1, the one after 'line-0'"), ("b\n", "first sequence")])
+@pytest.mark.parametrize(
+    ("text", "which"), [("a\nb\n", "sequence 1, the one after 'line-0'"), ("b\n", "first sequence")]
+)
 def test_a_dataset_that_fails_while_it_is_read(text, which):
     vocab = {"vocab_file": os.path.abspath(text_file("vocab", "{'a': 0}")), "unknown_label": None}
     dataset = {"class": "LmDataset", "corpus_file": text_file("text", text), "orth_vocab": vocab}

@@ -15,7 +15,7 @@ from ..files import read_text
 from ..hdf.folders import expand_folders
 from ..hdf.reader import HDFReader
 from ..sources import ArraySource, DurationSource, HDFSource, ReturnnDatasetSource
-from .common import FILES_HELP, Commands, add_dump_command, one_by_name, run_dump
+from .common import FILES_HELP, Commands, add_dump_command, integers, one_by_name, run_dump
 
 
 def add_commands(commands: Commands) -> None:
@@ -34,6 +34,7 @@ def add_commands(commands: Commands) -> None:
         help="files with more streams, joined by tag",
     )
     add("--rename-tags", metavar="OLD=NEW", action="append", default=[], help="replace the prefix OLD in the tags")
+    add("--num-classes", metavar="NAME=N", action="append", help="for labels that declare no or too few classes")
 
     add = add_dump_command(
         commands, "dump-durations", "turn an alignment into durations", _durations, "flat"
@@ -41,6 +42,7 @@ def add_commands(commands: Commands) -> None:
     add("files", metavar="FILE", nargs="+", help=FILES_HELP)
     add("--stream", default="classes", help="the alignment (default: classes)")
     add("--name", default="durations", help="of the new stream (default: durations)")
+    add("--num-classes", metavar="N", type=int, help="for files that do not declare it")
 
     dataset = add_dump_command(commands, "dump-dataset", "dump one epoch of a RETURNN dataset", _dataset, "flat")
     dataset.add_argument("--dataset", metavar="DICT", required=True, help="its dict as JSON or Python, or a file of it")
@@ -63,6 +65,7 @@ def _convert(args: argparse.Namespace) -> None:
         raise DataError("--rename-tags takes OLD=NEW, such as train/=train-clean/")
     prefixes = dict(pair.split("=", 1) for pair in args.rename_tags)
     renames = one_by_name(args.rename_stream, "--rename-stream")
+    classes = integers(one_by_name(args.num_classes, "--num-classes"), "--num-classes")
     sources, available = [], []
     for first, *others in [args.files, *args.join]:
         ((label, first),) = one_by_name([first], "FILE", "").items()
@@ -75,15 +78,20 @@ def _convert(args: argparse.Namespace) -> None:
             raise DataError(f"{label}= can name only one stream, but {first} gives {names}; use --rename-stream")
         if names:
             own = {names[0]: label} if label else {old: new for old, new in renames.items() if old in names}
-            sources.append(HDFSource(files, streams=args.stream and names, rename_streams=own, rename_tags=prefixes))
-    for name in [*(args.stream or ()), *renames]:
+            counts = {name: classes[name] for name in names if name in classes}
+            chosen = args.stream and names
+            sources.append(
+                HDFSource(files, streams=chosen, rename_streams=own, rename_tags=prefixes, num_classes=counts)
+            )
+    for name in [*(args.stream or ()), *renames, *classes]:
         if name not in available:
             raise DataError(f"{args.files[0]} has no stream {name!r}; choose from {available}")
     run_dump(args, sources)
 
 
 def _durations(args: argparse.Namespace) -> None:
-    alignment = HDFSource(args.files, streams=[args.stream])
+    num_classes = None if args.num_classes is None else {args.stream: args.num_classes}
+    alignment = HDFSource(args.files, streams=[args.stream], num_classes=num_classes)
     run_dump(args, DurationSource(alignment, args.stream, name=args.name))
 
 

@@ -68,7 +68,7 @@ def _make_plan(recipe: Recipe, workdir: str) -> Plan:
         folder = os.path.join(os.path.abspath(workdir), f"source.{number}")
         os.makedirs(folder, exist_ok=True)
         index = source.index(folder, wanted)
-        _check_unique(index.tags, index.origin)
+        _check_unique(index.tags, index.origin, wanted)
         if wanted is None:
             wanted, asking = index.tags, index.origin
         indices.append(index)
@@ -102,9 +102,12 @@ def _make_plan(recipe: Recipe, workdir: str) -> Plan:
     return Plan(shards, excluded, [], [file for index in indices for file in index.files])
 
 
-def _check_unique(tags: np.ndarray, origin: str) -> None:
-    if repeat := first_repeat(tags):
+def _check_unique(tags: np.ndarray, origin: str, wanted: np.ndarray | None = None) -> None:
+    if not (repeat := first_repeat(tags)):
+        return
+    if wanted is None:
         raise DataError(f"{origin}: the tag {tags[repeat[0]].decode()!r} occurs twice; remove or rename one")
+    _check_unique(tags[find_tags(tags, wanted) >= 0], origin)  # A tag that is not wanted may repeat.
 
 
 def _exclusions(wanted: np.ndarray, asking: str, index: Index, found: np.ndarray, on_missing: str) -> dict[int, str]:

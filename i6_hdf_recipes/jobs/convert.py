@@ -33,6 +33,7 @@ class ConvertHDFJob(DumpHDFJob):
         streams: Sequence[str] | None = None,
         rename_streams: Mapping[str, str] | None = None,
         rename_tags: Mapping[str, str] | Callable[[str], str] | None = None,
+        num_classes: Mapping[str, int] | None = None,
         function: SequenceFunction | None = None,
         function_streams: Stream | Sequence[Stream] | None = None,
         **options: Unpack[DumpOptions],
@@ -43,7 +44,9 @@ class ConvertHDFJob(DumpHDFJob):
         :param function: is applied to each sequence after the renaming; see :class:`TransformedSource`
         :param function_streams: what it returns, if that differs from what it gets
         """
-        source: BlockSource = HDFSource(files, streams=streams, rename_streams=rename_streams, rename_tags=rename_tags)
+        source: BlockSource = HDFSource(
+            files, streams=streams, rename_streams=rename_streams, rename_tags=rename_tags, num_classes=num_classes
+        )
         if function is not None:
             source = TransformedSource(source, function, function_streams)
         elif function_streams is not None:
@@ -56,10 +59,19 @@ class DurationDumpHDFJob(DumpHDFJob):
     """Dumps an alignment in HDF files as rows of class and duration."""
 
     def __init__(
-        self, files: Paths, stream: str = "classes", *, name: str = "durations", **options: Unpack[DumpOptions]
+        self,
+        files: Paths,
+        stream: str = "classes",
+        *,
+        name: str = "durations",
+        num_classes: int | None = None,
+        **options: Unpack[DumpOptions],
     ) -> None:
-        """See :class:`DurationSource`."""
-        super().__init__(DurationSource(HDFSource(files, streams=[stream]), stream, name=name), **options)
+        """See :class:`DurationSource`, and :class:`HDFSource` for ``num_classes``."""
+        alignment = HDFSource(
+            files, streams=[stream], num_classes=None if num_classes is None else {stream: num_classes}
+        )
+        super().__init__(DurationSource(alignment, stream, name=name), **options)
 
 
 class ReturnnDatasetDumpHDFJob(DumpHDFJob):

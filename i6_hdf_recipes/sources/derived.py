@@ -103,7 +103,8 @@ class DurationSource(_DerivedSource):
             if stream.name == self.stream and stream.sparse and stream.has_time_axis and not stream.shape:
                 return self._outer(inner, [SegmentAlignmentStream(self.name, stream.dim, labels=stream.labels)])
         raise DataError(
-            f"{inner.origin} has no stream {self.stream!r} with one label per frame; it has {inner.streams}"
+            f"{inner.origin} has no stream {self.stream!r} with one label per frame, but {inner.streams}; "
+            "choose another, or declare integers in HDF files as labels with num_classes"
         )
 
     def blocks(self, index: Index) -> Iterator[Block]:

@@ -12,10 +12,11 @@ import numpy as np
 from ..arrays import Ragged
 from ..errors import DataError, DataWarning
 from ..files import Paths, as_list
-from ..hdf.describe import StringStream
+from ..hashing import resolved
+from ..hdf.describe import StringStream, stream_from_description
 from ..hdf.folders import expand_folders
 from ..hdf.reader import HDFReader
-from ..streams import DenseStream, SegmentAlignmentStream, SparseStream, Stream
+from ..streams import DenseStream, SegmentAlignmentStream, SparseStream, Stream, VectorStream
 from ..tags import pack_tags
 from .base import Block, BlockSource, Index
 
@@ -30,28 +31,34 @@ class HDFSource(BlockSource):
         streams: Sequence[str] | None = None,
         rename_streams: Mapping[str, str] | None = None,
         rename_tags: Mapping[str, str] | Callable[[str], str] | None = None,
+        num_classes: Mapping[str, int] | None = None,
     ) -> None:
         """
         :param streams: the streams to take, by their old names; by default all
         :param rename_streams: from old name to new name
         :param rename_tags: a function, or a dict from old prefix to new prefix in which the longest match counts
+        :param num_classes: by old name, for integers that are labels but declare no or too few classes; (T, 1)
+            becomes (T,)
         """
         self.files = as_list(files)
         self.streams = None if streams is None else as_list(streams)
         self.rename_streams = dict(rename_streams) if rename_streams else None
         self.rename_tags = rename_tags or None
+        self.num_classes = dict(num_classes) if num_classes else None
 
     def stream_names(self) -> list[str] | None:
         return None if self.streams is None else [(self.rename_streams or {}).get(n, n) for n in self.streams]
 
     def index(self, workdir: str, wanted: np.ndarray | None) -> Index:
         paths, new_names = expand_folders(self.files), self.rename_streams or {}
-        with HDFReader(paths, self.streams, allow_repeated_tags=self.rename_tags is not None) as reader:
+        num_classes = resolved(self.num_classes) or {}
+        may_repeat = self.rename_tags is not None or wanted is not None  # The plan then checks the tags that count.
+        with HDFReader(paths, self.streams, allow_repeated_tags=may_repeat) as reader:
+            if unknown := {*new_names, *num_classes} - set(reader.streams):
+                raise DataError(f"{paths[0]} gives no stream {min(unknown)!r}; choose from {list(reader.streams)}")
             reader.check_same_labels()
             reader.verify()
-            streams = _writable_streams(reader)
-            if unknown := set(new_names) - set(reader.streams):
-                raise DataError(f"cannot rename {sorted(unknown)}: {paths[0]} gives the streams {list(reader.streams)}")
+            streams = _writable_streams(reader, num_classes)
             tags = pack_tags(map(self._new_tag, reader), paths[0])
             counts = [len(file.tags) for file in reader.files]
         if self.rename_tags is not None and np.array_equal(tags, reader.packed_tags):
@@ -93,7 +100,7 @@ def blocks_from_files(index: Index) -> Iterator[Block]:
             )
 
 
-def _writable_streams(reader: HDFReader) -> list[Stream]:
+def _writable_streams(reader: HDFReader, num_classes: Mapping[str, int]) -> list[Stream]:
     """The reader's streams without strings, and with the dims that another writer has left undeclared."""
     streams = []
     for stream in reader.streams.values():
@@ -101,7 +108,9 @@ def _writable_streams(reader: HDFReader) -> list[Stream]:
         if isinstance(stream, StringStream):
             warnings.warn(f"{where} holds strings and is left out", DataWarning, stacklevel=2)
             continue
-        if stream.sparse and stream.num_classes == 1 and not reader.files[0].description:
+        if stream.name in num_classes:
+            stream = _with_classes(stream, num_classes[stream.name], where)
+        elif stream.sparse and stream.num_classes == 1 and not reader.files[0].description:
             stream = with_classes_from_values(stream, [file.path for file in reader.files], stream.name, where)
         if stream.sparse and stream.shape == (1,) and not reader.files[0].has_flat_layout:  # The parser needs (T,).
             stream = SparseStream(stream.name, stream.dim, stream.dtype, labels=stream.labels)
@@ -109,6 +118,15 @@ def _writable_streams(reader: HDFReader) -> list[Stream]:
             stream = SegmentAlignmentStream(stream.name, stream.dim, labels=stream.labels)
         streams.append(stream)
     return streams
+
+
+def _with_classes(stream: Stream, num_classes: int, where: str) -> Stream:
+    if stream.dtype.kind not in "iu" or isinstance(stream, VectorStream):
+        raise DataError(f"{where} does not hold labels; leave it out of num_classes")
+    shape = [] if stream.shape == (1,) else stream.shape
+    dtype = stream.dtype.name if num_classes <= np.iinfo(stream.dtype).max else "int32"
+    described = {**stream.describe(), "shape": shape, "dtype": dtype, "num_classes": num_classes}
+    return stream_from_description(described, stream.labels if num_classes == stream.num_classes else None)
 
 
 def with_classes_from_values(stream: Stream, paths: list[str], stored_name: str, where: str) -> Stream:
