@@ -68,7 +68,9 @@ def test_values_from_a_moved_folder(split, changes):
 
 
 @pytest.mark.parametrize("precomputed", [True, False])
-@pytest.mark.parametrize(("top", "prefix"), [("", "/corpora/sms_wsj/"), ("sms_wsj/", "/corpora"), ("other/", "")])
+@pytest.mark.parametrize(
+    ("top", "prefix"), [("", "/corpora/sms_wsj/"), ("sms_wsj/", "/corpora"), ("other/", ""), ("a/b/c/", None)]
+)
 def test_values_from_a_zip(top, prefix, precomputed):
     place = zipped(top, zipfile.ZIP_DEFLATED if top else zipfile.ZIP_STORED)
     assert_reference(epoch_of(dataset(**place, zip_prefix=prefix, precomputed=precomputed)))
@@ -158,6 +160,7 @@ def test_alignments_from_several_files_of_any_writer():
         ({"rasr_classes_hdf": DATA / "alignments/train_si284.hdf"}, ["train_si284.hdf", FIRST, "segment_to_rasr"]),
         ({"pad_label": None}, ["pad_label", FIRST]),
         ({"pad_label": 41}, ["pad_label is 41"]),
+        ({"pad_label": 0, "rasr_num_outputs": 20}, ["cv_dev93.hdf", "'cv_dev93/", "raise rasr_num_outputs"]),
         ({"rasr_classes_hdf": "doubled.hdf"}, ["doubled.hdf", "cannot belong", "frame_shift"]),
         ({"dataset_name": "dev"}, ["sms_wsj.json", "cv_dev93"]),
         ({"channels": 6}, ["0..5"]),
@@ -183,7 +186,9 @@ def test_a_wav_file_that_is_cut_short():
 
 def test_bpe():
     bpe = {"bpe_file": str(TEXT / "bpe.codes"), "vocab_file": str(TEXT / "bpe.vocab"), "unknown_label": "<unk>"}
-    built = SmsWsjMixtureEarlyBpeDataset("cv_dev93", FINAL, bpe, text_proc=str.lower)
+    built = SmsWsjMixtureEarlyBpeDataset(
+        "cv_dev93", FINAL, {**bpe, "bpe_file": lambda: bpe["bpe_file"]}, text_proc=str.lower
+    )
     vocab = BytePairEncoding(**bpe)
     for tag, data in epoch_of(pickle.loads(pickle.dumps(built))):
         assert list(data) == ["data", "target_signals", "target_bpe_0", "target_bpe_1"]

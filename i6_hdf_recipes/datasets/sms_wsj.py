@@ -117,10 +117,10 @@ class SmsWsjMixtureEarlyBpeDataset(SmsWsjMixtureEarlyDataset):
         :param kwargs: the options of :class:`SmsWsjMixtureEarlyDataset`
         """
         super().__init__(dataset_name, json_path, **kwargs)
-        self._bpe = bpe
+        self._bpe = {name: local_path(item) if item and name.endswith("_file") else item for name, item in bpe.items()}
         self._text_proc = text_proc
 
-        vocab = load_returnn_vocabulary(bpe)
+        vocab = load_returnn_vocabulary(self._bpe)
         encoded = [self._encode(mixture, vocab) for mixture in self._mixtures]
         for name in encoded[0]:
             lengths = np.array([len(targets[name]) for targets in encoded])

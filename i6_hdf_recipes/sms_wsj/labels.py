@@ -8,6 +8,7 @@ from typing import Callable, Sequence
 
 import numpy as np
 
+from ..arrays import sequence_of
 from ..errors import DataError
 from ..files import Paths
 from ..hdf.reader import HDFReader
@@ -67,6 +68,7 @@ class Alignments:
                 f"{self._where}: the alignments of mixture {mixtures[uneven[0]].id!r} have "
                 f"{frames[uneven[0]].tolist()} frames and need padding; pass pad_label"
             )
+        self._check_labels(stored.name)
 
     def read(self, number: int) -> np.ndarray:
         """(frames, speakers)"""
@@ -75,11 +77,6 @@ class Alignments:
         starts = start_frames(mixture.num_samples, mixture.offsets, [len(labels) for labels in alignments])
         classes = np.full((self.lengths[number], len(alignments)), self._pad_label or 0, np.int32)
         for speaker, (start, labels) in enumerate(zip(starts, alignments)):
-            if labels.size and not 0 <= labels.min() <= labels.max() < self.stream.dim:
-                raise DataError(
-                    f"{self._where}, sequence {self.reader.tag(positions[speaker])!r}: its labels run from "
-                    f"{labels.min()} to {labels.max()}, but there are {self.stream.dim} classes; raise rasr_num_outputs"
-                )
             classes[start : start + len(labels), speaker] = labels
         return classes
 
@@ -96,6 +93,15 @@ class Alignments:
                     f"{next(iter(self.reader), None)!r}; add it, or map the names with segment_to_rasr"
                 )
         return [self.reader.position(tag) for tag in tags]
+
+    def _check_labels(self, name: str) -> None:
+        for positions, data in self.reader.blocks(np.unique(self._positions)):
+            labels, lengths = data[name]
+            for row in np.flatnonzero((labels < 0) | (labels >= self.stream.dim))[:1]:
+                raise DataError(
+                    f"{self._where}, sequence {self.reader.tag(positions[sequence_of(row, lengths)])!r}: it has the "
+                    f"label {labels.item(row)}, but there are {self.stream.dim} classes; raise rasr_num_outputs"
+                )
 
     def _check_frames(self, frames: np.ndarray, frame_shift: int) -> None:
         samples = np.array([mixture.source_lengths for mixture in self._mixtures])

@@ -90,7 +90,7 @@ def normal_energy(random: np.random.RandomState, count: int) -> float:
     gives two values whose squares add up to -2 ln r.
     """
     energy = 0.0
-    if count and random.get_state()[3]:  # The second value of a pair is waiting.
+    if count and random.get_state(legacy=False)["has_gauss"]:  # The second value of a pair is waiting.
         energy, count = random.standard_normal() ** 2, count - 1
     while count > 1:
         points = random.random_sample(2 * min(count // 2, 2**13))

@@ -72,7 +72,7 @@ class Signals:
                 return f"the JSON names no {kind} file; leave the option precomputed unset, or pass another JSON"
             for path in mixture.paths[kind]:
                 if self.store.find(path) is None:
-                    return f"{path} is neither there nor in {self.store.place}; set corpus_root or zip_cache"
+                    return f"{path} is {self.store.where}"
         return None
 
     def _read(self, mixture: Mixture, kind: str, lengths: Sequence[int] | None, dtype: str) -> list[np.ndarray]:

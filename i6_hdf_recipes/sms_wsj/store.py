@@ -30,12 +30,17 @@ class AudioStore:
                 os.path.join(root, "") for root in ([os.path.abspath(corpus_root)] if corpus_root else beside)
             ]
             self._moves = [] if corpus_root else [("", "")]
-            self.place = corpus_root or f"the folder of {json_path}"
+            place = corpus_root or f"the folder of {json_path}"
+            self.where = f"neither there nor in {place}; set corpus_root or zip_cache"
         else:
-            self._members = set(self._zip(zip_path).namelist())
-            self._roots = ["", *sorted({name.split("/")[0] + "/" for name in self._members if "/" in name})]
-            self._moves = [(zip_prefix, "")]
-            self.place = zip_path
+            names = self._zip(zip_path).namelist()
+            self._members = set(names)
+            # The corpus's root is one of the top folders, or lies somewhere above the first WAV file.
+            first = next((name for name in names if name.endswith(".wav")), "")
+            above_first = {first[: end + 1] for end, character in enumerate(first) if character == "/"}
+            self._roots = sorted({name[: name.find("/") + 1] for name in names} | above_first | {""})
+            self._moves = [(zip_prefix or "", "")]
+            self.where = f"not in {zip_path}; check zip_cache and zip_prefix"
 
     def find(self, path: str) -> str | None:
         """The file or zip member for a path in the JSON."""
@@ -51,7 +56,7 @@ class AudioStore:
         """(samples, channels)"""
         name = self.find(path)
         if name is None:
-            raise MissingFileError(f"{path} is neither there nor in {self.place}; set corpus_root or zip_cache")
+            raise MissingFileError(f"{path} is {self.where}")
         try:
             if self._zip_path is None:
                 with open(name, "rb") as file:
