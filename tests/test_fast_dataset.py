@@ -250,6 +250,8 @@ def test_a_thousand_shards_within_the_limit_of_open_files(compression):
         train, dev = (init_dataset(fast(files, seq_ordering="random", cache_byte_size=size)) for size in (0, -1))
         for dataset in (train, dev):
             assert {tag: data["y"].tolist() for tag, data in epoch_of(dataset)} == {f"s{n}": [n] for n in range(1000)}
+        many = [init_dataset(fast(files[start : start + 50])) for start in range(0, 1000, 50)]
+        assert [data["y"][0] for dataset in many for _, data in epoch_of(dataset)] == list(range(1000))
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 

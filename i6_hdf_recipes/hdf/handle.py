@@ -74,7 +74,6 @@ class Handle:
         self.path = path
         self.descriptor: int | None = None
         self._absolute = os.path.abspath(path)
-        self._keep_open = keep_open
         self._datasets: dict[str, h5py.Dataset] = {}
         self._file: h5py.File | None = None
         self._mapping: mmap.mmap | None = None
@@ -88,6 +87,10 @@ class Handle:
         self._identity = (status.st_ino, status.st_size)
         if keep_open:
             self.descriptor = self._open()
+            # A new descriptor is the lowest free one, so it tells how many are in use, by any reader of the process.
+            if self.descriptor >= os.sysconf("SC_OPEN_MAX") // 4:
+                os.close(self.descriptor)
+                self.descriptor = None
 
     def read_into(self, *pieces: tuple[Any, int]) -> None:
         """Fill each contiguous buffer with the bytes at its offset."""
@@ -116,7 +119,7 @@ class Handle:
             if name in self._datasets:
                 return np.asarray(self._datasets[name][rows])
             os.close(self._open())
-            if not self._keep_open:
+            if self.descriptor is None:
                 with _open_for_values(self._absolute) as file:
                     return np.asarray(file[name][rows])
             self._file = self._file or _open_for_values(self._absolute)

@@ -22,7 +22,7 @@ from .file import Column, HDFFile
 from .folders import expand_folders
 
 MAX_OPEN_FILES = 64
-"""A reader keeps its first files open. It opens the others for each read."""
+"""A reader keeps its first files open, if the process has descriptors to spare. It opens the others for each read."""
 _BLOCK_BYTES = 2**21
 
 
