@@ -4,29 +4,32 @@ from __future__ import annotations
 
 __all__ = ["HashedByArguments", "changed_arguments", "defaults_of", "inherited_defaults", "normalise", "resolved"]
 
+import contextlib
 import functools
 import inspect
 import os
 import pathlib
+import sys
 from typing import Any, Iterator, Mapping
 
 import numpy as np
 
 from .errors import DataError
-from .files import as_list, path_of
+from .files import as_list, codec_name, path_of
 
 _SMALL_ARRAY = 64  # may stand for a list of options, not for data
+_NO_DEFAULT = inspect.Parameter.empty
 
 
 class HashedByArguments:
-    """Hashes as its class name and those constructor arguments that differ from their defaults."""
+    """Hashes as its class name and those attributes that differ from the defaults of its constructor."""
 
     def arguments(self) -> dict[str, Any]:
-        """What identifies this object. Unless every argument is kept under its own name, all attributes do."""
-        defaults = defaults_of(type(self))
-        if all(name in vars(self) for name in defaults):
-            return changed_arguments({name: getattr(self, name) for name in defaults}, defaults)
-        return changed_arguments(vars(self), inherited_defaults(type(self)))
+        """What identifies this object: its attributes, less the private ones if each argument has a public one."""
+        attributes = vars(self)
+        if attributes.keys() >= defaults_of(type(self)).keys():
+            attributes = {name: value for name, value in attributes.items() if not name.startswith("_")}
+        return changed_arguments(attributes, inherited_defaults(type(self)))
 
     def _sis_hash(self) -> bytes:
         from sisyphus.hash import sis_hash_helper
@@ -48,11 +51,8 @@ def inherited_defaults(cls: type[Any]) -> dict[str, Any]:
 def changed_arguments(arguments: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
     """The normalised arguments that are not at their default, so that options can be added later."""
     changed = {}
-    for name, value in arguments.items():
-        value = normalise(
-            np.dtype(value) if name in ("dtype", "label_dtype") and isinstance(value, (str, type)) else value
-        )
-        default = normalise(defaults.get(name, inspect.Parameter.empty))
+    for name, given in arguments.items():
+        value, default = _by_name(name, given), _by_name(name, defaults.get(name, _NO_DEFAULT))
         if type(value) is not type(default) or value != default:
             changed[name] = value
     return changed
@@ -94,12 +94,29 @@ def resolved(option: Any) -> Any:
     return resolved(option.get()) if hasattr(type(option), "is_set") and hasattr(option, "get") else option
 
 
+def _by_name(name: str, value: Any) -> Any:
+    """Normalise an argument, whose name may tell more about its meaning."""
+    with contextlib.suppress(TypeError, DataError):  # A user's parameter of that name may mean something else.
+        if name in ("dtype", "label_dtype") and isinstance(value, (str, type)) and value is not _NO_DEFAULT:
+            return np.dtype(value).name
+        if name == "encoding" and isinstance(value, str):
+            return codec_name(value)
+    return normalise(value)
+
+
 def _check_hashable(value: Any) -> None:
     if isinstance(value, Iterator):
         raise DataError(f"{value!r} cannot be a job's argument; pass a list")
     function = value.func if isinstance(value, functools.partial) else value
-    if inspect.isfunction(function) and ("<" in function.__qualname__ or function.__module__ == "__main__"):
+    if inspect.isfunction(function) and not _is_importable(function):
         raise DataError(
             f"the function {function.__qualname__} cannot be a job's argument; "
             "define it at the top level of an importable module"
         )
+
+
+def _is_importable(function: Any) -> bool:
+    found = sys.modules.get(function.__module__)
+    for name in function.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is function and function.__module__ != "__main__"

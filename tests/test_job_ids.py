@@ -106,12 +106,32 @@ def test_spellings_that_mean_the_same():
 
         assert Mine(P, encoding="utf-8").arguments() == {"caches": [P]}
 
+        class Tied(RasrAlignmentSource):  # The parent has another use for the attribute "name".
+            def __init__(self, caches, name):
+                super().__init__(caches, sample(name))
+
+        class Coded(Source):
+            streams = tags = read = None
+            def __init__(self, dtype, cache=None):
+                self.dtype, self.cache, self._derived = dtype, cache, object()
+
+        class Corpus(D):
+            def __init__(self, parallel):
+                super().__init__(RasrFeatureSource(parallel))
+
         def typed(stream):
             return D(TransformedSource(HDFSource(P), np.testing.assert_equal, stream))
 
         result([[job._sis_id() for job in group] for group in [
             [R(P), R([P]), R((P,), None), R(DelayedCachedFile(P)), R(P, layout="nextgen", parallel=4),
-             R(P, on_missing="error", label_dtype=np.int32, frame_tolerance=0.0, match_lengths=[])],
+             R(P, on_missing="error", label_dtype=np.int32, frame_tolerance=0.0, match_lengths=[]),
+             R(P, match_lengths=None, encoding="UTF8")],
+            [R(P, encoding="latin1"), R(P, encoding="latin-1")],
+            [D(Tied(P, "cart"))],
+            [D(Tied(P, "mono"))],
+            [D(Coded("pcm")), D(Coded("pcm"))],
+            [Corpus(P)],
+            [Corpus(Q)],
             [R(P, label_dtype=dtype) for dtype in ("uint16", "u2", np.uint16, np.dtype("uint16"))],
             [R(P, num_shards=2), R(P, num_shards=2, parallel=1)],
             [R(P, frame_tolerance=None)],

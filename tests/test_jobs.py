@@ -159,10 +159,15 @@ def test_a_full_disk_during_the_second_shard(tmp_path):
 def test_mistakes_show_when_the_graph_is_built():
     messages = evaluate(
         """
+        import functools
+
         def nested():
             def function(tag, data):
                 return data
             return function
+
+        def disguised():
+            return functools.wraps(nested)(nested())
 
         def attempt(make):
             try:
@@ -177,6 +182,7 @@ def test_mistakes_show_when_the_graph_is_built():
             "['typo']": attempt(lambda: RasrDumpNextGenHDFJob({"cart": ALIGNMENTS}, state_tying={"typo": CART})),
             "pass a list": attempt(lambda: RasrDumpNextGenHDFJob(features=iter([FEATURES]))),
             "top level": attempt(lambda: hdf.ConvertHDFJob(CART, function=nested())),
+            "function nested": attempt(lambda: hdf.ConvertHDFJob(CART, function=disguised())),
             "importable": attempt(lambda: hdf.DumpHDFJob(TransformedSource(HDFSource(CART), nested()))),
             "flat layout": attempt(lambda: hdf.ConvertHDFJob(CART).dataset("nextgen")),
             "both have": attempt(lambda: hdf.meta_dataset([RasrDumpNextGenHDFJob(features=FEATURES)] * 2)),

@@ -51,7 +51,7 @@ def feature_sources(features: NamedCaches, encoding: str) -> list[BlockSource]:
 
 def frame_match(sources: Sequence[BlockSource], tolerance: int | None, given: LengthMatches) -> list[LengthMatch]:
     """A match that holds the streams to one number of frames, except those that the given matches are about."""
-    matches: list[LengthMatch] = as_list(given)
+    matches: list[LengthMatch] = as_list(given or ())
     changed = {name for match in matches for name in match.streams}
     names = [name for source in sources for name in source.stream_names() or () if name not in changed]
     if tolerance is None or len(names) < 2:

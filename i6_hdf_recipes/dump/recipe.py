@@ -17,7 +17,7 @@ from .lengths import LengthMatch
 ON_MISSING = ("error", "exclude")
 Sources = Union[BlockSource, Sequence[BlockSource]]
 Segments = Union[Paths, Mapping[int, AnyPath], None]
-LengthMatches = Union[LengthMatch, Sequence[LengthMatch]]
+LengthMatches = Union[LengthMatch, Sequence[LengthMatch], None]
 
 
 class Recipe(HashedByArguments):
@@ -40,7 +40,7 @@ class Recipe(HashedByArguments):
         self.layout = layout
         self.compression = compression
         self.on_missing = on_missing
-        self.match_lengths: list[LengthMatch] = as_list(match_lengths)
+        self.match_lengths: list[LengthMatch] = as_list(match_lengths or ())
 
         if not self.sources or not all(isinstance(source, BlockSource) for source in self.sources):
             raise DataError(f"expected one or more sources such as RasrFeatureSource(caches), got {sources!r}")

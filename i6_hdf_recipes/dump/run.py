@@ -43,7 +43,7 @@ def dump_hdf(
     layout: str = "nextgen",
     compression: str | None = None,
     on_missing: str = "error",
-    match_lengths: LengthMatches = (),
+    match_lengths: LengthMatches = None,
     jobs: int = 1,
     force: bool = False,
     progress: bool = False,

@@ -58,7 +58,7 @@ class DumpNextGenHDFJob(StableJob):
         layout: str | None = None,
         compression: str | None = None,
         on_missing: str = "error",
-        match_lengths: LengthMatches = (),
+        match_lengths: LengthMatches = None,
         parallel: int | None = None,
     ) -> None:
         """
@@ -135,10 +135,14 @@ class DumpNextGenHDFJob(StableJob):
 
     @classmethod
     def _spelling(cls, arguments: dict[str, Any]) -> dict[str, Any]:
-        arguments = {name: value for name, value in arguments.items() if name != "parallel"}
+        arguments = dict(arguments)
+        if isinstance(arguments.get("parallel"), (int, type(None))):  # A subclass may mean a parallel corpus by it.
+            arguments.pop("parallel", None)
+        if arguments.get("match_lengths") == []:
+            arguments["match_lengths"] = None
         if arguments.get("layout") == cls.default_layout:
             arguments["layout"] = None
-        if isinstance(segments := arguments.get("segments"), dict):
+        if isinstance(segments := arguments.get("segments"), dict) and all(isinstance(key, int) for key in segments):
             arguments["segments"] = [segments[key] for key in sorted(segments)]
         return super()._spelling(arguments)
 

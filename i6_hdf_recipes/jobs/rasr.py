@@ -44,7 +44,7 @@ class RasrDumpNextGenHDFJob(DumpNextGenHDFJob):
         :param options: see :class:`DumpNextGenHDFJob`
         """
         sources = rasr_sources(alignments, features, state_tying, allophones, num_classes, label_dtype, encoding)
-        options["match_lengths"] = frame_match(sources, frame_tolerance, options.get("match_lengths", ()))
+        options["match_lengths"] = frame_match(sources, frame_tolerance, options.get("match_lengths"))
         super().__init__(sources, **options)
 
 
@@ -78,5 +78,5 @@ class FactoredHybridDumpNextGenHDFJob(DumpNextGenHDFJob):
             encoding=encoding,
         )
         sources = [labels, *feature_sources(features, encoding)]
-        options["match_lengths"] = frame_match(sources, frame_tolerance, options.get("match_lengths", ()))
+        options["match_lengths"] = frame_match(sources, frame_tolerance, options.get("match_lengths"))
         super().__init__(sources, **options)
