@@ -17,7 +17,7 @@ _CF = "__import__('returnn.util.basic', fromlist=['cf']).cf({!r})"
 _FILE_CACHE = "__import__('returnn.util.file_cache', fromlist=['CachedFile'])"
 _AS_OPTION = {"cf": _CF, "returnn": _FILE_CACHE + ".CachedFile({!r})"}
 _AS_STRING = {"cf": _CF, "returnn": _FILE_CACHE + ".get_instance().get_file({!r})"}
-_NOT_INPUT_FILES = ("dir", "directory", "folder", "prefix", "root", "exe", "execpath", "configstr")
+_NOT_INPUT_FILES = ("dir", "directory", "folder", "prefix", "root", "exe", "execpath", "configstr", "json_path")
 
 
 class Code(str):
@@ -45,8 +45,13 @@ class DelayedCachedFile(tk.Path):
     It equals its path and has the same hash and dependencies, so it never changes a job id.
     """
 
-    def __init__(self, path: tk.Path, *, lazy: bool = False) -> None:
-        """:param lazy: write a callable, so that loading the config copies nothing; only for options that take one"""
+    def __init__(self, path: tk.Path | str, *, lazy: bool = False) -> None:
+        """
+        :param path: a string stands for its ``tk.Path``, also in the hash
+        :param lazy: write a callable, so that loading the config copies nothing; only for options that take one
+        """
+        if isinstance(path, str):  # Inside a partial, ReturnnConfigV2 writes this call.
+            path = tk.Path(path)
         if not isinstance(path, tk.Path):
             raise DataError(f"DelayedCachedFile takes a tk.Path, not a {type(path).__name__}; wrap it in tk.Path")
         self.__setstate__(path.__sis_state__())
@@ -100,8 +105,8 @@ def cache_dataset_files(dataset: _T) -> _T:
     """
     A copy of a dataset dict, with the same hash, in which every file path is a :class:`DelayedCachedFile`.
 
-    Left alone are folders, executables, ``sprintConfigStr``, and the ``files`` of a ``DistributeFilesDataset``,
-    which caches them one sub-epoch at a time.
+    Left alone are folders, executables, ``sprintConfigStr``, a ``json_path`` (beside which its corpus is looked for),
+    and the ``files`` of a ``DistributeFilesDataset``, which caches them one sub-epoch at a time.
     """
     result: Any = dataset
     if type(dataset) is tk.Path:

@@ -199,3 +199,13 @@ def test_the_lazy_form_in_an_lm_dataset():
     evaluate(IMPORTS + code, setting("returnn"))
     assert "first line [1, 2, 3, 4]" in python("-c", LANGUAGE_MODEL)
     assert list(Path("local").glob("**/train.en"))
+
+
+def test_inside_a_partial_it_stays_a_path():
+    code = """
+        import functools
+        ReturnnConfigV2({"f": functools.partial(list, [DelayedCachedFile(tk.Path("/a.hdf"))])}).write("returnn.config")
+        exec(open("returnn.config").read())
+        result(f())
+    """
+    assert evaluate(IMPORTS + code) == ["/a.hdf"]
