@@ -6,9 +6,9 @@ import pytest
 from returnn.config import Config
 from returnn.tensor import Tensor
 
-from i6_hdf_recipes import DenseStream, ScalarStream, SegmentAlignmentStream, SparseStream, VectorStream
+from i6_hdf_recipes import DenseStream, ScalarStream, SegmentAlignmentStream, SparseStream, VectorStream, datasets
 
-from .graphs import needs_i6_core, python, run_graph
+from .graphs import evaluate, needs_i6_core, python, run_graph
 from .helpers import epoch_of, write
 
 pytestmark = needs_i6_core
@@ -40,6 +40,12 @@ def configs(tmp_path):
         entries = {{reader: (job.dataset(reader), job.extern_data(reader)) for reader in ("fast", "hdf", "nextgen")}}
         entries["chosen"] = job.dataset(streams=["vector"]), job.extern_data(streams=["vector"])
         entries["meta"] = hdf.meta_dataset([job, other]), hdf.meta_extern_data([job, other])
+        some = {{"streams": ["other", "audio"]}}
+        entries["some"] = hdf.meta_dataset([job, other], **some), hdf.meta_extern_data([job, other], **some)
+        renamed = hdf.ConvertHDFJob(path, streams=["speaker", "classes"], rename_streams={{"speaker": "a"}})
+        entries["sorted"] = renamed.dataset(seq_ordering="sorted_reverse"), renamed.extern_data()
+        some = {{"streams": ["other", "classes"]}}
+        entries["known"] = hdf.meta_dataset([renamed, other], **some), hdf.meta_extern_data([renamed, other], **some)
         files = {{}}
         for name, (train, extern_data) in entries.items():
             cls = ReturnnConfigV2 if name in ("hdf", "meta") else ReturnnConfig
@@ -59,13 +65,20 @@ def test_the_data_has_the_declared_shape_and_dtype(configs):
         config.load_file(path)
         assert config.typed_value("classes") == 6
         counts[name] = len(config.typed_value("extern_data"))
-        for _, data in epoch_of(config.typed_value("train")):
+        sequences = epoch_of(config.typed_value("train"))
+        assert [tag for tag, _ in sequences] == (["s3", "s2"] if name == "sorted" else ["s2", "s3"])
+        for _, data in sequences:
+            assert len(data) == counts[name] + (name == "nextgen")  # which adds the alias "data"
             for key, options in config.typed_value("extern_data").items():
                 template = Tensor(key, **options)
                 assert (data[key].ndim, data[key].dtype) == (template.ndim, template.dtype), (name, key)
                 assert all(size in (None, actual) for size, actual in zip(template.shape, data[key].shape)), (name, key)
                 assert not template.sparse or data[key].max() == template.dim - 1
-    assert counts == {"fast": 6, "hdf": 6, "nextgen": 6, "chosen": 1, "meta": 7}
+    assert counts == {"fast": 6, "hdf": 6, "nextgen": 6, "chosen": 1, "meta": 7, "some": 2, "sorted": 2, "known": 2}
+
+
+def test_dataset_class_knows_our_datasets():
+    assert evaluate("from i6_hdf_recipes.jobs.config import OUR_CLASSES; result(OUR_CLASSES)") == datasets.__all__
 
 
 STEP = """

@@ -15,6 +15,7 @@ from returnn.datasets import Dataset, init_dataset
 from returnn.util.math import StepFunction
 
 from i6_hdf_recipes import (
+    DataWarning,
     DenseStream,
     NextGenHDFWriter,
     ScalarStream,
@@ -157,6 +158,11 @@ def test_a_choice_of_streams_and_of_the_one_to_sort_by(files):
         FastHDFDataset(files, sort_by="typo")
     with refused("0.hdf", "'absent'", "c/ü/0"):
         epoch_of(fast(files), seq_list=["absent"])
+
+
+def test_sorting_by_a_stream_without_lengths_is_warned_about():
+    with pytest.warns(DataWarning, match="'speaker' has no lengths.*sort_by"):
+        FastHDFDataset(write("a.hdf", ODD_STREAMS, ODD), ["speaker", "weight"], seq_ordering="laplace:2")
 
 
 def assert_describes_odd_streams(dataset):

@@ -113,7 +113,7 @@ def test_spellings_that_mean_the_same():
         class Coded(Source):
             streams = tags = read = None
             def __init__(self, dtype, cache=None):
-                self.dtype, self.cache, self._derived = dtype, cache, object()
+                self.dtype, self.cache, self._derived = dtype, cache, os.urandom(8)
 
         class Corpus(D):
             def __init__(self, parallel):

@@ -184,6 +184,7 @@ def test_mistakes_show_when_the_graph_is_built():
             "top level": attempt(lambda: hdf.ConvertHDFJob(CART, function=nested())),
             "function nested": attempt(lambda: hdf.ConvertHDFJob(CART, function=disguised())),
             "importable": attempt(lambda: hdf.DumpHDFJob(TransformedSource(HDFSource(CART), nested()))),
+            "'FastHDFDataset'": attempt(lambda: hdf.dataset_class("FastHdfDataset")),
             "flat layout": attempt(lambda: hdf.ConvertHDFJob(CART).dataset("nextgen")),
             "both have": attempt(lambda: hdf.meta_dataset([RasrDumpNextGenHDFJob(features=FEATURES)] * 2)),
         })

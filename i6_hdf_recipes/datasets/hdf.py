@@ -5,12 +5,14 @@ from __future__ import annotations
 __all__ = ["FastHDFDataset"]
 
 import math
+import re
+import warnings
 from typing import Any, Sequence
 
 import numpy as np
 from returnn.util.basic import cf
 
-from ..errors import DataError
+from ..errors import DataError, DataWarning
 from ..files import as_list
 from ..hdf.layout import column_order, stored_rows
 from ..hdf.reader import HDFReader
@@ -43,7 +45,7 @@ class FastHDFDataset(RandomAccessDataset):
         :param kwargs: the options of every RETURNN dataset, such as ``seq_ordering``
         """
         super().__init__(**kwargs)
-        self._files = [cf(path) if use_cache_manager else path for path in local_paths(files)]
+        self.files = [cf(path) if use_cache_manager else path for path in local_paths(files)]
         self._streams = None if streams is None else as_list(streams)
         self._sort_by = sort_by
         self._input_stream_name = input_stream_name
@@ -52,7 +54,7 @@ class FastHDFDataset(RandomAccessDataset):
 
         special = [name for name in (sort_by, input_stream_name) if name is not None]
         needed = None if self._streams is None else list(dict.fromkeys(self._streams + special))
-        self.reader = HDFReader(self._files, needed, allow_repeated_tags=True)
+        self.reader = HDFReader(self.files, needed, allow_repeated_tags=True)
         self._free_cache = math.inf if cache_byte_size < 0 else cache_byte_size
         first = self.reader.files[0]
         names = column_order(self.reader.streams if self._streams is None else self._streams)
@@ -61,7 +63,11 @@ class FastHDFDataset(RandomAccessDataset):
         if not names or (input_stream_name not in (None, "data") and "data" in names):
             raise DataError(f"{first.path}: streams must name some, and with input_stream_name not 'data'; got {names}")
 
-        self._set_corpus(first.path, self.reader.packed_tags, keys[(special + names)[0]].lengths)
+        sorting = keys[(special + names)[0]]
+        if not sorting.stream.has_time_axis and re.match("sort|laplace", str(self.seq_ordering)):
+            message = f"{first.path}: stream {sorting.stream.name!r} has no lengths to sort by; set sort_by to another"
+            warnings.warn(message, DataWarning, stacklevel=2)
+        self._set_corpus(first.path, self.reader.packed_tags, sorting.lengths)
         if input_stream_name is not None:
             self.window = 1  # NextGenHDFDataset ignores it.
             self._add_key("data", keys[input_stream_name])

@@ -15,11 +15,19 @@ from ..hdf.describe import stream_from_description
 from ..streams import SegmentAlignmentStream, Stream
 
 _STOCK_CLASSES = {"hdf": "HDFDataset", "nextgen": "NextGenHDFDataset"}
+OUR_CLASSES = (
+    "FastHDFDataset",
+    "SmsWsjMixtureEarlyAlignmentDataset",
+    "SmsWsjMixtureEarlyBpeDataset",
+    "SmsWsjMixtureEarlyDataset",
+)
+"""Those of the package ``datasets``, which cannot be imported without RETURNN."""
 _FIELDS = ("dim", "shape", "dtype", "sparse")
 
 
 def dataset_class(name: str) -> DelayedBase:
     """The "class" entry for one of ``i6_hdf_recipes.datasets`` in a ``ReturnnConfig``. It needs no prolog."""
+    check_choice("the dataset class", name, OUR_CLASSES)
     return _DatasetClass(name)
 
 
@@ -37,7 +45,9 @@ class DumpOutputs(NamedTuple):
         if streams is not None:
             if reader != "fast":
                 raise DataError("only the fast reader can load a choice of streams; leave out streams")
-            result["streams"] = names
+            result["streams"] = sorted(names or ())
+        if reader == "fast" and "input_stream_name" not in options:
+            result["sort_by"] = FromReports("sort_by", [self.report], streams)
         if reader == "hdf":  # RETURNN turns this cache on by default, and it needs a stream named "data".
             result["cache_byte_size"] = 0
         if reader == "nextgen":
@@ -60,10 +70,12 @@ class DumpOutputs(NamedTuple):
 
 
 class FromReports(DelayedBase):
-    """What the reports of some dumps say: their "names", a "data_map", or the ``extern_data`` for a reader."""
+    """What some dumps report: their streams' "names", the one to "sort_by", a "data_map", or a reader's extern_data."""
 
-    def __init__(self, what: str, reports: list[tk.Path]) -> None:
+    def __init__(self, what: str, reports: list[tk.Path], streams: Sequence[str] | None = None) -> None:
+        """:param streams: those to consider; by default all"""
         super().__init__(what, reports)
+        self.chosen = None if streams is None else sorted(as_list(streams))
 
     def is_set(self) -> bool:
         return all(report.available() for report in self.b)
@@ -78,8 +90,14 @@ class FromReports(DelayedBase):
                     if name in streams:
                         raise DataError(f"two of the jobs have a stream {name!r}; name them differently")
                     streams[name] = number, stream_from_description(description)
+        if self.chosen is not None:
+            for name in self.chosen:
+                check_choice("the stream", name, streams)
+            streams = {name: entry for name, entry in streams.items() if name in self.chosen}
         if self.a == "names":
             return list(streams)
+        if self.a == "sort_by":
+            return next((name for name, (_, stream) in streams.items() if stream.has_time_axis), None)
         if self.a == "data_map":
             return {name: (f"dump{number}", name) for name, (number, _) in streams.items()}
         return {name: _template(stream, self.a) for name, (_, stream) in streams.items()}
@@ -90,7 +108,7 @@ class FromReports(DelayedBase):
     __str__ = __repr__
 
     def _sis_hash(self) -> bytes:
-        return bytes(sis_hash_helper(("i6_hdf_recipes.FromReports", self.a, self.b)))
+        return bytes(sis_hash_helper(("i6_hdf_recipes.FromReports", self.a, self.b, self.chosen)))
 
 
 class _DatasetClass(DelayedBase):

@@ -115,7 +115,8 @@ class DumpNextGenHDFJob(StableJob):
 
         :param reader: "fast" for ``FastHDFDataset``, "hdf" for ``HDFDataset``, or "nextgen" for ``NextGenHDFDataset``
         :param streams: the streams to load, for the fast reader; by default all
-        :param options: more entries, such as ``seq_ordering``
+        :param options: more entries, such as ``seq_ordering``. The fast reader's ``sort_by`` is by default the first
+            of the streams that has a time axis.
         """
         return self._outputs().dataset(reader, streams, options)
 
