@@ -188,7 +188,7 @@ def test_use_cache_manager(files, monkeypatch):
     os.mkdir("bin")
     os.chmod(text_file("bin/cf", '#!/bin/sh\ncp "$1" "$1.local" && echo "$1.local"\n'), 0o700)
     monkeypatch.setenv("PATH", os.path.abspath("bin"), prepend=os.pathsep)
-    monkeypatch.setenv("SLURM_JOB_ID", "1")
+    monkeypatch.setattr("socket.gethostname", lambda: "cn-1")  # an i6 node
     dataset = init_dataset(fast(files, use_cache_manager=True))
     assert [file.path for file in dataset.reader.files] == [f"{file}.local" for file in files]
     assert_same(epoch_of(pickle.loads(pickle.dumps(dataset))), SEQUENCES)

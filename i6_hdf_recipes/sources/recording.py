@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import DataError, require
 
 _UNKNOWN_SIZE = 0x7FFF0000  # and above: what a program that writes to a pipe puts into a WAV header
+_UNKNOWN_LENGTH = 2**63 - 1  # what older releases of libsndfile report
 _WRONG_SIZE = re.compile(r"^ *(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
 
 
@@ -48,6 +49,8 @@ class Recording:
             with open(path, "rb") as file:
                 count = re.search(rb"sample_count -i (\d+)", file.read(1024))
             return count is not None and self.length < int(count[1])
+        if self.length == _UNKNOWN_LENGTH and self._file.format == "OGG":
+            return True
         log = self._file.extra_info
         sizes = _WRONG_SIZE.findall(log)
         return "lacks an end-of-stream bit" in log or any(int(has) < int(says) < _UNKNOWN_SIZE for says, has in sizes)
