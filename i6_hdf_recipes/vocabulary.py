@@ -81,7 +81,10 @@ def load_returnn_vocabulary(options: Mapping[str, Any]) -> Any:
 
 
 def _bpe_codes(path: str) -> Iterator[str]:
-    for number, line in read_lines(path):
+    lines = list(read_lines(path))
+    if not lines:
+        raise DataError(f"the BPE file {path} is empty; learn the codes again")
+    for number, line in lines:
         if len(line.split()) != 2:
             raise DataError(
                 f"{path}, line {number}: expected two symbols to merge, not {line[:80]!r}; pass subword-nmt's codes"

@@ -188,6 +188,7 @@ def test_bpe(cli):
 )
 def test_bpe_codes_as_people_save_them(cli, saved):
     dump = ["dump-text", "out", "--text", f"x={TEXT}/train.de", "--vocab", TEXT / "bpe.vocab", "--unknown", "<unk>"]
+    assert "none is empty" in cli(*dump, "--bpe", text_file("none", saved(b"")), status=1)
     assert "vocab.de.txt, line 1: expected two symbols" in cli(*dump, "--bpe", TEXT / "vocab.de.txt", status=1)
     output = cli(*dump, "--bpe", text_file("codes", saved((TEXT / "bpe.codes").read_bytes())))
     vocab = BytePairEncoding(str(TEXT / "bpe.vocab"), str(TEXT / "bpe.codes"), unknown_label="<unk>")
