@@ -12,6 +12,7 @@ __all__ = [
     "is_gzipped",
     "open_input",
     "path_of",
+    "read_bytes",
     "read_lines",
     "read_text",
 ]
@@ -101,15 +102,20 @@ def open_input(path: AnyPath) -> Iterator[IO[bytes]]:
             raise DataError(f"{name}: the gzip data is cut short or corrupt ({error}); restore the file") from error
 
 
-def read_text(path: AnyPath) -> str:
-    """A whole text file in UTF-8, Latin-1 or (with a BOM) UTF-16, with LF as its line end."""
+def read_bytes(path: AnyPath) -> bytearray:
+    """A whole file, unpacked if it is gzipped."""
     data = bytearray()
     with open_input(path) as file:
         while piece := file.read(2**24):
             data += piece
             if len(data) > MAX_TEXT_BYTES:
                 raise DataError(f"{path_of(path)} holds more than {MAX_TEXT_BYTES} bytes; is it the right file?")
-    text = _decode(data, path_of(path))
+    return data
+
+
+def read_text(path: AnyPath) -> str:
+    """A whole text file in UTF-8, Latin-1 or (with a BOM) UTF-16, with LF as its line end."""
+    text = _decode(read_bytes(path), path_of(path))
     if "\0" in text:
         raise DataError(f"{path_of(path)} holds NUL bytes, so it is binary or UTF-16; pass text in UTF-8")
     return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")

@@ -16,7 +16,7 @@ from typing import Any, Iterator, Mapping, NamedTuple
 
 from .atomic import write_text
 from .errors import DataError, require
-from .files import MAX_TEXT_BYTES, AnyPath, open_input, path_of, read_lines, read_text
+from .files import AnyPath, path_of, read_bytes, read_lines, read_text
 from .hashing import resolved
 
 MAX_CLASSES = 2**25
@@ -104,8 +104,7 @@ def _entries(name: str) -> list[tuple[Any, Any]]:
 
 def _pickled(name: str) -> list[tuple[Any, Any]]:
     """Lists the strings and numbers in a pickle, without running it."""
-    with open_input(name) as file:
-        data = file.read(MAX_TEXT_BYTES)
+    data = bytes(read_bytes(name))
     values = []
     try:
         for operation, value, _ in pickletools.genops(data):

@@ -1,5 +1,6 @@
 """Truncated or corrupt inputs give an error that names the file: no hang, no wrong data, no huge allocation."""
 
+import pickle
 import struct
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 
 from i6_hdf_recipes import ArraySource, HDFReader, RasrFeatureSource
+from i6_hdf_recipes.vocabulary import read_vocabulary
 
 from . import rasr_writer as rasr
 from .fuzz import KINDS, fuzz, hdf_files, read_source
@@ -79,6 +81,15 @@ def test_a_length_field_allocates_nothing(use):
         with refused("huge"):
             use()
         assert tracemalloc.get_traced_memory()[1] < 20e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_small_pickle_takes_little_memory():
+    tracemalloc.start()
+    try:
+        assert read_vocabulary(text_file("v.pkl", pickle.dumps({"a": 0}))).ids == {"a": 0}
+        assert tracemalloc.get_traced_memory()[1] < 50e6
     finally:
         tracemalloc.stop()
 
