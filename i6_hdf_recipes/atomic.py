@@ -4,6 +4,7 @@ from __future__ import annotations
 
 __all__ = [
     "PendingFile",
+    "check_output_path",
     "copy_bytes",
     "explain_full_disk",
     "remove_leftovers",
@@ -19,6 +20,8 @@ import os
 import tempfile
 import uuid
 from typing import IO, Any, Iterable, Iterator
+
+from .errors import DataError
 
 _COPY_BYTES = 2**20
 
@@ -71,6 +74,11 @@ class PendingFile:
             with open(self._hidden, "xb", buffering=0) as target:
                 copy_bytes(source, target.fileno(), os.fstat(source).st_size)
                 os.fsync(target.fileno())
+
+
+def check_output_path(path: str) -> None:
+    if os.path.isdir(path) or not os.path.isdir(os.path.dirname(os.path.abspath(path))):
+        raise DataError(f"cannot write {path}; name a file in a folder that exists")
 
 
 @contextlib.contextmanager

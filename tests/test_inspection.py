@@ -93,6 +93,15 @@ def test_pictures(cli):
     assert ".png" in cli("info", "a.hdf", "--plot", "a.hdf", status=1)
 
 
+@pytest.mark.parametrize("path", ["absent/a.png", "folder.png"])
+def test_outputs_that_cannot_be_written(cli, path):
+    os.mkdir("folder.png")
+    message = f"cannot write {path}; name a file in a folder that exists"
+    assert message in cli("info", ours(), "--plot", path, status=1)
+    with refused(message):
+        write(path, STREAMS, TWO)
+
+
 def test_sound_files_have_no_faults(cli):
     cli("dump-rasr", "out", *DUMP_RASR, "--num-shards", 2)
     for path in ("out", ours(), simple("simple.hdf"), simple("audio.hdf", labels=[-5, 9], dim=None, dtype="int16")):

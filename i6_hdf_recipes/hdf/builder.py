@@ -16,7 +16,7 @@ import h5py
 import numpy as np
 
 from ..arrays import sequence_of
-from ..atomic import PendingFile, copy_bytes, write_at
+from ..atomic import PendingFile, check_output_path, copy_bytes, write_at
 from ..errors import DataError, DataWarning, check_choice
 from ..streams import Stream
 from . import layout as fmt
@@ -41,8 +41,7 @@ class FileBuilder:
         """:param scratch: see :class:`PendingFile`"""
         fmt.check_streams(streams, layout)
         check_choice("compression", compression, fmt.COMPRESSIONS)
-        if os.path.isdir(path) or not os.path.isdir(os.path.dirname(os.path.abspath(path))):
-            raise DataError(f"cannot write {path}; name a file in a folder that exists")
+        check_output_path(path)
         self.path = path
         self.layout = layout
         self.compression = compression

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..atomic import write_bytes
+from ..atomic import check_output_path, write_bytes
 from ..errors import DataError, require
 from ..hdf.reader import HDFReader
 from ..streams import SegmentAlignmentStream, Stream
@@ -107,8 +107,7 @@ def _save(figure: Any, path: str) -> None:
     kind = os.path.splitext(path)[1][1:].lower()
     if kind not in ("png", "pdf", "svg"):
         raise DataError(f"cannot save a picture as {path}; end its name in .png, .pdf or .svg")
-    if not os.path.isdir(os.path.dirname(os.path.abspath(path))):
-        raise DataError(f"cannot write {path}; name a file in a folder that exists")
+    check_output_path(path)
     picture = io.BytesIO()
     figure.savefig(picture, format=kind)
     write_bytes(path, [picture.getvalue()])
