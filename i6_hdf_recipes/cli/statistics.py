@@ -11,7 +11,7 @@ from .. import statistics
 from ..errors import DataError
 from ..hdf.folders import expand_folders
 from ..hdf.reader import HDFReader
-from .common import Commands, add_command
+from .common import FILES_HELP, Commands, add_command
 
 
 def add_commands(commands: Commands) -> None:
@@ -25,7 +25,7 @@ def add_commands(commands: Commands) -> None:
     posteriors = add_command(kinds, "posterior-priors", "write prior.xml from averaged posteriors", _posterior_priors)
     for parser in (moments, labels, contexts, posteriors):
         parser.add_argument("out", metavar="OUT", help="the folder for the results")
-        parser.add_argument("files", metavar="FILE", nargs="+", help="HDF files, or the folders of dumps")
+        parser.add_argument("files", metavar="FILE", nargs="+", help=FILES_HELP)
     for parser, stream in ((moments, "features"), (labels, "classes"), (posteriors, "data")):
         parser.add_argument("--stream", metavar="NAME", help=f"default: the only one, or else {stream}")
         parser.set_defaults(usual_stream=stream)
@@ -58,11 +58,13 @@ def _posterior_priors(args: argparse.Namespace) -> None:
 
 
 def _stream(args: argparse.Namespace) -> str:
+    if args.stream:
+        return str(args.stream)
     with HDFReader(expand_folders(args.files)[0], allow_repeated_tags=True) as reader:
         names = list(reader.streams)
-    if not args.stream and len(names) > 1 and args.usual_stream not in names:
+    if len(names) > 1 and args.usual_stream not in names:
         raise DataError(f"{args.files[0]} has the streams {names}; choose one with --stream")
-    return str(args.stream or (names[0] if len(names) == 1 else args.usual_stream))
+    return names[0] if len(names) == 1 else str(args.usual_stream)
 
 
 def _output(args: argparse.Namespace, name: str) -> str:
