@@ -185,20 +185,36 @@ print("first line", dataset.get_data(0, "data").tolist())
 """
 
 
-def test_the_lazy_form_in_an_lm_dataset():
+def first_line_of(train):
     code = """
+        cache = {"cache_directory": os.path.abspath("local"), "cleanup_disk_usage_wanted_free_ratio": 0}
+        ReturnnConfig({"train": train, "file_cache_opts": cache}).write("returnn.config")
+        result(None)
+    """
+    evaluate(IMPORTS + train + code, setting("returnn"))
+    return python("-c", LANGUAGE_MODEL)
+
+
+def test_the_lazy_form_in_an_lm_dataset():
+    train = """
         train = {
             "class": "LmDataset",
             "corpus_file": DelayedCachedFile(sample("text/train.en"), lazy=True),
             "orth_vocab": {"vocab_file": sample("text/vocab.en.json"), "unknown_label": None},
         }
-        cache = {"cache_directory": os.path.abspath("local"), "cleanup_disk_usage_wanted_free_ratio": 0}
-        ReturnnConfig({"train": train, "file_cache_opts": cache}).write("returnn.config")
-        result(None)
     """
-    evaluate(IMPORTS + code, setting("returnn"))
-    assert "first line [1, 2, 3, 4]" in python("-c", LANGUAGE_MODEL)
+    assert "first line [1, 2, 3, 4]" in first_line_of(train)
     assert list(Path("local").glob("**/train.en"))
+
+
+def test_the_lazy_form_in_our_dataset():
+    write("text.hdf", [SparseStream("data", 3)], {"s": {"data": [2, 1]}})
+    train = """
+        files = [DelayedCachedFile(tk.Path(os.path.abspath("text.hdf")), lazy=True)]
+        train = {"class": hdf.dataset_class("FastHDFDataset"), "files": files}
+    """
+    assert "first line [2, 1]" in first_line_of(train)
+    assert list(Path("local").glob("**/text.hdf"))
 
 
 def test_inside_a_partial_it_stays_a_path():

@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from example_configs.checkouts import sisyphus_environment
+from i6_hdf_recipes import DenseStream, NextGenHDFWriter
 
 from .graphs import evaluate, manage, needs_i6_core, needs_sisyphus, prepare, python, run_graph
 from .helpers import DUMP_RASR, TAGS, assert_same, content_of, fed_corpus, read, stock_epoch
@@ -116,6 +117,10 @@ def test_a_kill_during_the_second_shard(tmp_path):
     manage("config/graph.py")
     assert Path("reads").read_text() == "abbc"
     assert_same(read(files), {tag: {"x": [[ord(tag)]]} for tag in "abc"})
+    for tag, file in zip("abc", files):
+        with NextGenHDFWriter("direct.hdf", [DenseStream("x", 1)]) as writer:
+            writer.add(tag, {"x": [[ord(tag)]]})
+        assert Path(file).read_bytes() == Path("direct.hdf").read_bytes()
     assert not [name for name in os.listdir(folder) if name.startswith(".")]
 
 
@@ -154,6 +159,44 @@ def test_a_full_disk_during_the_second_shard(tmp_path):
     assert os.stat(files[0]).st_mtime_ns == first.st_mtime_ns
     assert_same(read(files), {tag: {"x": [[ord(tag)]] * 100_000} for tag in "ab"})
     assert not [name for name in os.listdir(folder) if name.startswith(".")]
+
+
+def test_a_shard_is_built_in_the_folder_of_tmp_prefix(tmp_path):
+    files = run_graph(
+        """
+        class Looking(Source):
+            def streams(self):
+                return [ScalarStream("open_in_local", "int32")]
+            def tags(self):
+                return "a"
+            def read(self, tags):
+                targets = [os.path.realpath(f"/proc/self/fd/{name}") for name in os.listdir("/proc/self/fd")]
+                yield {"open_in_local": sum("/node-disk/" in target for target in targets)}
+
+        def py():
+            job = DumpNextGenHDFJob(Looking())
+            tk.register_output("report", job.out_report)
+            result(job.out_hdf_files)
+        """,
+        settings=f"TMP_PREFIX = {str(tmp_path / 'node-disk/sis_')!r}\n",
+    )
+    assert read(files)["a"]["open_in_local"] > 0
+    assert os.listdir("node-disk") == []
+
+
+def test_the_tasks_ask_for_the_jobs_resources():
+    default, changed = evaluate(
+        """
+        def asked(job):
+            return [[task.rqmt()[key] for key in ("cpu", "mem", "time")] for task in job.tasks()][:2]
+
+        job = RasrDumpNextGenHDFJob(features=FEATURES)
+        default = asked(job)
+        job.rqmt["mem"] = 12
+        result([default, asked(job)])
+        """
+    )
+    assert (default, changed) == ([[1, 2, 2]] * 2, [[1, 12, 2]] * 2)
 
 
 def test_mistakes_show_when_the_graph_is_built():

@@ -1,10 +1,11 @@
 """Text files as people save them give the result of clean ones."""
 
 import gzip
+from pathlib import Path
 
 import pytest
 
-from i6_hdf_recipes import BlissPhonemeSource, Numbers, RasrAlignmentSource, TextSource, Tokens
+from i6_hdf_recipes import BlissPhonemeSource, Numbers, RasrAlignmentSource, RasrFeatureSource, TextSource, Tokens
 
 from .helpers import RASR, assert_same, dumped, refused, text_file
 
@@ -39,6 +40,10 @@ FILES = {
         lambda f: dumped(
             RasrAlignmentSource(RASR / "alignments/viterbi.cache", RASR / "corpus/state-tying.cart-like", f)
         ),
+    ),
+    "bundle": (
+        "".join(f"{RASR}/corpus/features.cache.{n}\n" for n in (1, 2)),
+        lambda f: dumped(RasrFeatureSource(text_file("saved.bundle", Path(f).read_bytes()))),
     ),
     "lexicon": (MODELS / "non_ascii.lexicon.xml", lambda f: dumped(BlissPhonemeSource(text_file("corpus", CORPUS), f))),
 }
