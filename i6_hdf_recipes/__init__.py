@@ -48,9 +48,9 @@ __all__ = [
 import importlib
 from typing import TYPE_CHECKING
 
+from ._aliases import register_old_modules
 from .dump import DumpResult, LengthMatch, dump_hdf
 from .errors import DataError, DataWarning, MissingDependencyError
-from .files import path_of
 from .hdf import HDFReader, HDFWriter, NextGenHDFWriter
 from .inspection.info import info
 from .inspection.validate import validate
@@ -76,6 +76,9 @@ from .sources import (
     TransformedSource,
 )
 from .streams import DenseStream, ScalarStream, SegmentAlignmentStream, SparseStream, Stream, VectorStream
+from .support.files import path_of
+
+register_old_modules()
 
 _NEED_SISYPHUS = {
     "DelayedCachedFile": ".caching",

@@ -21,9 +21,8 @@ from pathlib import Path
 import numpy as np
 
 import i6_hdf_recipes as hdf
-
-from . import rasr_writer
-from .helpers import CART, CORPUS, RASR, SAMPLES, SPEECH, write, write_old_nextgen, write_simple
+from tests import rasr_writer
+from tests.helpers import CART, CORPUS, RASR, SAMPLES, SPEECH, write, write_old_nextgen, write_simple
 
 NAME = "damaged"
 

@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 
 from example_configs.checkouts import find_i6_core, find_sisyphus, sisyphus_environment
-
-from .helpers import ROOT, SAMPLES
+from tests.helpers import ROOT, SAMPLES
 
 needs_sisyphus = pytest.mark.skipif(
     find_sisyphus() is None, reason="Sisyphus was not found: put its sis on PATH or set SISYPHUS_ROOT"

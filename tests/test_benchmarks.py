@@ -5,8 +5,8 @@ from importlib.metadata import version
 
 import pytest
 
-from .graphs import python
-from .helpers import ROOT
+from tests.graphs import python
+from tests.helpers import ROOT
 
 
 def first_cells(table):

@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 
 from i6_hdf_recipes import SparseStream
-
-from .graphs import evaluate, needs_i6_core, python
-from .helpers import write
+from tests.graphs import evaluate, needs_i6_core, python
+from tests.helpers import write
 
 pytestmark = needs_i6_core
 

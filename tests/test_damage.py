@@ -12,11 +12,10 @@ import numpy as np
 import pytest
 
 from i6_hdf_recipes import ArraySource, HDFReader, RasrFeatureSource
-from i6_hdf_recipes.vocabulary import read_vocabulary
-
-from . import rasr_writer as rasr
-from .fuzz import KINDS, fuzz, hdf_files, read_source
-from .helpers import RASR, dumped, refused, text_file
+from i6_hdf_recipes.sources.text.vocabulary import read_vocabulary
+from tests import rasr_writer as rasr
+from tests.fuzz import KINDS, fuzz, hdf_files, read_source
+from tests.helpers import RASR, dumped, refused, text_file
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 
 from example_configs.checkouts import sisyphus_environment
-
-from .graphs import manage, needs_i6_core, needs_sisyphus, prepare, python
-from .helpers import ROOT, SAMPLES, assert_same, read
+from tests.graphs import manage, needs_i6_core, needs_sisyphus, prepare, python
+from tests.helpers import ROOT, SAMPLES, assert_same, read
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 

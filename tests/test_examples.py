@@ -11,9 +11,8 @@ import pytest
 from returnn.config import Config
 
 from i6_hdf_recipes import validate
-
-from .graphs import copy_examples, manage, needs_i6_core, needs_sisyphus, python
-from .helpers import LABELS, ROOT, TAGS, assert_same, epoch_of, fed_corpus, read, values_of
+from tests.graphs import copy_examples, manage, needs_i6_core, needs_sisyphus, python
+from tests.helpers import LABELS, ROOT, TAGS, assert_same, epoch_of, fed_corpus, read, values_of
 
 EXAMPLES = ["conversions", "factored_hybrid", "hybrid", "joined", "sms_wsj", "training", "translation"]
 

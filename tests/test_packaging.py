@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from .helpers import DUMP_RASR, ROOT, SPEECH, TEXT, assert_same, fed_corpus, read
+from tests.helpers import DUMP_RASR, ROOT, SPEECH, TEXT, assert_same, fed_corpus, read
 
 WITHOUT_EXTRAS = """
 import sys

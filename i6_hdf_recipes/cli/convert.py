@@ -11,10 +11,10 @@ import json
 from typing import Any
 
 from ..errors import DataError
-from ..files import read_text
-from ..hdf.folders import expand_folders
-from ..hdf.reader import HDFReader
+from ..hdf.read.reader import HDFReader
+from ..hdf.shards import expand_folders
 from ..sources import ArraySource, DurationSource, HDFSource, ReturnnDatasetSource
+from ..support.files import read_text
 from .common import FILES_HELP, Commands, add_dump_command, integers, one_by_name, run_dump
 
 

@@ -7,7 +7,7 @@ __all__ = ["add_commands"]
 import argparse
 import json
 
-from ..hdf.reader import HDFReader
+from ..hdf.read.reader import HDFReader
 from ..inspection.info import format_info, info
 from ..inspection.plot import plot_histograms, plot_sequence
 from ..inspection.show import format_sequence

@@ -7,8 +7,8 @@ __all__ = ["add_commands"]
 import argparse
 
 from ..dump.rasr import feature_sources, frame_match, rasr_sources
-from ..rasr.dense import STATE_CLASSES
 from ..sources import FactoredHybridSource
+from ..sources.rasr.dense import STATE_CLASSES
 from .common import Commands, add_dump_command, by_name, integers, length_matches, per_stream, run_dump
 
 

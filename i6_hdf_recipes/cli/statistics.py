@@ -9,8 +9,8 @@ import os
 
 from .. import statistics
 from ..errors import DataError
-from ..hdf.folders import expand_folders
-from ..hdf.reader import HDFReader
+from ..hdf.read.reader import HDFReader
+from ..hdf.shards import expand_folders
 from .common import FILES_HELP, Commands, add_command
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..errors import DataError
 from ..sources import FactoredTokens, Numbers, Subwords, TextSource, Tokens
-from ..sources.columns import TextColumn
+from ..sources.text.columns import TextColumn
 from .common import Commands, add_dump_command, integers, one_by_name, per_stream, run_dump
 
 

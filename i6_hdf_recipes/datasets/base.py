@@ -12,10 +12,10 @@ from returnn.datasets.basic import Dataset, DatasetSeq
 from returnn.util.basic import NumbersDict
 
 from ..errors import DataError
-from ..files import as_list, path_of
 from ..hdf.layout import declared_size
 from ..streams import Stream
-from ..tags import unpack_tags
+from ..support.files import as_list, path_of
+from ..support.tags import unpack_tags
 
 
 class DataKey(NamedTuple):

@@ -13,10 +13,10 @@ import numpy as np
 from returnn.util.basic import cf
 
 from ..errors import DataError, DataWarning
-from ..files import as_list
 from ..hdf.layout import column_order, stored_rows
-from ..hdf.reader import HDFReader
+from ..hdf.read.reader import HDFReader
 from ..streams import SegmentAlignmentStream, SparseStream
+from ..support.files import as_list
 from .base import DataKey, RandomAccessDataset, local_paths
 
 

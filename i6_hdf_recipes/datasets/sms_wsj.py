@@ -10,12 +10,12 @@ from typing import Any, Callable, Mapping, Sequence
 import numpy as np
 
 from ..errors import DataError
-from ..sms_wsj.corpus import Mixture
-from ..sms_wsj.labels import Alignments
-from ..sms_wsj.signals import Signals
+from ..sources.sms_wsj.corpus import Mixture
+from ..sources.sms_wsj.labels import Alignments
+from ..sources.sms_wsj.signals import Signals
+from ..sources.text.vocabulary import load_returnn_vocabulary
 from ..streams import SparseStream
-from ..tags import pack_tags
-from ..vocabulary import load_returnn_vocabulary
+from ..support.tags import pack_tags
 from .base import DataKey, RandomAccessDataset, local_path, local_paths
 
 

@@ -13,8 +13,8 @@ from typing import Any, Iterable
 
 import numpy as np
 
-from ..files import files_below
-from ..hashing import HashedByArguments, normalise, resolved
+from ..support.files import files_below
+from ..support.hashing import HashedByArguments, normalise, resolved
 from .recipe import Recipe
 
 _NEVER_PATHS = {"name", "names", "stream", "streams", "reference", "labels", "layout", "compression", "on_missing"}

@@ -12,9 +12,9 @@ import re
 import shutil
 import time
 
-from ..atomic import remove_leftovers, write_text
 from ..errors import DataError
-from ..hdf.folders import REPORT, UNFINISHED
+from ..hdf.shards import REPORT, UNFINISHED
+from ..support.atomic import remove_leftovers, write_text
 from .fingerprint import Fingerprint
 from .report import EXCLUDED, SEGMENTS, SEQ_LENS
 

@@ -9,10 +9,10 @@ from typing import Iterator, Sequence
 
 import numpy as np
 
-from ..arrays import Ragged, offsets_of
 from ..errors import DataError
 from ..sources.base import Block, BlockSource, Index
 from ..streams import Stream
+from ..support.arrays import Ragged, offsets_of
 
 
 def join_blocks(sources: Sequence[BlockSource], indices: Sequence[Index]) -> Iterator[tuple[np.ndarray, Block]]:

@@ -10,12 +10,12 @@ from typing import Sequence
 
 import numpy as np
 
-from ..arrays import Ragged
 from ..errors import DataError, check_choice
-from ..files import as_list
-from ..hashing import HashedByArguments
 from ..sources.base import Block
 from ..streams import SegmentAlignmentStream, Stream
+from ..support.arrays import Ragged
+from ..support.files import as_list
+from ..support.hashing import HashedByArguments
 
 
 class LengthMatch(HashedByArguments):

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import offsets_of
-from ..atomic import explain_full_disk
 from ..errors import DataError, DataWarning, MissingFileError
-from ..files import path_of
 from ..hdf.layout import check_nextgen_tags, check_streams
 from ..sources.base import Index
 from ..streams import Stream
-from ..tags import find_tags, first_repeat, pack_tags, read_tags, unpack_tags
+from ..support.arrays import offsets_of
+from ..support.atomic import explain_full_disk
+from ..support.files import path_of
+from ..support.tags import find_tags, first_repeat, pack_tags, read_tags, unpack_tags
 from .lengths import LengthMatch
 from .recipe import Recipe
 

@@ -7,10 +7,10 @@ __all__ = ["NamedCaches", "feature_sources", "frame_match", "rasr_sources"]
 from typing import TYPE_CHECKING, Any, Mapping, Sequence, Union
 
 from ..errors import DataError
-from ..files import AnyPath, Paths, as_list
 from ..sources.base import BlockSource
-from ..sources.rasr import RasrAlignmentSource, RasrFeatureSource
+from ..sources.rasr.sources import RasrAlignmentSource, RasrFeatureSource
 from ..streams import Stream
+from ..support.files import AnyPath, Paths, as_list
 from .lengths import LengthMatch
 from .recipe import LengthMatches
 

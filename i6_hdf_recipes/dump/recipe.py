@@ -8,10 +8,10 @@ import numbers
 from typing import Mapping, Sequence, Union
 
 from ..errors import DataError, check_choice
-from ..files import AnyPath, Paths, as_list
-from ..hashing import HashedByArguments
 from ..hdf.layout import COMPRESSIONS, LAYOUTS
 from ..sources.base import BlockSource
+from ..support.files import AnyPath, Paths, as_list
+from ..support.hashing import HashedByArguments
 from .lengths import LengthMatch
 
 ON_MISSING = ("error", "exclude")

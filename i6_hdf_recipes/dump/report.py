@@ -11,10 +11,10 @@ import os
 from collections import Counter
 from typing import Any, Iterable, Iterator
 
-from ..atomic import remove_leftovers, write_text
-from ..hdf.folders import REPORT, shard_path
-from ..hdf.reader import HDFReader
-from ..tags import unpack_tags
+from ..hdf.read.reader import HDFReader
+from ..hdf.shards import REPORT, shard_path
+from ..support.atomic import remove_leftovers, write_text
+from ..support.tags import unpack_tags
 
 SEGMENTS, EXCLUDED, SEQ_LENS = "segments", "excluded_segments", "seq_lens.py"
 

@@ -11,8 +11,8 @@ from typing import Any
 from tqdm import tqdm
 
 from ..errors import DataError
-from ..files import AnyPath, path_of
-from ..hdf.folders import shard_path
+from ..hdf.shards import shard_path
+from ..support.files import AnyPath, path_of
 from .fingerprint import Fingerprint
 from .folder import OutputFolder
 from .parallel import run_in_processes

@@ -13,12 +13,12 @@ from typing import Callable
 
 import numpy as np
 
-from ..atomic import explain_full_disk, remove_leftovers
 from ..errors import DataError
-from ..hdf.builder import FileBuilder
-from ..hdf.folders import shard_path
-from ..hdf.reader import HDFReader
-from ..tags import find_tags, pack_tags
+from ..hdf.read.reader import HDFReader
+from ..hdf.shards import shard_path
+from ..hdf.write.builder import FileBuilder
+from ..support.atomic import explain_full_disk, remove_leftovers
+from ..support.tags import find_tags, pack_tags
 from .join import join_blocks
 from .lengths import apply_matches
 from .plan import Shard

@@ -2,5 +2,5 @@
 
 __all__ = ["HDFReader", "HDFWriter", "NextGenHDFWriter"]
 
-from .reader import HDFReader
-from .writer import HDFWriter, NextGenHDFWriter
+from .read.reader import HDFReader
+from .write.writer import HDFWriter, NextGenHDFWriter

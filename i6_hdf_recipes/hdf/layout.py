@@ -29,7 +29,7 @@ import xxhash
 
 from ..errors import DataError, check_choice
 from ..streams import Stream
-from ..tags import first_repeat
+from ..support.tags import first_repeat
 
 FORMAT_VERSION = 1
 DESCRIPTION = "i6_hdf_recipes"

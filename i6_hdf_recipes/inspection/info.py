@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..files import Paths
-from ..hdf.reader import HDFReader
+from ..hdf.read.reader import HDFReader
+from ..support.files import Paths
 from .stock import stock_reader_problems
 
 

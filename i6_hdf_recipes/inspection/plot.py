@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from ..atomic import check_output_path, write_bytes
 from ..errors import DataError, require
-from ..hdf.reader import HDFReader
+from ..hdf.read.reader import HDFReader
 from ..streams import SegmentAlignmentStream, Stream
+from ..support.atomic import check_output_path, write_bytes
 from .show import find_sequence, label_runs
 
 _MAX_NAMED_LABELS = 80

@@ -11,7 +11,7 @@ import sys
 import numpy as np
 
 from ..errors import DataError
-from ..hdf.reader import HDFReader
+from ..hdf.read.reader import HDFReader
 from ..streams import SegmentAlignmentStream, Stream
 
 

@@ -6,8 +6,8 @@ __all__ = ["stock_reader_problems"]
 
 import h5py
 
-from ..hdf.file import HDFFile
-from ..hdf.handle import damage_as_data_error, open_structure
+from ..hdf.read.file import HDFFile
+from ..hdf.read.handle import damage_as_data_error, open_structure
 
 
 def stock_reader_problems(file: HDFFile) -> dict[str, str | None]:

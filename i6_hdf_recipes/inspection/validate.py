@@ -11,15 +11,15 @@ from typing import Callable
 import numpy as np
 
 from ..errors import DataError
-from ..files import Paths, as_list, path_of
-from ..hdf.file import HDFFile, read_seq_names
-from ..hdf.folders import expand_folders, folder_fault
-from ..hdf.handle import damage_as_data_error, open_structure
 from ..hdf.layout import nextgen_name
-from ..hdf.reader import HDFReader
-from ..hdf.storage import PerSequence
+from ..hdf.read.file import HDFFile, read_seq_names
+from ..hdf.read.handle import damage_as_data_error, open_structure
+from ..hdf.read.reader import HDFReader
+from ..hdf.read.storage import PerSequence
+from ..hdf.shards import expand_folders, folder_fault
 from ..streams import Stream
-from ..tags import unpack_tags
+from ..support.files import Paths, as_list, path_of
+from ..support.tags import unpack_tags
 from .stock import stock_reader_problems
 
 

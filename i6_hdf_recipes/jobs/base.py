@@ -8,7 +8,7 @@ import inspect
 from typing import Any, ClassVar
 
 from .._sisyphus import Job
-from ..hashing import changed_arguments, inherited_defaults, normalise
+from ..support.hashing import changed_arguments, inherited_defaults, normalise
 
 
 class StableJob(Job):

@@ -7,11 +7,11 @@ __all__ = ["BlissAudioDumpHDFJob", "BlissPhonemeDumpHDFJob", "BlissSpeakerDumpHD
 import json
 from typing import TYPE_CHECKING
 
-from ..atomic import write_text
-from ..files import AnyPath
-from ..hdf.reader import HDFReader
-from ..sources.audio import BlissAudioSource
-from ..sources.bliss import BlissPhonemeSource, BlissSpeakerSource, BlissWordSource
+from ..hdf.read.reader import HDFReader
+from ..sources.bliss.audio import BlissAudioSource
+from ..sources.bliss.transcriptions import BlissPhonemeSource, BlissSpeakerSource, BlissWordSource
+from ..support.atomic import write_text
+from ..support.files import AnyPath
 from .dump import DumpHDFJob, DumpOptions
 
 if TYPE_CHECKING:

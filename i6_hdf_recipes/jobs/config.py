@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, Sequence
 from .._sisyphus import DelayedBase, sis_hash_helper, tk
 from ..caching import Code, DelayedCachedFile
 from ..errors import DataError, check_choice
-from ..files import as_list
-from ..hdf.describe import stream_from_description
 from ..streams import SegmentAlignmentStream, Stream
+from ..streams.describe import stream_from_description
+from ..support.files import as_list
 
 _STOCK_CLASSES = {"hdf": "HDFDataset", "nextgen": "NextGenHDFDataset"}
 OUR_CLASSES = (

@@ -7,13 +7,13 @@ __all__ = ["ArrayDumpHDFJob", "ConvertHDFJob", "DurationDumpHDFJob", "ReturnnDat
 from typing import TYPE_CHECKING, Any, Callable, Mapping, Sequence
 
 from ..errors import DataError
-from ..files import AnyPath, Paths
 from ..sources.arrays import ArraySource
 from ..sources.base import BlockSource
 from ..sources.derived import DurationSource, SequenceFunction, TransformedSource
 from ..sources.hdf import HDFSource
-from ..sources.returnn import ReturnnDatasetSource
+from ..sources.returnn.dataset import ReturnnDatasetSource
 from ..streams import Stream
+from ..support.files import AnyPath, Paths
 from .dump import DumpHDFJob, DumpOptions
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from ..dump.recipe import LengthMatches, Recipe, Segments, Sources
 from ..dump.report import EXCLUDED, SEGMENTS, SEQ_LENS, write_report
 from ..dump.shard import write_shard
 from ..errors import DataError
-from ..hdf.folders import REPORT, shard_path
+from ..hdf.shards import REPORT, shard_path
 from .base import StableJob
 from .config import DumpOutputs
 

@@ -7,7 +7,7 @@ __all__ = ["meta_dataset", "meta_extern_data"]
 from typing import Any, Sequence
 
 from ..errors import DataError, check_choice
-from ..files import as_list
+from ..support.files import as_list
 from .config import FromReports
 from .dump import DumpNextGenHDFJob
 

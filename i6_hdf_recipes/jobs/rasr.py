@@ -7,8 +7,8 @@ __all__ = ["FactoredHybridDumpNextGenHDFJob", "RasrDumpNextGenHDFJob"]
 from typing import TYPE_CHECKING, Mapping
 
 from ..dump.rasr import NamedCaches, feature_sources, frame_match, rasr_sources
-from ..files import AnyPath, Paths
-from ..sources.factored import FactoredHybridSource
+from ..sources.rasr.factored import FactoredHybridSource
+from ..support.files import AnyPath, Paths
 from .dump import DumpNextGenHDFJob, DumpOptions
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ __all__ = ["SmsWsjDumpHDFJob"]
 
 from typing import Any
 
-from ..files import AnyPath
-from ..hashing import defaults_of
-from ..sources.sms_wsj import SmsWsjSource
+from ..sources.sms_wsj.source import SmsWsjSource
+from ..support.files import AnyPath
+from ..support.hashing import defaults_of
 from .dump import DumpHDFJob
 
 

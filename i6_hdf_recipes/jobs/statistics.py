@@ -8,8 +8,8 @@ from typing import Iterator, Sequence
 
 from .. import statistics
 from .._sisyphus import Task
-from ..files import Paths, as_list
-from ..hashing import resolved
+from ..support.files import Paths, as_list
+from ..support.hashing import resolved
 from .base import StableJob
 
 

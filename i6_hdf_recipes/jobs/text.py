@@ -6,9 +6,9 @@ __all__ = ["TextDumpHDFJob"]
 
 from typing import TYPE_CHECKING, Sequence
 
-from ..files import AnyPath
-from ..sources.columns import TextColumn
-from ..sources.text import TextSource
+from ..sources.text.columns import TextColumn
+from ..sources.text.source import TextSource
+from ..support.files import AnyPath
 from .dump import DumpHDFJob, DumpOptions
 
 if TYPE_CHECKING:

@@ -23,14 +23,11 @@ __all__ = [
 ]
 
 from .arrays import ArraySource
-from .audio import BlissAudioSource
 from .base import Source
-from .bliss import BlissPhonemeSource, BlissSpeakerSource, BlissWordSource
-from .columns import FactoredTokens, Numbers, Subwords, Tokens
+from .bliss import BlissAudioSource, BlissPhonemeSource, BlissSpeakerSource, BlissWordSource
 from .derived import DurationSource, TransformedSource
-from .factored import FactoredHybridSource
 from .hdf import HDFSource
-from .rasr import RasrAlignmentSource, RasrFeatureSource
+from .rasr import FactoredHybridSource, RasrAlignmentSource, RasrFeatureSource
 from .returnn import ReturnnDatasetSource
 from .sms_wsj import SmsWsjSource
-from .text import TextSource
+from .text import FactoredTokens, Numbers, Subwords, TextSource, Tokens

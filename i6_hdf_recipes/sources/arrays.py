@@ -15,10 +15,10 @@ from typing import IO, TYPE_CHECKING, Callable, Iterator
 import numpy as np
 
 from ..errors import DataError, MissingFileError, check_choice
-from ..files import AnyPath, files_below, path_of, read_lines
-from ..hashing import resolved
 from ..streams import DenseStream, ScalarStream, SparseStream, Stream, VectorStream
-from ..tags import pack_tags, unpack_tags
+from ..support.files import AnyPath, files_below, path_of, read_lines
+from ..support.hashing import resolved
+from ..support.tags import pack_tags, unpack_tags
 from .base import Block, BlockSource, Index, blocks_from_sequences
 
 if TYPE_CHECKING:

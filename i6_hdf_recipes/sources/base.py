@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ..arrays import Ragged
 from ..errors import DataError
-from ..hashing import HashedByArguments
-from ..hdf.writer import convert_sequence
+from ..hdf.write.writer import convert_sequence
 from ..streams import Stream
-from ..tags import pack_tags, unpack_tags
+from ..support.arrays import Ragged
+from ..support.hashing import HashedByArguments
+from ..support.tags import pack_tags, unpack_tags
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

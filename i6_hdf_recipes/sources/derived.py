@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Callable, Dict, Iterator, Mapping, Optional, S
 
 import numpy as np
 
-from ..arrays import Ragged, offsets_of
 from ..errors import DataError
-from ..files import as_list
 from ..streams import SegmentAlignmentStream, Stream
-from ..tags import unpack_tags
+from ..support.arrays import Ragged, offsets_of
+from ..support.files import as_list
+from ..support.tags import unpack_tags
 from .base import Block, BlockSource, Index, blocks_from_sequences
 
 if TYPE_CHECKING:

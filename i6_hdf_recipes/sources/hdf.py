@@ -9,15 +9,15 @@ from typing import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ..arrays import Ragged
 from ..errors import DataError, DataWarning
-from ..files import Paths, as_list
-from ..hashing import resolved
-from ..hdf.describe import StringStream, stream_from_description
-from ..hdf.folders import expand_folders
-from ..hdf.reader import HDFReader
+from ..hdf.read.reader import HDFReader
+from ..hdf.shards import expand_folders
 from ..streams import DenseStream, SegmentAlignmentStream, SparseStream, Stream, VectorStream
-from ..tags import pack_tags
+from ..streams.describe import StringStream, stream_from_description
+from ..support.arrays import Ragged
+from ..support.files import Paths, as_list
+from ..support.hashing import resolved
+from ..support.tags import pack_tags
 from .base import Block, BlockSource, Index
 
 

@@ -1,0 +1,1 @@
+"""Reading our files and those of other writers."""

@@ -1,0 +1,1 @@
+"""Writing files: the builder, the writers and the NextGen tree."""

@@ -1,1 +1,0 @@
-"""RASR's formats: archives, Flow entries, alignments, tyings, and Bliss XML."""

@@ -1,1 +1,0 @@
-"""The SMS-WSJ corpus of reverberant two-speaker mixtures, with random access."""

@@ -1,0 +1,6 @@
+"""Bliss corpora and lexicons, and the sources for their audio, transcriptions and speakers."""
+
+__all__ = ["BlissAudioSource", "BlissPhonemeSource", "BlissSpeakerSource", "BlissWordSource"]
+
+from .audio import BlissAudioSource
+from .transcriptions import BlissPhonemeSource, BlissSpeakerSource, BlissWordSource

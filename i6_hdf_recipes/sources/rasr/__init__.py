@@ -1,0 +1,6 @@
+"""RASR's archives, Flow entries, alignments and tyings, and the sources that read them."""
+
+__all__ = ["FactoredHybridSource", "RasrAlignmentSource", "RasrFeatureSource"]
+
+from .factored import FactoredHybridSource
+from .sources import RasrAlignmentSource, RasrFeatureSource

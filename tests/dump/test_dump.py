@@ -1,0 +1,230 @@
+"""The pipeline: which tags go where, and what is reported."""
+
+import ast
+import fcntl
+import json
+import os
+import pty
+import shutil
+import struct
+import subprocess
+import sys
+import termios
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from i6_hdf_recipes import DenseStream, RasrFeatureSource, SparseStream, dump_hdf
+from i6_hdf_recipes.dump.plan import make_plan
+from i6_hdf_recipes.dump.recipe import Recipe
+from i6_hdf_recipes.dump.shard import write_shard
+from tests import rasr_writer as rasr
+from tests.helpers import (
+    ALIGNMENTS,
+    CART,
+    CORPUS,
+    DUMP_RASR,
+    FEATURES,
+    LABELS,
+    TAGS,
+    ListSource,
+    assert_same,
+    content_of,
+    dumped,
+    epoch_of,
+    fed_corpus,
+    read,
+    refused,
+    stock_epoch,
+    text_file,
+    values_of,
+)
+
+
+def source(name, tags):
+    return ListSource([SparseStream(name, 200)], {tag: {name: [ord(tag[0])]} for tag in tags})
+
+
+def lines(path):
+    return Path(path).read_text(encoding="utf-8").splitlines()
+
+
+def caches(alignment_lengths, feature_lengths):
+    alignments = [(f"s{n}", rasr.alignment_entry([n] * size, b"ALIGNEMI")) for n, size in enumerate(alignment_lengths)]
+    features = [(f"s{n}", rasr.feature_entry(np.full((size, 2), n))) for n, size in enumerate(feature_lengths)]
+    return (
+        "--alignment",
+        rasr.write_archive("a", alignments),
+        "--features",
+        rasr.write_archive("f", features),
+        "--num-classes",
+        3,
+    )
+
+
+def test_rasr_corpus_to_both_stock_readers(cli):
+    assert "12 sequences" in cli("dump-rasr", "out", *DUMP_RASR, "--num-shards", 5)
+    files = [f"out/data.hdf.{n}" for n in range(5)]
+    assert_same(stock_epoch("HDFDataset", files), fed_corpus())
+    assert_same(stock_epoch("NextGenHDFDataset", files, input_stream_name="features"), fed_corpus())
+    assert lines("out/segments") == TAGS
+    assert [lines(f"out/segments.{n}") for n in range(5)] == [TAGS[:3], TAGS[3:6], TAGS[6:8], TAGS[8:10], TAGS[10:]]
+    assert ast.literal_eval(Path("out/seq_lens.py").read_text()) == {tag: LABELS[tag]["frames"] for tag in TAGS}
+    by_file = stock_epoch("HDFDataset", files, seq_ordering="sorted", seq_order_seq_lens_file="out/seq_lens.py")
+    assert list(by_file) == sorted(TAGS, key=lambda tag: LABELS[tag]["frames"])
+    report = json.loads(Path("out/report.json").read_text())
+    assert (report["num_sequences"], report["streams"]["features"]["rows"], report["excluded"]) == (12, 831, {})
+
+
+def test_several_targets_from_differently_split_caches(cli):
+    parts = [f"--features={CORPUS}/features.cache.{n}" for n in (3, 1, 2)]
+    targets = ["--alignment", f"cart={ALIGNMENTS}", "--alignment", f"mono={ALIGNMENTS}"]
+    cli(
+        "dump-rasr",
+        "out",
+        *parts,
+        *targets,
+        "--state-tying",
+        CART,
+        "--state-tying",
+        f"mono={CORPUS}/state-tying.monophone",
+    )
+    expected = {
+        tag: {"cart": data["classes"], "mono": LABELS[tag]["tied"]["monophone"], "features": data["features"]}
+        for tag, data in fed_corpus().items()
+    }
+    assert_same(read("out"), expected)
+    assert len(list(Path("out").glob("data.hdf.*"))) == 3
+
+
+def test_a_shard_opens_only_the_caches_that_it_needs():
+    copies = [shutil.copy(CORPUS / f"features.cache.{n}", ".") for n in (1, 2, 3)]
+    recipe = Recipe(
+        RasrFeatureSource(copies),
+        [text_file("0", TAGS[0]), text_file("1", "\n".join(TAGS[5:9]))],
+        None,
+        "flat",
+        None,
+        "error",
+        (),
+    )
+    plan = make_plan(recipe, "work")
+    os.remove(copies[0])
+    os.remove(copies[2])
+    write_shard(recipe, plan.shards[1], ".")
+    assert list(read("data.hdf.1")) == TAGS[5:9]
+
+
+def test_an_empty_entry_is_excluded_from_every_stream(cli):
+    assert "excluded 1 sequence(s): empty RASR entry" in cli("dump-rasr", "out", *caches([3, 0, 2], [3, 4, 2]))
+    expected = {f"s{n}": {"classes": [n] * size, "features": np.full((size, 2), n)} for n, size in ((0, 3), (2, 2))}
+    assert_same(stock_epoch("NextGenHDFDataset", ["out/data.hdf.0"], input_stream_name="features"), expected)
+    assert (lines("out/segments"), lines("out/excluded_segments")) == (["s0", "s2"], ["s1"])
+
+
+def test_frame_counts_must_agree(cli):
+    inputs = caches([3, 5, 4], [3, 4, 5])
+    assert "'s1': stream 'features' has 4 frames and 'classes' has 5" in cli("dump-rasr", "out", *inputs, status=1)
+    assert not os.path.exists("out")
+    for tolerance, expected in ((1, [(3, 3), (4, 4), (4, 4)]), ("none", [(3, 3), (5, 4), (4, 5)])):
+        cli("dump-rasr", "out", *inputs, "--frame-tolerance", tolerance, "--force")
+        assert [(len(data["classes"]), len(data["features"])) for data in read("out").values()] == expected
+
+
+def test_samples_are_no_frames(cli):
+    inputs = caches([2], [])
+    rasr.write_archive("f", [("s0", rasr.block("vector-s16", [struct.pack("<I3h", 3, 7, 8, 9) + rasr.STAMP]))])
+    cli("dump-rasr", "out", *inputs)
+    assert_same(read("out"), {"s0": {"classes": [0, 0], "features": [[7], [8], [9]]}})
+
+
+def test_a_missing_tag():
+    sources = [source("x", "abc"), source("y", "bad")]
+    with refused("'c'", "'d'", "'y'", "on_missing='exclude'"):
+        dumped(sources)
+    sequences, report = dumped(sources, on_missing="exclude")
+    assert_same(sequences, {"a": {"x": [97], "y": [97]}, "b": {"x": [98], "y": [98]}})
+    assert report["excluded"] == {"c": "missing from stream 'y'"}
+    with refused("'a'", "'z'", "Make the tags agree"):
+        dumped([source("x", "a"), source("y", "z")], on_missing="exclude")
+
+
+def test_a_message_names_the_flag(cli):
+    assert "on_missing='exclude' (--on-missing)" in cli("dump-rasr", "out", *caches([1, 1], [1]), status=1)
+
+
+def test_segments_choose_tags_order_and_shards():
+    assert list(dumped(source("x", "abcd"), segments=text_file("one", "d\nb\n"))[0]) == ["d", "b"]
+    dump_hdf(source("x", "abcd"), "out", segments=["one", text_file("two", "z\na")], on_missing="exclude")
+    assert [lines(f"out/segments.{n}") for n in (0, 1)] == [["d", "b"], ["a"]]
+
+
+def test_separate_dumps_fit_together():
+    labels = dump_hdf(source("y", "jihgfedcba"), "y", num_shards=3)
+    same_list = dump_hdf(source("x", "abcdefghijk"), "x", segments="y/segments", num_shards=3)
+    per_shard = dump_hdf(source("z", "abcdefghijk"), "z", segments=[f"y/segments.{n}" for n in range(3)])
+    for files in zip(labels.files, same_list.files, per_shard.files):
+        assert list(read(files[0])) == list(read(files[1])) == list(read(files[2]))
+    datasets = {name: {"class": "HDFDataset", "files": dump.files} for name, dump in (("x", same_list), ("y", labels))}
+    meta = {"class": "MetaDataset", "datasets": datasets, "data_map": {"data": ("x", "x"), "y": ("y", "y")}}
+    assert_same(epoch_of(meta), {tag: {"data": [ord(tag)], "y": [ord(tag)]} for tag in "jihgfedcba"})
+
+
+def test_sources_with_blocks_of_different_sizes():
+    wide = {f"s{n}": None if n % 7 == 3 else {"x": np.full((n * 20, 300), n)} for n in range(40)}
+    narrow = {f"s{n}": None if n == 20 else {"y": [n]} for n in range(40)}
+    sequences, report = dumped([ListSource([SparseStream("y", 40)], narrow), ListSource([DenseStream("x", 300)], wide)])
+    assert_same(sequences, {tag: {**wide[tag], **narrow[tag]} for tag in wide if wide[tag] and narrow[tag]})
+    assert list(report["excluded"]) == ["s3", "s10", "s17", "s20", "s24", "s31", "s38"]
+
+
+class Miscounting(ListSource):
+    def read(self, tags):
+        return [{"x": [0]}] * (2 if len(tags) != 2 else 3)
+
+
+@pytest.mark.parametrize(
+    ("sources", "options", "words"),
+    [
+        (source("x", "ab"), {"num_shards": 3}, ["2 sequences", "lower num_shards"]),
+        (source("x", "ab"), {"num_shards": 0}, ["positive"]),
+        (source("x", "ab"), {"layout": "old"}, ["layout", "'flat'"]),
+        (source("x", "ab"), {"segments": "twice"}, ["twice", "'a'"]),
+        (source("x", "ab"), {"segments": "empty"}, ["empty", "no sequences"]),
+        (source("x", "ab"), {"segments": ["twice", "empty"], "num_shards": 3}, ["2 segment files"]),
+        (source("x", ["a/b", "a\\b"]), {"layout": "nextgen"}, ["collide"]),
+        ([source("x", "a"), source("x", "a")], {}, ["'x'", "twice"]),
+        (source("x", ["a", "ü"]), {}, ["ListSource", "'x'", "'ü'", "label 252"]),
+        (ListSource([SparseStream("x", 1)], {"a": None}), {}, ["all 1 sequences", "'a'"]),
+        (Miscounting([SparseStream("x", 1)], dict.fromkeys("abc")), {}, ["Miscounting", "fewer"]),
+        (Miscounting([SparseStream("x", 1)], dict.fromkeys("ab")), {}, ["Miscounting", "more"]),
+        (FEATURES, {}, ["RasrFeatureSource"]),
+    ],
+)
+def test_mistakes_leave_no_output(sources, options, words):
+    text_file("twice", "a\nb\na\n")
+    text_file("empty", "\n")
+    with refused(*words):
+        dumped(sources, **options)
+    assert sorted(os.listdir()) == ["empty", "twice"]
+
+
+def test_parallel_shards_have_the_same_bytes(cli):
+    for jobs in (1, 3):
+        cli("dump-rasr", jobs, *DUMP_RASR, "--num-shards", 5, "--compression", "gzip", "--jobs", jobs)
+    assert content_of("1") == content_of("3")
+    assert "'s1'" in cli("dump-rasr", "out", *caches([3, 5], [3, 4]), "--num-shards", 2, "--jobs", 2, status=1)
+
+
+def test_a_progress_bar_only_on_a_terminal(cli):
+    assert "12/12" not in cli("dump-rasr", "plain", *DUMP_RASR)
+    controller, terminal = pty.openpty()
+    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
+    subprocess.run(
+        [sys.executable, "-m", "i6_hdf_recipes", "dump-rasr", "out", *DUMP_RASR], stderr=terminal, check=True
+    )
+    os.close(terminal)
+    with os.fdopen(controller, "rb", 0) as screen:
+        assert b"12/12" in screen.read(10_000)
+    assert values_of(read("out"), "classes") == values_of(read("plain"), "classes")

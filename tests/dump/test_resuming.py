@@ -1,0 +1,250 @@
+"""Kills, full disks, and folders that belong to another dump."""
+
+import errno
+import fcntl
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+from i6_hdf_recipes import RasrFeatureSource, TransformedSource, dump_hdf, validate
+from tests.helpers import CORPUS, DUMP_RASR, FEATURES, assert_same, content_of, fed_corpus, read, refused, text_file
+
+DUMP = ["dump-rasr", "out", *map(str, DUMP_RASR), "--num-shards", "3"]
+
+# Runs the command, and kills it at its nth call that opens, writes, links, renames or removes something.
+KILLER = """
+import os, signal, sys
+from i6_hdf_recipes.cli import main
+
+countdown = int(sys.argv[1])
+def deadly(function):
+    def call(*args, **kwargs):
+        global countdown
+        countdown -= 1
+        if countdown == 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return function(*args, **kwargs)
+    return call
+for name in sys.argv[2].split():
+    setattr(os, name, deadly(getattr(os, name)))
+sys.exit(main(sys.argv[3:]))
+"""
+
+
+def run_killed(call, functions, *args):
+    os.makedirs("scratch", exist_ok=True)
+    command = [sys.executable, "-c", KILLER, str(call), functions, *args]
+    return subprocess.run(command, env={**os.environ, "TMPDIR": os.path.abspath("scratch")}, capture_output=True)
+
+
+@pytest.fixture
+def whole(cli):
+    cli(*DUMP)
+    content = content_of("out")
+    shutil.rmtree("out")
+    return content
+
+
+def assert_resumes(cli, whole):
+    kept = {path: path.stat() for path in Path("out").glob("data.hdf.*")}
+    assert all(path.read_bytes() == whole[path.name] for path in kept)
+    cli(*DUMP)
+    assert content_of("out") == whole
+    assert all((path.stat().st_ino, path.stat().st_mtime_ns) == (s.st_ino, s.st_mtime_ns) for path, s in kept.items())
+    return len(kept)
+
+
+def test_a_kill_at_any_moment(cli, whole):
+    moments = [(call, "replace remove link") for call in range(1, 30, 2)]
+    moments += [(call, "pwrite") for call in random.Random(0).sample(range(1, 150), 8)]
+    finished_shards = set()
+    for call, functions in moments:
+        assert run_killed(call, functions, *DUMP).returncode in (-signal.SIGKILL, 0)
+        assert not os.listdir("scratch")
+        finished_shards.add(assert_resumes(cli, whole))
+        shutil.rmtree("out")
+    assert finished_shards == {0, 1, 2, 3}
+
+
+def test_an_unfinished_folder_is_not_for_another_dump(cli, whole):
+    run_killed(4, "link", *DUMP)  # before the third shard gets its name
+    assert "unfinished" in validate("out")[0]
+    assert "unfinished" in cli("stats", "label-priors", "priors", "out", status=1)
+    assert "--force" in cli(*DUMP, "--layout", "flat", status=1)
+    assert assert_resumes(cli, whole) == 2
+
+
+def test_damaged_shards_are_written_again(cli, whole):
+    cli(*DUMP)
+    os.truncate("out/data.hdf.0", 3000)
+    shutil.copy("out/data.hdf.2", "out/data.hdf.1")
+    with h5py.File("out/data.hdf.2", "r+") as file:
+        file["targets/data/features"][0] = 0
+    assert cli(*DUMP).count("is damaged") == 3
+    assert content_of("out") == whole
+
+
+def test_workers_end_with_their_parent():
+    code = """
+import os, time
+from i6_hdf_recipes.dump.parallel import run_in_processes
+list(run_in_processes(lambda n: (print(n, flush=True), time.sleep(120)), range(2), 2))
+"""
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as parent:
+        assert parent.stdout.read(4).count(b"\n") == 2
+        parent.kill()
+        assert parent.communicate(timeout=60)[0] == b""  # The pipe closes when its last writer is gone.
+
+
+def error_with_file_size_limit(limit, *args):
+    """The limit makes writes fail as a full disk does."""
+    done = subprocess.run(
+        [sys.executable, "-B", "-m", "i6_hdf_recipes", *args],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
+    assert not os.path.exists("out")
+    return done.stderr
+
+
+@pytest.mark.parametrize("limit", [100, 3000, 66_000, 80_000])
+def test_a_full_disk(cli, whole, limit):
+    assert "data.hdf.0. Free some space" in error_with_file_size_limit(limit, *DUMP)
+    assert_resumes(cli, whole)
+
+
+def test_a_full_disk_while_planning():
+    text = ["--text", "x=" + text_file("text", "a\n" * 1000), "--vocab", text_file("vocab", "a")]
+    assert "out/.i6-hdf-work. Free some space" in error_with_file_size_limit(3000, "dump-text", "out", *text)
+
+
+def test_a_disk_that_fills_while_hdf5_writes(cli, whole, monkeypatch):
+    real_pwrite = os.pwrite
+
+    for calls in range(1, 150, 4):
+        left = iter(range(calls))
+
+        def pwrite(*args, left=left):
+            if next(left, None) is None:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return real_pwrite(*args)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "pwrite", pwrite)
+            assert "No space left" in cli(*DUMP, status=1)
+        assert_resumes(cli, whole)
+        shutil.rmtree("out")
+
+
+def test_an_output_folder_on_another_file_system_without_locks(cli, whole, monkeypatch):
+    def fail(number):
+        def call(*args, **kwargs):
+            raise OSError(number, os.strerror(number))
+
+        return call
+
+    cli(*DUMP)
+    os.remove("out/data.hdf.1")
+    with open("out/data.hdf.0") as shard:
+        fcntl.flock(shard, fcntl.LOCK_EX)  # HDF5's own attempt to lock it now fails.
+        monkeypatch.setattr(os, "link", fail(errno.EXDEV))
+        monkeypatch.setattr(fcntl, "flock", fail(errno.ENOLCK))
+        cli(*DUMP)
+    assert content_of("out") == whole
+
+
+def test_file_systems_without_nameless_files(cli, whole, monkeypatch):
+    monkeypatch.setattr(os, "O_TMPFILE", os.O_DIRECTORY)  # The system now refuses it.
+    cli(*DUMP)
+    assert content_of("out") == whole
+
+
+def test_a_killed_writer_leaves_nothing():
+    code = """
+import os, signal
+from i6_hdf_recipes import DenseStream, HDFWriter
+writer = HDFWriter("a.hdf", [DenseStream("x", 1), DenseStream("y", 1)])
+writer.add("s", {"x": [[1]] * 100_000, "y": [[2]] * 100_000})
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == -signal.SIGKILL
+    assert os.listdir() == []
+
+
+def test_other_inputs_or_options_are_refused_unless_forced(cli):
+    shutil.copy(CORPUS / "features.cache.1", "member")
+    dump = ["dump-rasr", "out", "--features", text_file("a.bundle", "member")]
+    cli(*dump, "--num-shards", 3)
+    text_file("out/notes.txt", "mine")
+    before = content_of("out")
+    assert "--force" in cli(*dump, status=1)
+    os.remove("out/data.hdf.1")
+    cli(*dump, "--num-shards", 3, "--jobs", 2)
+    time.sleep(0.02)
+    shutil.copy(CORPUS / "features.cache.3", "member")
+    assert "--force" in cli(*dump, "--num-shards", 3, status=1)
+    cli(*dump, "--segments", "absent", "--force", status=1)
+    assert "is an input" in cli("convert", "out", "out", "--force", status=1)
+    assert content_of("out") == before
+    cli(*dump, "--force")
+    assert sorted(name for name in os.listdir("out") if "." in name) == [
+        "data.hdf.0", "notes.txt", "report.json", "segments.0", "seq_lens.py"
+    ]  # fmt: skip
+    assert_same(read("out"), {tag: {"features": data["features"]} for tag, data in list(fed_corpus().items())[9:]})
+
+
+def test_two_dumps_cannot_share_a_folder(cli):
+    os.mkdir("out")
+    descriptor = os.open("out", os.O_RDONLY)
+    fcntl.flock(descriptor, fcntl.LOCK_EX)
+    assert "another dump is writing" in cli(*DUMP, status=1)
+    os.close(descriptor)
+
+
+def test_a_shard_with_excluded_sequences_is_kept(caplog):
+    source = TransformedSource(RasrFeatureSource(FEATURES), lambda tag, data: data if tag.endswith("1") else None)
+    with caplog.at_level("INFO"):
+        assert dump_hdf(source, "out").report == dump_hdf(source, "out").report
+    assert "kept from an earlier run" in caplog.text
+
+
+def from_a_script(by):
+    script = {"TABLE": np.full(100, by)}
+    exec("def shift(x): return [row + TABLE[0] for row in x]", script)
+    return eval("lambda tag, data: {'features': shift(data['features'])}", script)
+
+
+class Shift:
+    def __init__(self, by):
+        self.by = by
+
+    def apply(self, tag, data):
+        return {"features": data["features"] + self.by}
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        from_a_script,
+        lambda by: Shift(by).apply,
+        lambda by: lambda tag, data: Shift(by).apply(tag, data),
+        lambda by: lambda tag, data, *, by=by: Shift(by).apply(tag, data),
+    ],
+)
+def test_a_function_with_other_values_is_another_dump(make):
+    for _ in range(2):
+        dump_hdf(TransformedSource(RasrFeatureSource(FEATURES), make(1)), "out")
+    with refused("force"):
+        dump_hdf(TransformedSource(RasrFeatureSource(FEATURES), make(2)), "out")

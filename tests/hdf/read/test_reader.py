@@ -1,0 +1,155 @@
+import json
+import os
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from returnn.datasets import init_dataset
+from returnn.datasets.hdf import HDFDatasetWriter
+
+from i6_hdf_recipes import (
+    DenseStream,
+    HDFReader,
+    ScalarStream,
+    SegmentAlignmentStream,
+    SparseStream,
+    VectorStream,
+    validate,
+)
+from tests.helpers import assert_same, read, refused, stock_epoch, write, write_old_nextgen, write_simple
+
+RANDOM = np.random.default_rng(0)
+SEQUENCES = {
+    f"c/ü/{n}": {
+        "data": RANDOM.random((length, 50), np.float32),
+        "classes": RANDOM.integers(5, size=length, dtype="i4"),
+    }
+    for n, length in enumerate([700, 1, 1300, 186, 40])
+}
+LABELS = [SparseStream("y", 3)]
+
+
+def assert_reads(path, expected):
+    assert_same(read(path), expected)
+    with HDFReader(path) as reader:
+        order = np.array([3, 4, 0, 2])
+        ((_, data),) = reader.blocks(order)
+        for name, rows in data.items():
+            np.testing.assert_array_equal(rows.values, np.concatenate([expected[reader.tag(n)][name] for n in order]))
+
+
+def test_files_of_simple_hdf_writer():
+    write_simple("a.hdf", SEQUENCES, 50, 2, extra_type={"classes": (5, 1, "int32")})
+    with h5py.File("a.hdf") as file:
+        assert file["inputs"].chunks[1] < 50  # so that tiles are read
+    assert_reads("a.hdf", SEQUENCES)
+    assert HDFReader("a.hdf").streams == {"data": DenseStream("data", 50), "classes": SparseStream("classes", 5)}
+
+
+def test_files_of_hdf_dump():
+    writer = HDFDatasetWriter("a.hdf")
+    dataset = {
+        "class": "StaticDataset",
+        "data": list(SEQUENCES.values()),
+        "output_dim": {"data": (50, 2), "classes": (5, 1)},
+    }
+    writer.dump_from_dataset(init_dataset(dataset), use_progress_bar=False)
+    writer.close()
+    assert_reads("a.hdf", {f"seq-{n}": data for n, data in enumerate(SEQUENCES.values())})
+
+
+def test_hand_made_nextgen_files():
+    write_old_nextgen("a.hdf", SEQUENCES, {"data": "feature_sequence", "classes": "sparse"})
+    with h5py.File("a.hdf", "r+") as file:
+        del file["streams/data/data/c\\ü\\3"]
+        file.create_dataset("streams/data/data/c\\ü\\3", data=SEQUENCES["c/ü/3"]["data"], compression="gzip")
+    assert_reads("a.hdf", SEQUENCES)
+
+
+@pytest.mark.parametrize(
+    "storage",
+    [{"chunks": (7, 50)}, {"chunks": (9, 49)}, {"compression": "lzf"}, {"dtype": ">f4"}, {"fletcher32": True}],
+)
+@pytest.mark.parametrize("userblock", [0, 512])
+def test_any_storage(storage, userblock):
+    with h5py.File("a.hdf", "w", userblock_size=userblock) as file:
+        file["seqTags"] = np.array([tag.encode() + b"\0junk" for tag in SEQUENCES])
+        file["seqLengths"] = [[len(data["data"]), 0] for data in SEQUENCES.values()]
+        file.create_dataset("inputs", data=np.concatenate([data["data"] for data in SEQUENCES.values()]), **storage)
+    assert_reads("a.hdf", {tag: {"data": data["data"]} for tag, data in SEQUENCES.items()})
+
+
+def test_it_is_a_mapping_over_several_files():
+    files = [
+        write("a.hdf", LABELS, {"a": {"y": [1]}}),
+        write("b.hdf", [SparseStream("y", 3, "uint8")], {"b": {"y": [2, 2]}}),
+    ]
+    with HDFReader(files) as reader:
+        assert (list(reader), len(reader), "b" in reader, 1 in reader, reader.get("c")) == (
+            ["a", "b"],
+            2,
+            True,
+            False,
+            None,
+        )
+        assert reader.lengths("y").tolist() == [1, 2]
+        reader["b"]["y"][0] = 0
+        assert (reader["b"]["y"].tolist(), reader["b"]["y"].dtype) == ([2, 2], np.int32)
+    with refused("a.hdf", "closed"):
+        reader["a"]
+
+
+@pytest.mark.parametrize(
+    ("streams", "tag", "word"),
+    [
+        (LABELS, "a", "both"),
+        ([SparseStream("y", 4)], "b", "num_classes=4"),
+        ([SparseStream("z", 3)], "b", "['z']"),
+        ([SparseStream("y", labels="acb")], "b", "same vocabulary"),
+    ],
+)
+def test_files_that_do_not_belong_together(streams, tag, word):
+    files = [write("a.hdf", [SparseStream("y", labels="abc")], {"a": {"y": [1]}}), "b.hdf"]
+    write("b.hdf", streams, {tag: {streams[0].name: [1]}})
+    with refused("b.hdf", word):
+        HDFReader(files)
+
+
+def test_a_file_that_changes_under_the_reader():
+    with HDFReader(write("a.hdf", [DenseStream("x", 1)], {"a": {"x": np.ones((50_000, 1))}})) as reader:
+        os.truncate("a.hdf", 100_000)
+        with refused("a.hdf", "ends"):
+            reader["a"]
+
+
+def test_a_later_format_is_refused():
+    with h5py.File(write("a.hdf", LABELS, {"a": {"y": [1]}}), "r+") as file:
+        file.attrs["i6_hdf_recipes"] = json.dumps({"format_version": 2})
+    with refused("a.hdf", "version 2", "update"):
+        HDFReader("a.hdf")
+
+
+@pytest.mark.parametrize("layout", ["flat", "nextgen"])
+def test_format_version_1_stays_readable(layout):
+    """These files were written once. Never write them again."""
+    path = Path(__file__).parents[2] / "format_v1" / f"{layout}.hdf"
+    first = {
+        "features": [[0.5, -1], [2, 3]],
+        "classes": [2, 0],
+        "speaker": 1,
+        "vector": [1, 2, 3],
+        "durations": [[2, 1], [0, 1]],
+    }
+    second = {"features": np.empty((0, 2)), "classes": [1], "speaker": 0, "vector": [4, 5, 6], "durations": [[1, 7]]}
+    assert_same(read(path), {"corpus/müller/1": first, "corpus/b/2": second})
+    assert list(HDFReader(path).streams.values()) == [
+        DenseStream("features", 2),
+        SparseStream("classes", dtype="uint16", labels=["a", "b", "ç"]),
+        ScalarStream("speaker", num_classes=2),
+        VectorStream("vector", 3, "float64"),
+        SegmentAlignmentStream("durations", 3),
+    ]
+    assert validate(path) == []
+    stock = ("HDFDataset", {}) if layout == "flat" else ("NextGenHDFDataset", {"input_stream_name": "features"})
+    assert stock_epoch(stock[0], [path], **stock[1])["corpus/müller/1"]["features"].tolist() == first["features"]

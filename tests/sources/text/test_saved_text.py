@@ -1,0 +1,66 @@
+"""Text files as people save them give the result of clean ones."""
+
+import gzip
+from pathlib import Path
+
+import pytest
+
+from i6_hdf_recipes import BlissPhonemeSource, Numbers, RasrAlignmentSource, RasrFeatureSource, TextSource, Tokens
+from tests.helpers import RASR, assert_same, dumped, refused, text_file
+
+WAYS = {
+    "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
+    "CR": lambda text: text.replace("\n", "\r").encode(),
+    "BOM": lambda text: text.encode("utf-8-sig"),
+    "blank lines": lambda text: ("\n" + text.replace("\n", "\n\n \n")).encode(),
+    "stray spaces": lambda text: (" " + text.replace("\n", " \t\n  ")).encode(),
+    "no last line end": lambda text: text.rstrip("\n").encode(),
+    "Latin-1": lambda text: text.replace("UTF-8", "ISO-8859-1").encode("latin-1"),
+    "UTF-16": lambda text: text.replace("UTF-8", "UTF-16").encode("utf-16"),
+    "gzip": lambda text: gzip.compress(text.encode()),
+}
+MODELS, CACHE = RASR / "models", RASR / "alignments/non_ascii_phonemes.cache"
+CORPUS = '<corpus name="c"><recording name="r"><segment><orth>word1 word3</orth></segment></recording></corpus>'
+FILES = {
+    "segments": (
+        "c/ü\nc/a\n",
+        lambda f: dumped(
+            TextSource(Numbers("x", text_file("x", "1\n2\n3")), tags=text_file("t", "c/a\nb\nc/ü")), segments=f
+        ),
+    ),
+    "token list": ("ü\nb\n", lambda f: dumped(TextSource(Tokens("x", text_file("x", "b ü"), f)))),
+    "dict": ("{\n'ü': 1,\n'b': 0,\n}\n", lambda f: dumped(TextSource(Tokens("x", text_file("x", "b ü"), f)))),
+    "tying": (
+        MODELS / "non_ascii.state-tying.utf8",
+        lambda f: dumped(RasrAlignmentSource(CACHE, f, MODELS / "non_ascii.allophones")),
+    ),
+    "allophones": (
+        RASR / "corpus/allophones",
+        lambda f: dumped(
+            RasrAlignmentSource(RASR / "alignments/viterbi.cache", RASR / "corpus/state-tying.cart-like", f)
+        ),
+    ),
+    "bundle": (
+        "".join(f"{RASR}/corpus/features.cache.{n}\n" for n in (1, 2)),
+        lambda f: dumped(RasrFeatureSource(text_file("saved.bundle", Path(f).read_bytes()))),
+    ),
+    "lexicon": (MODELS / "non_ascii.lexicon.xml", lambda f: dumped(BlissPhonemeSource(text_file("corpus", CORPUS), f))),
+}
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_every_way_to_save_it(kind):
+    content, use = FILES[kind]
+    text = content if isinstance(content, str) else content.read_text(encoding="utf-8")
+    clean, clean_report = use(text_file("clean", text))
+    for way, save in WAYS.items():
+        sequences, report = use(text_file("saved", save(text)))
+        assert report["streams"] == clean_report["streams"], way
+        assert_same(sequences, clean)
+
+
+def test_what_is_ambiguous_gets_a_message():
+    with refused("saved, line 2", "UTF-8"):
+        FILES["token list"][1](text_file("saved", "ü\n".encode() + "ä\n".encode("latin-1")))
+    with refused("saved", "encoding that it declares"):
+        FILES["lexicon"][1](text_file("saved", FILES["lexicon"][0].read_text(encoding="utf-8").encode("latin-1")))
