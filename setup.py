@@ -7,7 +7,7 @@ HERE = Path(__file__).parent
 
 EXTRAS = {
     "returnn": ["returnn>=1.20241115.151509", "dm-tree", "sentencepiece"],
-    "audio": ["soundfile>=0.12.1", "soxr>=0.3", "scipy>=1.6"],
+    "audio": ["soundfile>=0.12.1", "soxr>=0.3", "scipy>=1.6", "av>=12"],
     "plot": ["matplotlib>=3.6"],
     # The package named sisyphus on PyPI is unrelated.
     "sisyphus": ["sisyphus @ git+https://github.com/rwth-i6/sisyphus.git"],
@@ -25,6 +25,8 @@ EXTRAS["test"] = [
     "pytest",
     "pytest-xdist",
     "hypothesis",
+    "pyarrow",
+    "better-exchook",
     "setuptools",
     "wheel",
 ]

@@ -106,6 +106,15 @@ _NEED_SISYPHUS = {
     "meta_dataset": ".jobs",
     "meta_extern_data": ".jobs",
 }
+_PENDING = {
+    "HDFData": ".jobs.data",
+    "NetworkPriorsJob": ".jobs.network_priors",
+    "ReturnnForwardSource": ".sources.returnn",
+    "BlissSubwordSource": ".sources.bliss",
+    "SearchOutputSource": ".sources.text.search_output",
+    "CtmSource": ".sources.text.ctm",
+    "TextFile": ".support.files",
+}
 
 if TYPE_CHECKING:
     from .caching import (
@@ -139,6 +148,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
+        if name in _PENDING:
+            return getattr(importlib.import_module(_PENDING[name], __name__), name)
         if name not in _NEED_SISYPHUS:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(importlib.import_module(_NEED_SISYPHUS[name], __name__), name)

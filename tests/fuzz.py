@@ -21,6 +21,7 @@ from pathlib import Path
 import numpy as np
 
 import i6_hdf_recipes as hdf
+from i6_hdf_recipes.sources.index import Scan
 from tests import rasr_writer
 from tests.helpers import CART, CORPUS, RASR, SAMPLES, SPEECH, write, write_old_nextgen, write_simple
 
@@ -49,7 +50,7 @@ def damage(data, draw):
 
 def read_source(source):
     """What a dump would write, without the cost of writing it."""
-    index = source.index(".", None)
+    index = source.index(Scan("."))
     return [{name: rows.values.tobytes() for name, rows in block.data.items()} for block in source.blocks(index)]
 
 

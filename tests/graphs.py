@@ -45,7 +45,13 @@ def prepare(code, settings=""):
     Path("settings.py").write_text((ROOT / "example_configs" / "settings.py").read_text() + settings)
     Path("config").mkdir(exist_ok=True)
     Path("config/__init__.py").touch()
-    Path("config/graph.py").write_text(PRELUDE + textwrap.dedent(code), encoding="utf-8")
+    if isinstance(code, Path):
+        shutil.copy(code, "config/graph.py")
+        shutil.copy(ROOT / "tests" / "graph_tools.py", "config/graph_tools.py")
+        if not Path("config/sample_data").exists():
+            Path("config/sample_data").symlink_to(SAMPLES)
+    else:
+        Path("config/graph.py").write_text(PRELUDE + textwrap.dedent(code), encoding="utf-8")
 
 
 def python(*args, cwd=".", timeout=400, **variables):

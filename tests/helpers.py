@@ -151,9 +151,9 @@ def text_file(name, content):
 
 
 @contextlib.contextmanager
-def refused(*words):
-    """Expects a DataError whose message has all of these."""
+def refused(fault, *details):
+    """Expects a DataError with the phrase that names the fault, and with details such as the file and the tag."""
     with pytest.raises(DataError) as caught:
         yield
-    for word in words:
-        assert str(word) in str(caught.value)
+    for part in (fault, *details):
+        assert str(part) in str(caught.value)

@@ -10,8 +10,10 @@ from typing import Iterator, Sequence
 import numpy as np
 
 from ..errors import DataError
-from ..sources.base import Block, BlockSource, Index
+from ..sources.base import BlockSource
+from ..sources.index import Index
 from ..streams import Stream
+from ..streams.block import Block
 from ..support.arrays import Ragged, offsets_of
 
 

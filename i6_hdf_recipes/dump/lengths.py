@@ -11,8 +11,8 @@ from typing import Sequence
 import numpy as np
 
 from ..errors import DataError, check_choice
-from ..sources.base import Block
 from ..streams import SegmentAlignmentStream, Stream
+from ..streams.block import Block
 from ..support.arrays import Ragged
 from ..support.files import as_list
 from ..support.hashing import HashedByArguments

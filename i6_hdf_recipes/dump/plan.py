@@ -12,7 +12,7 @@ import numpy as np
 
 from ..errors import DataError, DataWarning, MissingFileError
 from ..hdf.layout import check_nextgen_tags, check_streams
-from ..sources.base import Index
+from ..sources.index import Index, Scan
 from ..streams import Stream
 from ..support.arrays import offsets_of
 from ..support.atomic import explain_full_disk
@@ -63,11 +63,14 @@ def _make_plan(recipe: Recipe, workdir: str) -> Plan:
     asking = ", ".join(map(path_of, recipe.segments[:3])) + (", ..." if len(lists) > 3 else "")
     if wanted is not None:
         _check_unique(wanted, asking)
-    indices = []
+    indices, scans = [], []
     for number, source in enumerate(recipe.sources):
         folder = os.path.join(os.path.abspath(workdir), f"source.{number}")
         os.makedirs(folder, exist_ok=True)
-        index = source.index(folder, wanted)
+        scan = Scan(folder, wanted)
+        index = source.index(scan)
+        scan.excluded.update(getattr(index, "excluded", {}))
+        scans.append(scan)
         _check_unique(index.tags, index.origin, wanted)
         if wanted is None:
             wanted, asking = index.tags, index.origin
@@ -80,8 +83,8 @@ def _make_plan(recipe: Recipe, workdir: str) -> Plan:
 
     rows = [find_tags(wanted, index.tags) for index in indices]
     reasons: dict[int, str] = {}
-    for index, found in zip(indices, rows):
-        reasons = {**_exclusions(wanted, asking, index, found, recipe.on_missing), **reasons}
+    for index, scan, found in zip(indices, scans, rows):
+        reasons = {**_exclusions(wanted, asking, index, scan, found, recipe.on_missing), **reasons}
     is_kept = np.ones(len(wanted), bool)
     is_kept[list(reasons)] = False
     kept = np.flatnonzero(is_kept)
@@ -98,8 +101,8 @@ def _make_plan(recipe: Recipe, workdir: str) -> Plan:
         tags = wanted[part]
         if recipe.layout == "nextgen":
             check_nextgen_tags(tags)
-        shards.append(Shard(number, tags, [i.select(tags, found[part]) for i, found in zip(indices, rows)], matches))
-    return Plan(shards, excluded, [], [file for index in indices for file in index.files])
+        shards.append(Shard(number, tags, [i[found[part]] for i, found in zip(indices, rows)], matches))
+    return Plan(shards, excluded, [], [file for index in indices for file in index.sequence_files()])
 
 
 def _check_unique(tags: np.ndarray, origin: str, wanted: np.ndarray | None = None) -> None:
@@ -110,7 +113,9 @@ def _check_unique(tags: np.ndarray, origin: str, wanted: np.ndarray | None = Non
     _check_unique(tags[find_tags(tags, wanted) >= 0], origin)  # A tag that is not wanted may repeat.
 
 
-def _exclusions(wanted: np.ndarray, asking: str, index: Index, found: np.ndarray, on_missing: str) -> dict[int, str]:
+def _exclusions(
+    wanted: np.ndarray, asking: str, index: Index, scan: Scan, found: np.ndarray, on_missing: str
+) -> dict[int, str]:
     """By position among the wanted tags, why this source cannot supply one."""
     names = ", ".join(repr(stream.name) for stream in index.streams)
     missing = np.flatnonzero(found < 0)
@@ -126,7 +131,7 @@ def _exclusions(wanted: np.ndarray, asking: str, index: Index, found: np.ndarray
         )
     reasons = dict.fromkeys(missing.tolist(), f"missing from stream {names}")
     for position, reason in zip(
-        find_tags(pack_tags(index.excluded), wanted).tolist() if index.excluded else (), index.excluded.values()
+        find_tags(pack_tags(scan.excluded), wanted).tolist() if scan.excluded else (), scan.excluded.values()
     ):
         if position >= 0:
             reasons[position] = f"{reason} in stream {names}"

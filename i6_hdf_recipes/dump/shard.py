@@ -77,8 +77,7 @@ def _fill(builder: FileBuilder, recipe: Recipe, shard: Shard, progress: Callable
         for position, reason in sorted(block.excluded.items()):
             keep[position] = False
             excluded[tags[position].decode()] = reason
-        for name, rows in block.data.items():
-            builder.sinks[name].extend(rows.keep(keep) if block.excluded else rows)
+        builder.add(block)
         counts.update(block.notes)
         done += len(tags)
         if progress:

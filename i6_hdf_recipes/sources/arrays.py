@@ -16,10 +16,14 @@ import numpy as np
 
 from ..errors import DataError, MissingFileError, check_choice
 from ..streams import DenseStream, ScalarStream, SparseStream, Stream, VectorStream
+from ..streams.block import Block
 from ..support.files import AnyPath, files_below, path_of, read_lines
 from ..support.hashing import resolved
 from ..support.tags import pack_tags, unpack_tags
-from .base import Block, BlockSource, Index, blocks_from_sequences
+from .base import BlockSource
+from .gather import blocks_from_sequences
+from .index import Scan
+from .untyped import UntypedIndex as Index
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -63,7 +67,7 @@ class ArraySource(BlockSource):
     def stream_names(self) -> list[str]:
         return [self.name]
 
-    def index(self, workdir: str, wanted: np.ndarray | None) -> Index:
+    def index(self, scan: Scan) -> Index:
         path = path_of(self.path)
         with self._opened() as (tags, load):
             if not tags:

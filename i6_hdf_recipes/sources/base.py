@@ -1,150 +1,145 @@
-"""What a source is: something that knows streams and tags, and reads the sequences asked for."""
+"""What a source is: something that knows its tags, and reads the sequences that it is asked for."""
 
 from __future__ import annotations
 
-__all__ = ["Block", "BlockSource", "Index", "Source", "blocks_from_sequences"]
+__all__ = ["BlockSource", "Source", "check_methods_are_not_hidden"]
 
 import abc
-import dataclasses
 import itertools
-from collections import Counter
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Iterable, Iterator, Mapping, Sequence
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Generic, Iterable, Iterator, Mapping, Sequence, TypeVar
 
 from ..errors import DataError
-from ..hdf.write.writer import convert_sequence
 from ..streams import Stream
-from ..support.arrays import Ragged
+from ..streams.block import Block, Excluded
+from ..support.files import AnyPath, as_list
 from ..support.hashing import HashedByArguments
 from ..support.tags import pack_tags, unpack_tags
+from .gather import SequenceData, blocks_from_sequences, stream_for_array
+from .index import Index, Scan
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-BLOCK_BYTES = 2**21
+_IndexT = TypeVar("_IndexT", bound=Index)
 
 
-@dataclass
-class Index:
-    """What a source holds and where. It is made once per dump, cut into shards, and pickled for their tasks."""
+class BlockSource(HashedByArguments, abc.ABC, Generic[_IndexT]):
+    """
+    The interface between an input and the pipeline, made for speed. :class:`Source` is the easier one to implement.
 
-    origin: str
-    """Names the source in messages."""
-    streams: list[Stream]
-    tags: np.ndarray
-    """From :func:`pack_tags`."""
-    locations: np.ndarray
-    """One row per tag, for the source's own use."""
-    context: Any = None
-    """For the source's own use. Every shard gets all of it."""
-    files: list[str] = field(default_factory=list)
-    """Input files that the source's arguments do not name. A dump is not resumed if they have changed."""
-    excluded: dict[str, str] = field(default_factory=dict)
-    """Tags that are there but can never be dumped, with the reason."""
-
-    def select(self, tags: np.ndarray, rows: np.ndarray) -> Index:
-        """The part for one shard, whose tags are at these rows."""
-        return dataclasses.replace(self, tags=tags, locations=self.locations[rows], files=[], excluded={})
-
-
-@dataclass
-class Block:
-    """Some consecutive sequences."""
-
-    data: dict[str, Ragged]
-    excluded: dict[int, str] = field(default_factory=dict)
-    """By position in the block, the reason to leave a sequence out. It may have any length in ``data``."""
-    notes: Counter[str] = field(default_factory=Counter)
-    """Counts for the report."""
-
-    def __len__(self) -> int:
-        return len(next(iter(self.data.values())).lengths)
-
-    def sequences(self, streams: Sequence[Stream]) -> Iterator[dict[str, np.ndarray] | str]:
-        """Each sequence as the reader would give it, or the reason why it is left out."""
-        for position, arrays in enumerate(zip(*(self.data[stream.name].split() for stream in streams))):
-            yield self.excluded.get(position) or {
-                stream.name: rows if stream.has_time_axis else rows[0, ...] for stream, rows in zip(streams, arrays)
-            }
-
-
-class BlockSource(HashedByArguments, abc.ABC):
-    """The interface of the pipeline, made for speed. :class:`Source` is the easier one to implement."""
+    The constructor only keeps its arguments. :meth:`index` scans the input once per dump, and :meth:`blocks` reads
+    one shard. The other methods describe the source while a graph is built, so they open no file.
+    """
 
     @abc.abstractmethod
-    def index(self, workdir: str, wanted: np.ndarray | None) -> Index:
+    def index(self, scan: Scan) -> _IndexT:
         """
-        :param workdir: an empty folder that all shards can read, and that lasts until they are written
-        :param wanted: the tags that the dump asks for, if they are known yet; only a hint
+        List the sequences, and load all that the shards need from small files, such as a vocabulary.
+
+        :param scan: says which tags are wanted, and takes the source's input files
         """
 
     @abc.abstractmethod
-    def blocks(self, index: Index) -> Iterator[Block]:
-        """Read the sequences of ``index.tags``, in that order."""
+    def blocks(self, index: _IndexT) -> Iterator[Block]:
+        """
+        Read the sequences of one shard.
+
+        :param index: the shard's part of what :meth:`index` gave; its tags are in the order to keep
+        """
 
     def stream_names(self) -> list[str] | None:
-        """The names of the streams, if they are known without reading a file."""
+        """Return the names of the streams, or None if they are not known without reading a file."""
         return None
 
     def default_num_shards(self) -> int:
+        """Return how many shards suit this input if the user names no number."""
         return 1
 
+    def write_task_rqmt(self) -> dict[str, Any]:
+        """Return what a job's write tasks need on top of its ``rqmt``, such as ``{"gpu": 1}``."""
+        return {}
 
-class Source(BlockSource):
-    """A source that reads one sequence at a time. Its constructor only keeps its arguments, and opens no file."""
+    def runs_outside_code(self) -> bool:
+        """
+        Say whether code or files that the source cannot declare decide its values, as with a RETURNN config.
 
-    @abc.abstractmethod
-    def streams(self) -> Sequence[Stream]:
-        """The streams of each sequence."""
+        Outside Sisyphus, such a dump keeps no shard of an earlier run unchecked. Users' functions and classes among
+        the arguments are noticed without this.
+        """
+        return False
+
+
+class Source(BlockSource[Index]):
+    """The base for a source of your own. It reads one sequence at a time, and its constructor opens no file."""
+
+    def streams(self) -> Sequence[Stream] | None:
+        """Return the streams of each sequence. By default they are dense, and learned from the first sequence."""
+        return None
 
     @abc.abstractmethod
     def tags(self) -> Iterable[str]:
-        """All tags, in the source's own order."""
+        """Return all tags, in the source's own order."""
 
     @abc.abstractmethod
     def read(self, tags: Sequence[str]) -> Iterable[Mapping[str, ArrayLike] | None]:
-        """For each tag in turn, an array or list for every stream; or None to leave the sequence out."""
+        """
+        Yield for each tag in turn an array or list for every stream, or None to leave the sequence out.
 
-    def index(self, workdir: str, wanted: np.ndarray | None) -> Index:
-        tags = pack_tags(self.tags(), type(self).__name__)
-        return Index(type(self).__name__, list(self.streams()), tags, np.empty((len(tags), 0)))
+        :param tags: those of one shard
+        """
+
+    def declared_inputs(self) -> Sequence[AnyPath]:
+        """Return the files that the source reads. A dump stops if one of them changes, and never overwrites one."""
+        return []
+
+    def index(self, scan: Scan) -> Index:
+        """
+        Ask :meth:`streams` and :meth:`tags`.
+
+        :param scan: takes the declared inputs
+        """
+        for path in as_list(self.declared_inputs()):
+            scan.declare(path)
+        name = type(self).__name__
+        streams = self.streams()
+        return Index(name, None if streams is None else list(streams), pack_tags(self.tags(), name))
 
     def blocks(self, index: Index) -> Iterator[Block]:
-        tags = list(unpack_tags(index.tags))
-        reason = f"left out by {type(self).__name__}"
-        sequences = (reason if data is None else data for data in self.read(tags))
-        return blocks_from_sequences(index.origin, index.streams, zip(itertools.chain(tags, ["(none)"]), sequences))
+        """
+        Check and gather what :meth:`read` yields.
+
+        :param index: holds the tags of one shard
+        """
+        streams = _dense_streams if index.streams is None else index.streams
+        return blocks_from_sequences(index.origin, streams, _sequences(self, index))
 
 
-def blocks_from_sequences(
-    origin: str, streams: Sequence[Stream], sequences: Iterable[tuple[str, Mapping[str, ArrayLike] | str]]
-) -> Iterator[Block]:
-    """Check and gather pairs of tag and data. A string in place of the data is the reason to leave it out."""
-    nothing = [np.empty((0, *stream.shape), stream.dtype) for stream in streams]
-    pairs = iter(sequences)
-    while True:
-        buffers = [bytearray() for _ in streams]  # Copying at once lets a source reuse its arrays.
-        lengths: list[list[int]] = []
-        excluded, size = {}, 0
-        for tag, data in pairs:
-            if isinstance(data, str):
-                excluded[len(lengths)], arrays = data, nothing
-            else:
-                try:
-                    arrays = convert_sequence(streams, tag, data)
-                except DataError as error:
-                    raise DataError(f"{origin}: {error}") from None
-            for buffer, rows in zip(buffers, arrays):
-                buffer += rows.tobytes()
-                size += rows.nbytes + 100
-            lengths.append([len(rows) for rows in arrays])
-            if size >= BLOCK_BYTES:
-                break
-        if not lengths:
-            return
-        columns = zip(streams, buffers, np.array(lengths, np.int64).T)
-        yield Block(
-            {s.name: Ragged(np.frombuffer(b, s.dtype).reshape(-1, *s.shape), n) for s, b, n in columns}, excluded
-        )
+def check_methods_are_not_hidden(source: BlockSource[Any]) -> None:
+    """
+    Refuse a source whose constructor has stored a value under the name of a method that the pipeline calls.
+
+    :param source: as the user passed it
+    """
+    methods = ["index", "blocks", "stream_names", "default_num_shards"]
+    if isinstance(source, Source):
+        methods += ["streams", "tags", "read"]
+    for name in methods:
+        if name in vars(source) and not callable(vars(source)[name]):
+            raise DataError(
+                f"{type(source).__name__} sets self.{name}, which hides its method {name}(); "
+                "give that argument and attribute another name"
+            )
+
+
+def _dense_streams(first: Mapping[str, ArrayLike]) -> list[Stream]:
+    return [stream_for_array(name, value) for name, value in first.items()]
+
+
+def _sequences(source: Source, index: Index) -> Iterator[tuple[str, SequenceData]]:
+    tags = list(unpack_tags(index.tags))
+    # The extra tag lets a surplus sequence through, so that the pipeline can report it.
+    for tag, data in zip(itertools.chain(tags, ["(none)"]), source.read(list(tags))):
+        if data is None:
+            yield tag, Excluded(f"left out by {index.origin}")
+        else:
+            yield tag, data

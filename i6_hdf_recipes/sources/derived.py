@@ -12,10 +12,14 @@ import numpy as np
 
 from ..errors import DataError
 from ..streams import SegmentAlignmentStream, Stream
+from ..streams.block import Block, Excluded
 from ..support.arrays import Ragged, offsets_of
 from ..support.files import as_list
 from ..support.tags import unpack_tags
-from .base import Block, BlockSource, Index, blocks_from_sequences
+from .base import BlockSource
+from .gather import blocks_from_sequences
+from .index import Scan
+from .untyped import UntypedIndex as Index
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -59,8 +63,8 @@ class TransformedSource(_DerivedSource):
     def stream_names(self) -> list[str] | None:
         return self.source.stream_names() if self.streams is None else [stream.name for stream in self.streams]
 
-    def index(self, workdir: str, wanted: np.ndarray | None) -> Index:
-        inner = self.source.index(workdir, wanted)
+    def index(self, scan: Scan) -> Index:
+        inner = self.source.index(scan)
         return self._outer(inner, self.streams or inner.streams)
 
     def blocks(self, index: Index) -> Iterator[Block]:
@@ -68,7 +72,7 @@ class TransformedSource(_DerivedSource):
         name = getattr(self.function, "__name__", "the function")
 
         def apply(tag: str, data: dict[str, np.ndarray] | str) -> Mapping[str, ArrayLike] | str:
-            if isinstance(data, str):
+            if isinstance(data, Excluded):
                 return data
             try:  # on copies, so that the function may change them
                 result = self.function(tag, {s.name: data[s.name].astype(s.dtype) for s in inner.streams})
@@ -76,7 +80,7 @@ class TransformedSource(_DerivedSource):
                 raise DataError(f"{index.origin}, sequence {tag!r}: {name} raised {error!r}") from error
             if isinstance(result, str):
                 raise DataError(f"{index.origin}, sequence {tag!r}: {name} gave a str; return a dict of arrays or None")
-            return f"left out by {name}" if result is None else result
+            return Excluded(f"left out by {name}") if result is None else result
 
         for block in self.source.blocks(inner):
             sequences = ((tag, apply(tag, data)) for data, tag in zip(block.sequences(inner.streams), tags))
@@ -97,8 +101,8 @@ class DurationSource(_DerivedSource):
     def stream_names(self) -> list[str]:
         return [self.name]
 
-    def index(self, workdir: str, wanted: np.ndarray | None) -> Index:
-        inner = self.source.index(workdir, wanted)
+    def index(self, scan: Scan) -> Index:
+        inner = self.source.index(scan)
         for stream in inner.streams:
             if stream.name == self.stream and stream.sparse and stream.has_time_axis and not stream.shape:
                 return self._outer(inner, [SegmentAlignmentStream(self.name, stream.dim, labels=stream.labels)])

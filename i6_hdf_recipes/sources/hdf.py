@@ -13,12 +13,15 @@ from ..errors import DataError, DataWarning
 from ..hdf.read.reader import HDFReader
 from ..hdf.shards import expand_folders
 from ..streams import DenseStream, SegmentAlignmentStream, SparseStream, Stream, VectorStream
+from ..streams.block import Block
 from ..streams.describe import StringStream, stream_from_description
 from ..support.arrays import Ragged
 from ..support.files import Paths, as_list
 from ..support.hashing import resolved
 from ..support.tags import pack_tags
-from .base import Block, BlockSource, Index
+from .base import BlockSource
+from .index import Scan
+from .untyped import UntypedIndex as Index
 
 
 class HDFSource(BlockSource):
@@ -49,10 +52,12 @@ class HDFSource(BlockSource):
     def stream_names(self) -> list[str] | None:
         return None if self.streams is None else [(self.rename_streams or {}).get(n, n) for n in self.streams]
 
-    def index(self, workdir: str, wanted: np.ndarray | None) -> Index:
+    def index(self, scan: Scan) -> Index:
         paths, new_names = expand_folders(self.files), self.rename_streams or {}
         num_classes = resolved(self.num_classes) or {}
-        may_repeat = self.rename_tags is not None or wanted is not None  # The plan then checks the tags that count.
+        may_repeat = (
+            self.rename_tags is not None or scan.wanted is not None
+        )  # The plan then checks the tags that count.
         with HDFReader(paths, self.streams, allow_repeated_tags=may_repeat) as reader:
             if unknown := {*new_names, *num_classes} - set(reader.streams):
                 raise DataError(f"{paths[0]} gives no stream {min(unknown)!r}; choose from {list(reader.streams)}")

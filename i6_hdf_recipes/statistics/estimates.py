@@ -20,7 +20,6 @@ import numpy as np
 
 from ..errors import DataError
 from ..hdf.read.reader import HDFReader
-from ..sources.bliss.xml import write_array
 from ..streams import DenseStream, SegmentAlignmentStream, Stream
 from ..support.atomic import write_text
 from ..support.files import AnyPath, Paths, path_of
@@ -197,3 +196,13 @@ def _num_classes(reader: HDFReader, name: str, given: int | None) -> int:
 def _relative(counts: np.ndarray, floor: float) -> np.ndarray:
     totals = counts.sum(-1, keepdims=True)
     return np.asarray(np.maximum(np.where(totals, counts / np.maximum(totals, 1), 1 / counts.shape[-1]), floor))
+
+
+def write_array(path: str, array: np.ndarray) -> None:
+    """Write a ``vector-f32`` or ``matrix-f32``."""
+    if array.ndim == 1:
+        element, size = "vector-f32", f'size="{len(array)}"'
+    else:
+        element, size = "matrix-f32", f'nRows="{array.shape[0]}" nColumns="{array.shape[1]}"'
+    rows = (" ".join(f"{value:.20e}" for value in row) + "\n" for row in np.atleast_2d(array).tolist())
+    write_text(path, ['<?xml version="1.0" encoding="UTF-8"?>\n', f"<{element} {size}>\n", *rows, f"</{element}>\n"])

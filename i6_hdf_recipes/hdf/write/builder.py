@@ -17,6 +17,7 @@ import numpy as np
 
 from ...errors import DataError, DataWarning, check_choice
 from ...streams import Stream
+from ...streams.block import Block
 from ...support.arrays import sequence_of
 from ...support.atomic import PendingFile, check_output_path, copy_bytes, write_at
 from .. import layout as fmt
@@ -60,6 +61,18 @@ class FileBuilder:
                     spool = stack.enter_context(tempfile.TemporaryFile(dir=self._pending.folder, buffering=0))
                     self.sinks[stream.name] = Sink(stream, spool.fileno())
             self._cleanup = stack.pop_all()
+
+    def add(self, block: Block) -> None:
+        """
+        Append the sequences of a block, except those that it excludes.
+
+        :param block: has checked rows for every stream of the file
+        """
+        is_kept = np.ones(len(block), bool)
+        is_kept[list(block.excluded)] = False
+        for name, sink in self.sinks.items():
+            rows = block.data[name]
+            sink.extend(rows.keep(is_kept) if block.excluded else rows)
 
     def finish(self, tags: np.ndarray, notes: Mapping[str, Any] | None = None) -> None:
         """

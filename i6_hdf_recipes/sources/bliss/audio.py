@@ -13,10 +13,13 @@ import numpy as np
 
 from ...errors import DataError, check_choice, require
 from ...streams import DenseStream
+from ...streams.block import Block
 from ...support.arrays import Ragged
 from ...support.files import AnyPath, find_beside
 from ...support.tags import find_tags
-from ..base import Block, BlockSource, Index
+from ..base import BlockSource
+from ..index import Scan
+from ..untyped import UntypedIndex as Index
 from .corpus import BlissSegment
 from .recording import Recording
 from .transcriptions import index_corpus
@@ -58,7 +61,7 @@ class BlissAudioSource(BlockSource):
     def stream_names(self) -> list[str]:
         return [self.name]
 
-    def index(self, workdir: str, wanted: np.ndarray | None) -> Index:
+    def index(self, scan: Scan) -> Index:
         require("soundfile", "audio")
         index = index_corpus(self.corpus, lambda segment: segment._replace(orth=None))
         index.streams = [DenseStream(self.name, 1, self.dtype)]
@@ -66,7 +69,7 @@ class BlissAudioSource(BlockSource):
             with contextlib.suppress(DataError):  # It is reported if the recording is wanted.
                 index.files.append(_audio_path(audio, file))
         index.context = self.sample_rate
-        rows = np.arange(len(index.tags)) if wanted is None else find_tags(wanted, index.tags)
+        rows = np.arange(len(index.tags)) if scan.wanted is None else find_tags(scan.wanted, index.tags)
         if self.sample_rate is None and (rows >= 0).any():
             segment = index.locations[rows[rows >= 0][0]]
             with _located(segment), contextlib.closing(_open(segment)) as recording:

@@ -12,10 +12,14 @@ import numpy as np
 
 from ...errors import DataError
 from ...streams import ScalarStream, SparseStream
+from ...streams.block import Block
 from ...support.files import AnyPath, path_of
 from ...support.tags import pack_tags, unpack_tags
-from ..base import Block, BlockSource, Index, blocks_from_sequences
+from ..base import BlockSource
+from ..gather import blocks_from_sequences
+from ..index import Scan
 from ..text.vocabulary import read_vocabulary
+from ..untyped import UntypedIndex as Index
 from .corpus import BlissCorpus, BlissSegment
 from .lexicon import read_lexicon
 
@@ -40,7 +44,7 @@ class _TranscriptionSource(BlockSource):
     def stream_names(self) -> list[str]:
         return [self.name]
 
-    def index(self, workdir: str, wanted: np.ndarray | None) -> Index:
+    def index(self, scan: Scan) -> Index:
         index = index_corpus(self.corpus, lambda segment: segment.orth)
         path, labels, ids = self._load()
         for option, word in self._needed_words().items():
@@ -147,7 +151,7 @@ class BlissSpeakerSource(BlockSource):
     def stream_names(self) -> list[str]:
         return [self.name]
 
-    def index(self, workdir: str, wanted: np.ndarray | None) -> Index:
+    def index(self, scan: Scan) -> Index:
         index = index_corpus(self.corpus, lambda segment: segment.speaker)
         if self.speakers is None:
             labels = sorted(set(index.locations) - {None})

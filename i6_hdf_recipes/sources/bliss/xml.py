@@ -1,16 +1,13 @@
-"""RASR's XML files: reading them as a stream, and writing vectors and matrices."""
+"""Reads RASR's XML files as a stream."""
 
 from __future__ import annotations
 
-__all__ = ["iterparse", "write_array"]
+__all__ = ["iterparse"]
 
 from typing import Iterator
 from xml.etree import ElementTree
 
-import numpy as np
-
 from ...errors import DataError
-from ...support.atomic import write_text
 from ...support.files import open_input
 
 
@@ -37,13 +34,3 @@ def iterparse(path: str, root: str) -> Iterator[tuple[str, ElementTree.Element]]
             if not piece:
                 return
             piece = file.read(2**16)
-
-
-def write_array(path: str, array: np.ndarray) -> None:
-    """Write a ``vector-f32`` or ``matrix-f32``."""
-    if array.ndim == 1:
-        element, size = "vector-f32", f'size="{len(array)}"'
-    else:
-        element, size = "matrix-f32", f'nRows="{array.shape[0]}" nColumns="{array.shape[1]}"'
-    rows = (" ".join(f"{value:.20e}" for value in row) + "\n" for row in np.atleast_2d(array).tolist())
-    write_text(path, ['<?xml version="1.0" encoding="UTF-8"?>\n', f"<{element} {size}>\n", *rows, f"</{element}>\n"])

@@ -9,8 +9,9 @@ import numpy as np
 from ...errors import DataError, check_choice
 from ...streams import SparseStream, Stream
 from ...support.files import AnyPath, Paths
-from ..base import Index
 from ..bliss.lexicon import read_lexicon
+from ..index import Scan
+from ..untyped import UntypedIndex as Index
 from .allophones import Labeler, StateTying
 from .dense import STATE_CLASSES, DenseTying
 from .sources import AlignmentCacheSource
@@ -53,7 +54,7 @@ class FactoredHybridSource(AlignmentCacheSource):
         optional = {"centerPhoneme": self.center_phoneme, "cartLabel": self.cart_tying is not None}
         return ["pastLabel", "centerState", "futureLabel", *(name for name in optional if optional[name])]
 
-    def index(self, workdir: str, wanted: np.ndarray | None) -> Index:
+    def index(self, scan: Scan) -> Index:
         dense, index = self._dense_tying(), self._list()
         for name in self.stream_names():
             if name == "cartLabel" and self.cart_tying is not None:

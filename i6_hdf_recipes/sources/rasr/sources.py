@@ -13,11 +13,14 @@ import numpy as np
 
 from ...errors import DataError, DataWarning
 from ...streams import DenseStream, SparseStream, Stream
+from ...streams.block import Block
 from ...support.arrays import Ragged
 from ...support.files import AnyPath, Paths, as_list, path_of
 from ...support.hashing import resolved
 from ...support.tags import find_tags
-from ..base import Block, BlockSource, Index
+from ..base import BlockSource
+from ..index import Scan
+from ..untyped import UntypedIndex as Index
 from .alignment import Runs, is_empty_alignment
 from .allophones import Labeler, StateTying
 from .caches import Segment, list_caches
@@ -80,13 +83,13 @@ class RasrFeatureSource(_CacheSource):
     def stream_names(self) -> list[str]:
         return [self.name]
 
-    def index(self, workdir: str, wanted: np.ndarray | None) -> Index:
+    def index(self, scan: Scan) -> Index:
         index = self._list()
         rows = np.arange(len(index.tags))
-        if wanted is not None:  # The first wanted segment sets width and datatype.
-            found = find_tags(wanted, index.tags)
+        if scan.wanted is not None:  # The first wanted segment sets width and datatype.
+            found = find_tags(scan.wanted, index.tags)
             rows = np.concatenate([found[found >= 0], rows])
-        part = index.select(index.tags[rows], rows)
+        part = index[rows]
         for segment in index.context.read(part.tags, part.locations):
             datatype, parts = _features_of(segment)
             if parts:
@@ -177,7 +180,7 @@ class RasrAlignmentSource(AlignmentCacheSource):
     def stream_names(self) -> list[str]:
         return [self.name]
 
-    def index(self, workdir: str, wanted: np.ndarray | None) -> Index:
+    def index(self, scan: Scan) -> Index:
         index = self._list()
         num_classes = resolved(self.num_classes)
         if self.state_tying is not None:

@@ -15,12 +15,16 @@ import numpy as np
 from ...errors import DataError, DataWarning, require
 from ...hdf.write.builder import FileBuilder
 from ...streams import DenseStream, ScalarStream, Stream, VectorStream
+from ...streams.block import Block
 from ...streams.describe import inferred_stream
 from ...support.files import as_list
 from ...support.hashing import resolved
 from ...support.tags import pack_tags
-from ..base import Block, BlockSource, Index, blocks_from_sequences
+from ..base import BlockSource
+from ..gather import blocks_from_sequences
 from ..hdf import blocks_from_files, with_classes_from_values
+from ..index import Scan
+from ..untyped import UntypedIndex as Index
 
 
 class ReturnnDatasetSource(BlockSource):
@@ -54,12 +58,12 @@ class ReturnnDatasetSource(BlockSource):
     def stream_names(self) -> list[str] | None:
         return None if self.streams is None else [(self.rename_streams or {}).get(n, n) for n in self.streams]
 
-    def index(self, workdir: str, wanted: np.ndarray | None) -> Index:
+    def index(self, scan: Scan) -> Index:
         options = resolved(self.dataset)
         origin = f"the RETURNN dataset {getattr(options['class'], '__name__', options['class'])}"
         if _is_partitioned(options):
             warnings.warn(f"{origin} has a partition_epoch, so only a part of it is dumped", DataWarning, stacklevel=2)
-        path = os.path.join(workdir, "dataset.hdf")
+        path = os.path.join(scan.workdir, "dataset.hdf")
         with _opened(options, self.epoch, origin) as dataset:
             keys = self._keys(dataset, origin)
             streams = [_stream_of(dataset, key) for key in keys]

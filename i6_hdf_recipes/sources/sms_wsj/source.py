@@ -9,10 +9,14 @@ from typing import Callable, Iterator, Sequence
 
 import numpy as np
 
+from ...streams.block import Block
 from ...support.files import AnyPath, Paths, as_list
 from ...support.hashing import resolved
 from ...support.tags import pack_tags
-from ..base import Block, BlockSource, Index, blocks_from_sequences
+from ..base import BlockSource
+from ..gather import blocks_from_sequences
+from ..index import Scan
+from ..untyped import UntypedIndex as Index
 from .labels import Alignments
 from .signals import Signals
 
@@ -54,7 +58,7 @@ class SmsWsjSource(BlockSource):
     def stream_names(self) -> list[str]:
         return ["data", "target_signals"] + (["target_classes"] if self.rasr_classes_hdf else [])
 
-    def index(self, workdir: str, wanted: np.ndarray | None) -> Index:
+    def index(self, scan: Scan) -> Index:
         with self._opened() as (signals, alignments):
             streams = signals.streams + ([alignments.stream] if alignments else [])
             tags = pack_tags(mixture.id for mixture in signals.mixtures)

@@ -10,10 +10,13 @@ from typing import Iterator, Sequence
 import numpy as np
 
 from ...errors import DataError
+from ...streams.block import Block
 from ...support.arrays import split_by_size
 from ...support.files import AnyPath, as_list, path_of
 from ...support.tags import read_tags
-from ..base import Block, BlockSource, Index
+from ..base import BlockSource
+from ..index import Scan
+from ..untyped import UntypedIndex as Index
 from .columns import TextColumn
 from .lines import LineFile
 
@@ -40,9 +43,9 @@ class TextSource(BlockSource):
     def stream_names(self) -> list[str]:
         return [name for column in self.columns for name in column.stream_names()]
 
-    def index(self, workdir: str, wanted: np.ndarray | None) -> Index:
+    def index(self, scan: Scan) -> Index:
         files = [
-            LineFile(path_of(column.path), self.encoding, os.path.join(workdir, str(number)))
+            LineFile(path_of(column.path), self.encoding, os.path.join(scan.workdir, str(number)))
             for number, column in enumerate(self.columns)
         ]
         count, counts = len(files[0]), {file.path: len(file) for file in files}

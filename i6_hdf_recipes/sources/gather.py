@@ -1,0 +1,118 @@
+"""Gathers sequences that come one at a time into blocks."""
+
+from __future__ import annotations
+
+__all__ = ["SequenceData", "blocks_from_sequences", "stream_for_array"]
+
+import itertools
+from collections import Counter
+from typing import TYPE_CHECKING, Any, Callable, Iterable, Iterator, Mapping, Sequence, Union
+
+import numpy as np
+
+from ..errors import DataError
+from ..hdf.write.writer import convert_sequence
+from ..streams import DenseStream, ScalarStream, Stream
+from ..streams.block import Block, Excluded
+from ..support.arrays import Ragged
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+SequenceData = Union[Mapping[str, "ArrayLike"], Excluded]
+"""An array or list for every stream, or the reason to leave the sequence out."""
+
+_BLOCK_BYTES = 2**21
+_BYTES_PER_ARRAY = 100
+"""Counted for each array on top of its values, so that a block of empty sequences ends too."""
+
+
+def blocks_from_sequences(
+    origin: str,
+    streams: Sequence[Stream] | Callable[[Mapping[str, Any]], Sequence[Stream]],
+    sequences: Iterable[tuple[str, SequenceData]],
+    notes: Counter[str] | None = None,
+) -> Iterator[Block]:
+    """
+    Check each sequence, and yield them in blocks of a few megabytes.
+
+    :param origin: names the source in messages
+    :param streams: the streams, or a function that makes them from the data of the first sequence
+    :param sequences: pairs of tag and data. The arrays are copied at once, so the source may reuse them.
+    :param notes: a counter that the source fills as it goes; its counts are moved into the blocks
+    """
+    pairs = iter(sequences)
+    if callable(streams):
+        streams, pairs = _learn_streams(origin, streams, pairs)
+    while (block := _next_block(origin, streams, pairs)) is not None:
+        if notes:
+            block.notes.update(notes)
+            notes.clear()
+        yield block
+
+
+def stream_for_array(name: str, value: ArrayLike) -> Stream:
+    """
+    Describe a stream by its first sequence: a number is a scalar, and the first axis of an array is time.
+
+    :param name: of the stream
+    :param value: of the first sequence
+    """
+    array = np.asarray(value)
+    if array.ndim == 0:
+        return ScalarStream(name, array.dtype)
+    return DenseStream(name, array.shape[1:], array.dtype)
+
+
+def _learn_streams(
+    origin: str,
+    describe: Callable[[Mapping[str, Any]], Sequence[Stream]],
+    pairs: Iterator[tuple[str, SequenceData]],
+) -> tuple[Sequence[Stream], Iterator[tuple[str, SequenceData]]]:
+    """Return the streams of the first sequence that is not excluded, and all pairs from the start."""
+    seen = []
+    for tag, data in pairs:
+        seen.append((tag, data))
+        if isinstance(data, Excluded):
+            continue
+        if not isinstance(data, Mapping) or not data:
+            raise DataError(f"{origin}: sequence {tag!r} is {data!r:.80}; give a dict with an array for each stream")
+        try:
+            return describe(data), itertools.chain(seen, pairs)
+        except ValueError as error:
+            raise DataError(f"{origin}, sequence {tag!r}: {error}") from None
+    example = "".join(f", such as {tag!r} ({data.reason})" for tag, data in seen[:1] if isinstance(data, Excluded))
+    raise DataError(
+        f"{origin} gave no sequence to learn its streams from: {len(seen)} are excluded{example}; "
+        "check the input or lower num_shards"
+    )
+
+
+def _next_block(origin: str, streams: Sequence[Stream], pairs: Iterator[tuple[str, SequenceData]]) -> Block | None:
+    """Take sequences until a block is full. Return None if there are no more."""
+    no_rows = [np.empty((0, *stream.shape), stream.dtype) for stream in streams]
+    buffers = [bytearray() for _ in streams]
+    lengths: list[list[int]] = []
+    excluded: dict[int, str] = {}
+    size = 0
+    for tag, data in pairs:
+        if isinstance(data, Excluded):
+            excluded[len(lengths)] = data.reason
+            arrays = no_rows
+        else:
+            try:
+                arrays = convert_sequence(streams, tag, data)
+            except DataError as error:
+                raise DataError(f"{origin}: {error}") from None
+        for buffer, rows in zip(buffers, arrays):
+            buffer += rows.tobytes()
+            size += rows.nbytes + _BYTES_PER_ARRAY
+        lengths.append([len(rows) for rows in arrays])
+        if size >= _BLOCK_BYTES:
+            break
+    if not lengths:
+        return None
+    columns = {}
+    for stream, buffer, counts in zip(streams, buffers, np.array(lengths, np.int64).T):
+        columns[stream.name] = Ragged(np.frombuffer(buffer, stream.dtype).reshape(-1, *stream.shape), counts)
+    return Block(columns, excluded, streams=streams)

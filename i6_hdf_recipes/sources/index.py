@@ -1,0 +1,131 @@
+"""A source's index, which says where each sequence lies, and the scan that makes it."""
+
+from __future__ import annotations
+
+__all__ = ["PER_SEQUENCE", "Index", "Scan", "SequenceFiles"]
+
+import dataclasses
+import os
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Iterable, Iterator, Sequence, TypeVar
+
+import numpy as np
+
+from ..streams import Stream
+from ..support.files import AnyPath, path_of
+from ..support.inputs import Seal, seal_of
+
+_IndexT = TypeVar("_IndexT", bound="Index")
+_PathT = TypeVar("_PathT", bound="AnyPath | None")
+
+
+@dataclass
+class Scan:
+    """What a source is told when it makes its index, and what it tells the plan in return."""
+
+    workdir: str
+    """An empty folder that all shards can read, and that lasts until they are written."""
+    wanted: np.ndarray | None = None
+    """The tags that the dump asks for, if they are known yet. The index may hold others too."""
+    inputs: dict[str, Seal] = field(default_factory=dict)
+    """The declared files, by absolute path."""
+    declared_names: set[str] = field(default_factory=set)
+    """The declared files and folders as the user spelled them."""
+    excluded: dict[str, str] = field(default_factory=dict)
+    """The source adds each tag that it has but can never dump, with the reason."""
+    notes: Counter[str] = field(default_factory=Counter)
+    """The source counts here what it rounded, skipped or guessed while scanning."""
+
+    def declare(self, path: _PathT) -> _PathT:
+        """
+        Seal an input file, and return the argument. Call it before reading, so that no change can slip in between.
+
+        Every shard checks the seal, unless the file is one of the index's :class:`SequenceFiles`: then only the
+        shards that read it do.
+
+        :param path: None, a folder and a missing file have nothing to seal. The source reports the last itself.
+        """
+        if path is not None:
+            name = path_of(path)
+            self.declared_names.add(name)
+            if os.path.isfile(name) and (seal := seal_of(name)):
+                self.inputs.setdefault(os.path.abspath(name), seal)
+        return path
+
+
+PER_SEQUENCE = {"per_sequence": True}
+"""Marks a field of an index that has one entry per tag, and that ``value[rows]`` cuts for a shard."""
+
+
+@dataclass(frozen=True)
+class Index:
+    """
+    What a source holds. It is made once per dump, cut into shards, and pickled for their tasks.
+
+    Each source adds typed fields of its own. A shard gets its own rows of those that are marked with
+    :data:`PER_SEQUENCE`, and all of the others, such as a vocabulary::
+
+        @dataclass(frozen=True)
+        class WordIndex(Index):
+            texts: np.ndarray = field(metadata=PER_SEQUENCE)
+            ids: dict[str, int]
+    """
+
+    origin: str
+    """Names the source in messages, usually by its main file."""
+    streams: list[Stream] | None
+    """None if they are learned from the first sequence. Each block then carries them."""
+    tags: np.ndarray = field(metadata=PER_SEQUENCE)
+    """As :func:`pack_tags` gives them."""
+
+    def __getitem__(self: _IndexT, rows: np.ndarray) -> _IndexT:
+        """Return the index of the sequences at these positions, in this order."""
+        parts = {
+            item.name: getattr(self, item.name)[rows]
+            for item in dataclasses.fields(self)
+            if item.metadata == PER_SEQUENCE
+        }
+        return dataclasses.replace(self, **parts)
+
+    def sequence_files(self) -> Iterator[str]:
+        """Yield the paths in all fields that are :class:`SequenceFiles`, also in those of an inner index."""
+        for value in vars(self).values():
+            if isinstance(value, SequenceFiles):
+                yield from value.paths
+            elif isinstance(value, Index):
+                yield from value.sequence_files()
+
+    def shared_values(self) -> Iterator[object]:
+        """Yield the values that all shards get whole, so that a job can store them once."""
+        for item in dataclasses.fields(self):
+            value = getattr(self, item.name)
+            if isinstance(value, Index):
+                yield from value.shared_values()
+            elif item.metadata != PER_SEQUENCE:
+                yield value
+
+
+class SequenceFiles:
+    """
+    The file that each sequence is read from, such as its cache or its recording, as a field of an index.
+
+    These files count as inputs without :meth:`Scan.declare`. A shard's part lists only its own, so a shard checks
+    only those, and its size does not grow with the corpus.
+    """
+
+    def __init__(self, paths: Iterable[str], numbers: Sequence[int] | np.ndarray) -> None:
+        """
+        :param paths: the distinct files, as absolute paths, since a job's tasks may run in other folders
+        :param numbers: (sequences,): the position in ``paths`` of each sequence's file
+        """
+        self.paths: list[str] = list(paths)
+        self.numbers: np.ndarray = np.asarray(numbers, np.int64)
+
+    def __getitem__(self, rows: np.ndarray) -> SequenceFiles:
+        used, numbers = np.unique(self.numbers[rows], return_inverse=True)
+        return SequenceFiles([self.paths[number] for number in used.tolist()], numbers)
+
+    def __iter__(self) -> Iterator[str]:
+        """Yield the path of each sequence in turn."""
+        return map(self.paths.__getitem__, self.numbers.tolist())

@@ -1,0 +1,51 @@
+"""The unit in which data moves through a dump."""
+
+from __future__ import annotations
+
+__all__ = ["Block", "Excluded"]
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Iterator, Sequence
+
+import numpy as np
+
+from ..support.arrays import Ragged
+from .kinds import Stream
+
+
+@dataclass(frozen=True)
+class Excluded:
+    """Stands in place of a sequence's data, to leave that sequence out of a dump."""
+
+    reason: str
+    """Goes into the report. The log counts exclusions by the part before the first colon."""
+
+
+@dataclass
+class Block:
+    """Some consecutive sequences. Checking and writing many at once is what makes a dump fast."""
+
+    data: dict[str, Ragged]
+    """The rows of each stream, by its name."""
+    excluded: dict[int, str] = field(default_factory=dict)
+    """By position in the block, the reason to leave a sequence out. It may have any length in ``data``."""
+    notes: Counter[str] = field(default_factory=Counter)
+    """How often the source rounded, skipped, cut or guessed something, for the report."""
+    streams: Sequence[Stream] | None = None
+    """Describes ``data``. A source must set it only if its index does not know the streams."""
+
+    def __len__(self) -> int:
+        return len(next(iter(self.data.values())).lengths)
+
+    def sequences(self, streams: Sequence[Stream]) -> Iterator[dict[str, np.ndarray] | Excluded]:
+        """
+        Yield each sequence as the reader would give it, or the reason why it is left out.
+
+        :param streams: the streams to give
+        """
+        for position, arrays in enumerate(zip(*(self.data[stream.name].split() for stream in streams))):
+            if position in self.excluded:
+                yield Excluded(self.excluded[position])
+            else:
+                yield {s.name: rows if s.has_time_axis else rows[0, ...] for s, rows in zip(streams, arrays)}

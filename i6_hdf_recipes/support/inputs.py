@@ -1,0 +1,40 @@
+"""Sealed input files: a record of each file's state, to notice when one changes in the middle of a dump."""
+
+from __future__ import annotations
+
+__all__ = ["Seal", "first_changed", "seal_of"]
+
+import os
+from typing import Mapping, NamedTuple
+
+
+class Seal(NamedTuple):
+    """The state of a file. It holds no inode, since the nodes of a cluster need not agree on that."""
+
+    size: int
+    modified_ns: int
+
+
+def seal_of(path: str) -> Seal | None:
+    """
+    Return the present state of a file, or None if it cannot be found.
+
+    :param path: the file; a link is followed, so that pointing it elsewhere counts as a change
+    """
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return Seal(status.st_size, status.st_mtime_ns)
+
+
+def first_changed(seals: Mapping[str, Seal]) -> str | None:
+    """
+    Return the first file that was changed or removed since it was sealed, or None.
+
+    :param seals: the recorded state of each file
+    """
+    for path, seal in seals.items():
+        if seal_of(path) != seal:
+            return path
+    return None
