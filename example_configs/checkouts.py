@@ -1,4 +1,4 @@
-"""Finds Sisyphus and i6_core, which are not on PyPI, for the demo and the tests."""
+"""Finds Sisyphus, i6_core and MiniReturnn, which are not on PyPI, for the demo and the tests."""
 
 from __future__ import annotations
 
@@ -10,22 +10,31 @@ from pathlib import Path
 
 
 def find_sisyphus() -> Path | None:
-    """The folder that holds the package: importable, at SISYPHUS_ROOT, or where the ``sis`` on PATH lies."""
+    """Return the folder that holds Sisyphus's package: importable, at SISYPHUS_ROOT, or with the ``sis`` on PATH."""
+    candidates = [_importable("sisyphus"), os.environ.get("SISYPHUS_ROOT")]
     sis = shutil.which("sis")
-    candidates = [_importable("sisyphus"), os.environ.get("SISYPHUS_ROOT"), sis and Path(sis).resolve().parent]
-    return next((Path(c).resolve() for c in candidates if c and Path(c, "sisyphus", "job_path.py").is_file()), None)
+    if sis:
+        candidates.append(Path(sis).resolve().parent)
+    found = _first_with("sisyphus/job_path.py", candidates)
+    return found.resolve() if found else None
 
 
 def find_i6_core() -> Path | None:
-    """The package itself: importable, at I6_CORE_ROOT, or beside Sisyphus's checkout."""
-    installed, sisyphus = _importable("i6_core"), find_sisyphus()
-    candidates = [installed and installed / "i6_core", os.environ.get("I6_CORE_ROOT")]
-    candidates += [sisyphus and sisyphus.parent / "i6_core"]
-    return next((Path(c).absolute() for c in candidates if c and Path(c, "returnn", "config.py").is_file()), None)
+    """Return i6_core's package folder: importable, at I6_CORE_ROOT, or beside Sisyphus's checkout."""
+    candidates = [os.environ.get("I6_CORE_ROOT"), _beside_sisyphus("i6_core")]
+    installed = _importable("i6_core")
+    if installed:
+        candidates.insert(0, installed / "i6_core")
+    return _first_with("returnn/config.py", candidates)
+
+
+def find_minireturnn() -> Path | None:
+    """Return the folder with MiniReturnn's ``rnn.py``: at MINIRETURNN_ROOT, or beside Sisyphus's checkout."""
+    return _first_with("rnn.py", [os.environ.get("MINIRETURNN_ROOT"), _beside_sisyphus("MiniReturnn")])
 
 
 def sisyphus_environment() -> dict[str, str]:
-    """For a process, and its workers, that run ``python -m sisyphus`` with this Python."""
+    """Return the environment for a process, and its workers, that run ``python -m sisyphus`` with this Python."""
     i6_core = find_i6_core()
     modules = [find_sisyphus(), os.environ.get("PYTHONPATH")]
     return {
@@ -39,3 +48,15 @@ def sisyphus_environment() -> dict[str, str]:
 def _importable(package: str) -> Path | None:
     spec = importlib.util.find_spec(package)
     return Path(spec.origin).parents[1] if spec and spec.origin else None
+
+
+def _beside_sisyphus(name: str) -> Path | None:
+    sisyphus = find_sisyphus()
+    return sisyphus.parent / name if sisyphus else None
+
+
+def _first_with(file: str, folders: list[str | Path | None]) -> Path | None:
+    for folder in folders:
+        if folder and Path(folder, file).is_file():
+            return Path(folder).absolute()
+    return None
