@@ -1,3 +1,4 @@
+import importlib
 import os
 
 import pytest
@@ -10,6 +11,22 @@ from i6_hdf_recipes.cli import main  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+class _ModuleBelowTests(pytest.Module):
+    """
+    A test file that is imported as ``tests.<folder>.<file>``.
+
+    Because of the repository's top ``__init__.py``, pytest would put the name of the clone's folder in front. No other
+    process could import a test's classes by that name, and a file that another one imports would exist twice.
+    """
+
+    def _getobj(self):
+        return importlib.import_module(".".join(self.path.relative_to(self.config.rootpath).with_suffix("").parts))
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    return _ModuleBelowTests.from_parent(parent, path=module_path)
 
 
 @pytest.fixture(autouse=True, scope="session")
