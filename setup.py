@@ -39,7 +39,7 @@ setup(
     long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     packages=find_packages(include=["i6_hdf_recipes", "i6_hdf_recipes.*"]),
-    package_data={"i6_hdf_recipes": ["py.typed"]},
+    package_data={"i6_hdf_recipes": ["py.typed", "support/only_this_package/*.py"]},
     python_requires=">=3.8",
     install_requires=["numpy>=1.23", "h5py>=3.8", "xxhash>=3", "tqdm>=4.50"],
     extras_require=EXTRAS,

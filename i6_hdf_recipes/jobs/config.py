@@ -12,6 +12,7 @@ from ..caching import Code, DelayedCachedFile
 from ..errors import DataError, check_choice
 from ..streams import SegmentAlignmentStream, Stream
 from ..streams.describe import stream_from_description
+from ..support.bootstrap import loading_code
 from ..support.files import as_list
 
 _STOCK_CLASSES = {"hdf": "HDFDataset", "nextgen": "NextGenHDFDataset"}
@@ -113,7 +114,8 @@ class FromReports(DelayedBase):
 
 class _DatasetClass(DelayedBase):
     def get(self) -> str:
-        return Code(self.a, f"__import__('i6_hdf_recipes.datasets', fromlist=[{self.a!r}]).{self.a}")
+        the_class = f"__import__('i6_hdf_recipes.datasets', fromlist=[{self.a!r}]).{self.a}"
+        return Code(self.a, f"({loading_code()} or {the_class})")
 
     def _sis_hash(self) -> bytes:
         return bytes(sis_hash_helper(("i6_hdf_recipes.datasets", self.a)))
