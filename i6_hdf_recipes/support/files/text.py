@@ -1,21 +1,8 @@
-"""Paths, and text files as people save them: gzipped, with a BOM, CRLF or Latin-1."""
+"""Text files as people save them: gzipped, with a BOM, with CRLF, or in another encoding than UTF-8."""
 
 from __future__ import annotations
 
-__all__ = [
-    "AnyPath",
-    "Paths",
-    "as_list",
-    "codec_name",
-    "files_below",
-    "find_beside",
-    "is_gzipped",
-    "open_input",
-    "path_of",
-    "read_bytes",
-    "read_lines",
-    "read_text",
-]
+__all__ = ["codec_name", "is_gzipped", "open_input", "read_bytes", "read_lines", "read_text"]
 
 import codecs
 import contextlib
@@ -23,34 +10,13 @@ import gzip
 import os
 import re
 import zlib
-from typing import IO, Any, Iterator, Sequence, Union, cast
+from typing import IO, Iterator, cast
 
-from ..errors import DataError, MissingFileError
-
-AnyPath = Union[str, "os.PathLike[str]"]
-"""A string, a ``pathlib.Path`` or a Sisyphus path."""
-Paths = Union[AnyPath, Sequence[AnyPath]]
+from ...errors import DataError, MissingFileError
+from .paths import AnyPath, path_of
 
 MAX_TEXT_BYTES = 2**31
 """Limit on a text file that is read as a whole, such as a vocabulary."""
-
-
-def path_of(path: AnyPath) -> str:
-    """The name to open. For a cached Sisyphus path, ``os.fspath`` would give a shell command instead."""
-    if hasattr(path, "get_path"):
-        return str(path.get_path())
-    if not isinstance(path, (str, os.PathLike)):
-        raise DataError(f"expected a path, got {path!r}")
-    return os.fspath(path)
-
-
-def as_list(value: Any) -> list[Any]:
-    """One thing, a list or tuple of them, or i6_core's ``MultiPath``, as a list."""
-    if hasattr(value, "hidden_paths"):
-        return [path for _, path in sorted(value.hidden_paths.items())]
-    if isinstance(value, (set, frozenset, Iterator)):
-        raise DataError(f"a {type(value).__name__} has no lasting order; pass a list")
-    return list(value) if isinstance(value, (list, tuple, range)) else [value]
 
 
 def codec_name(encoding: str) -> str:
@@ -59,22 +25,6 @@ def codec_name(encoding: str) -> str:
         return codecs.lookup(encoding).name
     except LookupError:
         raise DataError(f"the encoding {encoding!r} is unknown; use one like 'utf-8' or 'latin-1'") from None
-
-
-def files_below(folder: str, parents: tuple[str, ...] = ()) -> Iterator[str]:
-    """The files in a folder and its subfolders, also in linked ones, in no order."""
-    if (real := os.path.realpath(folder)) not in parents:
-        for entry in list(os.scandir(folder)):
-            yield from files_below(entry.path, (*parents, real)) if entry.is_dir() else [entry.path]
-
-
-def find_beside(name: str, listed_in: str, *, cwd_first: bool = False) -> str:
-    """Resolve a path that a file mentions: in that file's folder, or else in the working directory."""
-    beside = [os.path.dirname(os.path.abspath(listed_in)), os.path.dirname(os.path.realpath(listed_in))]
-    for folder in [os.getcwd(), *beside] if cwd_first else [*beside, os.getcwd()]:
-        if os.path.exists(os.path.join(folder, name)):
-            return os.path.join(folder, name)
-    raise MissingFileError(f"{listed_in} names {name!r}, which does not exist; correct the path or restore the file")
 
 
 def is_gzipped(file: IO[bytes]) -> bool:
