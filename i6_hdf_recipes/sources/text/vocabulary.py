@@ -50,7 +50,7 @@ def read_vocabulary(path: AnyPath) -> Vocabulary:
     """Read a JSON, Python or pickled dict from token to id, a JSON list, or a file with one token per line."""
     name = path_of(path)
     ids: dict[str, int] = {}
-    for token, number in _entries(name):
+    for token, number in _entries(path):
         if not isinstance(token, str) or type(number) is not int or not 0 <= number < MAX_CLASSES:
             raise DataError(f"{name}: {token!r} has the id {number!r}; map strings to integers in 0..{MAX_CLASSES - 1}")
         if ids.setdefault(token, number) != number:
@@ -92,10 +92,11 @@ def _bpe_codes(path: str) -> Iterator[str]:
         yield line + "\n"
 
 
-def _entries(name: str) -> list[tuple[Any, Any]]:
+def _entries(path: AnyPath) -> list[tuple[Any, Any]]:
+    name = path_of(path)
     if re.search(r"\.(pkl|pickle)(\.gz)?$", name):
         return _pickled(name)
-    text = read_text(name)
+    text = read_text(path)
     if re.fullmatch(r"\s*(\{\s*\}|\[\s*\])?\s*", text):
         return []
     is_literal = _DICT.match(text) or _LIST.match(text) or re.search(r"\.(json|py)(\.gz)?$", name)

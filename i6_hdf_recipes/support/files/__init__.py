@@ -3,6 +3,7 @@
 __all__ = [
     "AnyPath",
     "Paths",
+    "TextFile",
     "as_list",
     "codec_name",
     "files_below",
@@ -13,7 +14,11 @@ __all__ = [
     "read_bytes",
     "read_lines",
     "read_text",
+    "stands_for_list",
+    "with_encoding",
+    "with_fallback",
 ]
 
-from .paths import AnyPath, Paths, as_list, files_below, find_beside, path_of
-from .text import codec_name, is_gzipped, open_input, read_bytes, read_lines, read_text
+from .encodings import TextFile, codec_name, with_encoding, with_fallback
+from .paths import AnyPath, Paths, as_list, files_below, find_beside, path_of, stands_for_list
+from .text import is_gzipped, open_input, read_bytes, read_lines, read_text

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-__all__ = ["AnyPath", "Paths", "as_list", "files_below", "find_beside", "path_of"]
+__all__ = ["AnyPath", "Paths", "as_list", "files_below", "find_beside", "path_of", "stands_for_list"]
 
 import os
-from typing import Any, Iterator, Sequence, Union
+from typing import Any, Iterator, Mapping, Sequence, Union
 
 from ...errors import DataError, MissingFileError
 
 AnyPath = Union[str, "os.PathLike[str]"]
-"""A string, a ``pathlib.Path`` or a Sisyphus path."""
+"""A string, a ``pathlib.Path``, a Sisyphus path or a :class:`TextFile`."""
 Paths = Union[AnyPath, Sequence[AnyPath]]
 
 
 def path_of(path: AnyPath) -> str:
-    """The name to open. For a cached Sisyphus path, ``os.fspath`` would give a shell command instead."""
+    """
+    Return the name to open. For a cached Sisyphus path, ``os.fspath`` would give a shell command instead.
+
+    :param path: a string, a ``pathlib.Path``, a Sisyphus path or a :class:`TextFile`
+    """
     if hasattr(path, "get_path"):
         return str(path.get_path())
     if not isinstance(path, (str, os.PathLike)):
@@ -24,25 +28,104 @@ def path_of(path: AnyPath) -> str:
 
 
 def as_list(value: Any) -> list[Any]:
-    """One thing, a list or tuple of them, or i6_core's ``MultiPath``, as a list."""
+    """
+    Return an argument that takes one thing or several as a list.
+
+    :param value: one thing; a list, tuple or range; or what i6_core gives for the outputs of a job's tasks: a dict
+        from task number to path, a ``MultiPath`` or a ``FlagDependentFlowAttribute``
+    """
+    if _is_flow_attribute(value):
+        return as_list(_caches_of(value))
     if hasattr(value, "hidden_paths"):
-        return [path for _, path in sorted(value.hidden_paths.items())]
+        return _paths_of_tasks(value)
+    if _is_numbered(value):
+        return [value[number] for number in sorted(value)]
     if isinstance(value, (set, frozenset, Iterator)):
         raise DataError(f"a {type(value).__name__} has no lasting order; pass a list")
-    return list(value) if isinstance(value, (list, tuple, range)) else [value]
+    if not isinstance(value, (list, tuple, range)):
+        return [value]
+    if any(map(_is_flow_attribute, value)):
+        # In System.alignments, such a list holds the same segments once for each iteration of a training.
+        raise DataError("got a list of FlagDependentFlowAttribute; pass one of them, such as the last with [-1]")
+    return list(value)
+
+
+def stands_for_list(value: Any) -> bool:
+    """
+    Say whether a value is a ``MultiPath`` or ``FlagDependentFlowAttribute``, which hashes as its :func:`as_list`.
+
+    :param value: an argument of a source or job
+    """
+    return hasattr(value, "hidden_paths") or _is_flow_attribute(value)
 
 
 def files_below(folder: str, parents: tuple[str, ...] = ()) -> Iterator[str]:
-    """The files in a folder and its subfolders, also in linked ones, in no order."""
-    if (real := os.path.realpath(folder)) not in parents:
-        for entry in list(os.scandir(folder)):
-            yield from files_below(entry.path, (*parents, real)) if entry.is_dir() else [entry.path]
+    """
+    Yield the files in a folder and its subfolders, also in linked ones, in no order.
+
+    :param folder: where to start
+    :param parents: the real paths of the folders above, so that a link back to one of them is not followed for ever
+    """
+    real = os.path.realpath(folder)
+    if real in parents:
+        return
+    for entry in list(os.scandir(folder)):
+        if entry.is_dir():
+            yield from files_below(entry.path, (*parents, real))
+        else:
+            yield entry.path
 
 
 def find_beside(name: str, listed_in: str, *, cwd_first: bool = False) -> str:
-    """Resolve a path that a file mentions: in that file's folder, or else in the working directory."""
-    beside = [os.path.dirname(os.path.abspath(listed_in)), os.path.dirname(os.path.realpath(listed_in))]
-    for folder in [os.getcwd(), *beside] if cwd_first else [*beside, os.getcwd()]:
+    """
+    Resolve a path that a file mentions: in that file's folder, or else in the working directory.
+
+    :param name: as the file spells it
+    :param listed_in: the file; if it is a link, the folder of its target is tried too
+    :param cwd_first: try the working directory before the file's folder
+    """
+    folders = [os.path.dirname(os.path.abspath(listed_in)), os.path.dirname(os.path.realpath(listed_in))]
+    if cwd_first:
+        folders.insert(0, os.getcwd())
+    else:
+        folders.append(os.getcwd())
+    for folder in folders:
         if os.path.exists(os.path.join(folder, name)):
             return os.path.join(folder, name)
     raise MissingFileError(f"{listed_in} names {name!r}, which does not exist; correct the path or restore the file")
+
+
+def _is_numbered(value: Any) -> bool:
+    return isinstance(value, Mapping) and len(value) > 0 and all(type(key) is int for key in value)
+
+
+def _is_flow_attribute(value: Any) -> bool:
+    return hasattr(value, "flag") and isinstance(getattr(value, "alternatives", None), Mapping)
+
+
+def _caches_of(attribute: Any) -> Any:
+    """Choose between the two spellings that a ``FlagDependentFlowAttribute`` has for the same caches."""
+    alternatives = attribute.alternatives
+    # Without its hidden paths, the first spelling is only a name with $(TASK) in it.
+    if hasattr(alternatives.get("task_dependent"), "hidden_paths"):
+        return alternatives["task_dependent"]
+    if "bundle" in alternatives:
+        return alternatives["bundle"]
+    raise DataError(
+        f"the FlagDependentFlowAttribute names no bundle or list of caches, only {list(alternatives)}; pass the caches"
+    )
+
+
+def _paths_of_tasks(multi_path: Any) -> list[Any]:
+    """List the files of a ``MultiPath`` by their task's number."""
+    paths = multi_path.hidden_paths
+    if isinstance(paths, Mapping):
+        return [paths[number] for number in sorted(paths)]
+    if isinstance(paths, (list, tuple)):
+        return list(paths)
+    # SegmentCorpusBySpeakerJob and its like hide one folder, which they fill when they run.
+    raise DataError(
+        f"the files of {multi_path.path_template} are not known until their job has run; pass a fixed list of files. "
+        "For segments, that is SegmentCorpusJob(corpus, n).out_single_segment_files, or for one speaker of "
+        "SegmentCorpusBySpeakerJob, out_segment_dir.join_right('speaker.1')"
+    )
