@@ -8,8 +8,7 @@ import json
 from typing import TYPE_CHECKING
 
 from ..hdf.read.reader import HDFReader
-from ..sources.bliss.audio import BlissAudioSource
-from ..sources.bliss.transcriptions import BlissPhonemeSource, BlissSpeakerSource, BlissWordSource
+from ..sources.bliss import BlissAudioSource, BlissPhonemeSource, BlissSpeakerSource, BlissWordSource
 from ..support.atomic import write_text
 from ..support.files import AnyPath
 from .dump import DumpHDFJob, DumpOptions

@@ -3,4 +3,6 @@
 __all__ = ["BlissAudioSource", "BlissPhonemeSource", "BlissSpeakerSource", "BlissWordSource"]
 
 from .audio import BlissAudioSource
-from .transcriptions import BlissPhonemeSource, BlissSpeakerSource, BlissWordSource
+from .phonemes import BlissPhonemeSource
+from .speakers import BlissSpeakerSource
+from .words import BlissWordSource

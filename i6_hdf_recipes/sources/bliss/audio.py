@@ -6,7 +6,9 @@ __all__ = ["BlissAudioSource"]
 
 import contextlib
 import math
+import os
 from collections import Counter
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Iterator
 
 import numpy as np
@@ -18,11 +20,10 @@ from ...support.arrays import Ragged
 from ...support.files import AnyPath, find_beside
 from ...support.tags import find_tags
 from ..base import BlockSource
-from ..index import Scan
-from ..untyped import UntypedIndex as Index
+from ..index import PER_SEQUENCE, Index, Scan, SequenceFiles
 from .corpus import BlissSegment
 from .recording import Recording
-from .transcriptions import index_corpus
+from .segments import read_column
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -32,7 +33,16 @@ MAX_DECODED_BYTES = 2**29
 """Of lossy recordings that wait for later segments, beside the current one."""
 
 
-class BlissAudioSource(BlockSource):
+@dataclass(frozen=True)
+class AudioIndex(Index):
+    """Where each segment lies in which recording."""
+
+    segments: np.ndarray = field(metadata=PER_SEQUENCE)
+    recordings: SequenceFiles = field(metadata=PER_SEQUENCE)
+    rate: int
+
+
+class BlissAudioSource(BlockSource[AudioIndex]):
     """Samples as (samples, 1), cut as RASR cuts them: from ceil(start * rate) up to floor(end * rate)."""
 
     def __init__(
@@ -61,33 +71,38 @@ class BlissAudioSource(BlockSource):
     def stream_names(self) -> list[str]:
         return [self.name]
 
-    def index(self, scan: Scan) -> Index:
+    def index(self, scan: Scan) -> AudioIndex:
         require("soundfile", "audio")
-        index = index_corpus(self.corpus, lambda segment: segment._replace(orth=None))
-        index.streams = [DenseStream(self.name, 1, self.dtype)]
-        for audio, file in dict.fromkeys((segment.audio, segment.file) for segment in index.locations):
-            with contextlib.suppress(DataError):  # It is reported if the recording is wanted.
-                index.files.append(_audio_path(audio, file))
-        index.context = self.sample_rate
-        rows = np.arange(len(index.tags)) if scan.wanted is None else find_tags(scan.wanted, index.tags)
+        origin, tags, segments = read_column(self.corpus, scan, lambda segment: segment._replace(orth=None))
+        numbers: dict[tuple[str | None, str], int] = {}
+        positions = [numbers.setdefault((segment.audio, segment.file), len(numbers)) for segment in segments]
+        paths = []
+        for audio, file in numbers:
+            try:
+                paths.append(_audio_path(audio, file))
+            except DataError:  # It is reported if the recording is wanted.
+                paths.append(os.devnull)
+        rate = self.sample_rate or 0
+        rows = np.arange(len(tags)) if scan.wanted is None else find_tags(scan.wanted, tags)
         if self.sample_rate is None and (rows >= 0).any():
-            segment = index.locations[rows[rows >= 0][0]]
+            segment = segments[rows[rows >= 0][0]]
             with _located(segment), contextlib.closing(_open(segment)) as recording:
-                index.context = recording.rate
-        return index
+                rate = recording.rate
+        stream = DenseStream(self.name, 1, self.dtype)
+        return AudioIndex(origin, [stream], tags, segments, SequenceFiles(paths, positions), rate)
 
-    def blocks(self, index: Index) -> Iterator[Block]:
-        remaining = Counter((segment.file, segment.audio) for segment in index.locations)
+    def blocks(self, index: AudioIndex) -> Iterator[Block]:
+        remaining = Counter((segment.file, segment.audio) for segment in index.segments)
         recordings: dict[tuple[str, str | None], Recording] = {}
         try:
-            for segment in index.locations:
+            for segment in index.segments:
                 key = segment.file, segment.audio
                 notes: Counter[str] = Counter()
                 with _located(segment):
                     if key not in recordings:
                         _make_room(recordings)
                         recordings[key] = _open(segment)
-                    samples = self._read(recordings[key], segment, index.context, notes)
+                    samples = self._read(recordings[key], segment, index.rate, notes)
                 remaining[key] -= 1
                 if not remaining[key]:
                     recordings.pop(key).close()

@@ -6,123 +6,181 @@ __all__ = ["BlissCorpus", "BlissSegment"]
 
 import math
 import os
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Iterator, NamedTuple
 from xml.etree.ElementTree import Element
 
 from ...errors import DataError
 from ...support.files import AnyPath, find_beside, path_of
-from .xml import iterparse
+from ..index import Scan
+from .xml import iterparse, split_words
 
 MAX_DEPTH = 100
-"""Of includes."""
+"""How deeply corpus files may include each other."""
+
+_SECTIONS = ("corpus", "subcorpus", "recording")
+_SPEAKER_ELEMENTS = ("speaker", "speaker-description")
 
 
 class BlissSegment(NamedTuple):
+    """One ``<segment>`` of a corpus, with what it inherits from its recording and subcorpora."""
+
     tag: str
+    """Its full name, such as "corpus/subcorpus/recording/1"."""
     file: str
     """The corpus file that describes it."""
     audio: str | None
+    """The path of its recording's audio, as that file spells it."""
     start: float
+    """In seconds."""
     end: float
-    """In seconds; infinite for the end of the recording."""
+    """In seconds. It is infinite if the segment runs to the end of the recording."""
     track: int
+    """The channel of the recording, from 0."""
     speaker: str | None
+    """The name of its own speaker, or else of the nearest section's."""
     orth: str | None
+    """Its words, joined by single spaces. It is None if there is no ``<orth>``."""
+    recording: str = ""
+    """The name of its recording, such as "recording"."""
+    recording_full_name: str = ""
+    """That name after those of the corpus and subcorpora, such as "corpus/subcorpus/recording"."""
 
 
 @dataclass
-class _Scope:
-    """A corpus, subcorpus or recording."""
+class _Section:
+    """A corpus, subcorpus or recording that the parser is inside of."""
 
     name: str
+    full_name: str
     speaker: str | None = None
     audio: str | None = None
-    segments: set[str] = field(default_factory=set)
+    segment_names: set[str] = field(default_factory=set)
 
 
 class BlissCorpus:
-    """Iterating gives the segments of a corpus, with its subcorpora and includes."""
+    """Iterating gives the segments of a corpus, with those of its subcorpora and included files."""
 
-    def __init__(self, path: AnyPath) -> None:
+    def __init__(self, path: AnyPath, scan: Scan | None = None) -> None:
+        """
+        :param path: the corpus file, plain or gzipped
+        :param scan: a source passes its own, so that each corpus file is declared and skipped segments are counted
+        """
         self.path = os.path.abspath(path_of(path))
         self.files: list[str] = []
-        """The corpus files read so far."""
+        """The corpus files that were read so far."""
+        self._scan = scan
+        self._notes: Counter[str] = Counter() if scan is None else scan.notes
+        if scan is not None:
+            scan.declare(path)
 
     def __iter__(self) -> Iterator[BlissSegment]:
         return self._parse(self.path, None, 0)
 
-    def _parse(self, path: str, including: _Scope | None, depth: int) -> Iterator[BlissSegment]:
+    def _parse(self, path: str, including: _Section | None, depth: int) -> Iterator[BlissSegment]:
+        """Yield the segments of one file. ``including`` is the section that holds its ``<include>``, if any."""
         self.files.append(path)
-        scopes: list[_Scope] = []
+        if self._scan is not None:
+            self._scan.declare(path)
+        sections: list[_Section] = []
         parents: list[Element] = []
+        # The open sections are always the outermost open elements. Inside any other element, such as a <segment> or
+        # a <description>, there are more parents than sections, and the parser just lets that element grow.
         for event, element in iterparse(path, "corpus"):
-            is_scope = element.tag in ("corpus", "subcorpus", "recording")
             if event == "start":
+                if not parents and including is not None:
+                    sections.append(including)  # The root of an included file adds nothing to the names.
+                elif element.tag in _SECTIONS and len(parents) == len(sections):
+                    sections.append(_new_section(element, sections, path))
                 parents.append(element)
-                if is_scope:  # An included file's root adds nothing to the names.
-                    scopes.append(including if including and not scopes else _enter(element, scopes, path))
                 continue
             parents.pop()
-            if is_scope:
-                scopes.pop()
-            if not parents or parents[-1].tag not in ("corpus", "subcorpus", "recording"):
+            if len(parents) > len(sections):
                 continue
-            if element.tag == "segment":
-                yield _segment(element, scopes[-1], path)
-            elif element.tag in ("speaker", "speaker-description"):
-                scopes[-1].speaker = _speaker(element, scopes[-1].name) or scopes[-1].speaker
+            if element.tag in _SECTIONS:
+                sections.pop()
+            elif element.tag == "segment":
+                yield _segment(element, sections[-1], path)
+            elif element.tag in _SPEAKER_ELEMENTS:
+                sections[-1].speaker = _selected_speaker(element, sections[-1].full_name) or sections[-1].speaker
             elif element.tag == "include":
                 if depth >= MAX_DEPTH:
                     raise DataError(f"{path} is included more than {MAX_DEPTH} deep; does it include itself?")
-                yield from self._parse(find_beside(_required(element, "file", path), path), scopes[-1], depth + 1)
-            del parents[-1][:]
+                yield from self._parse(find_beside(_required(element, "file", path), path), sections[-1], depth + 1)
+            elif hidden := len(element.findall(".//segment")):
+                self._notes[f"segments inside <{element.tag}>, which Bliss does not know, were skipped"] += hidden
+            if parents:
+                del parents[-1][:]  # Forget what is done, so that memory does not grow with the corpus.
 
 
-def _enter(element: Element, scopes: list[_Scope], path: str) -> _Scope:
+def _new_section(element: Element, outer: list[_Section], path: str) -> _Section:
     name = _required(element, "name", path)
-    if not scopes:
-        return _Scope(name)
-    return _Scope(f"{scopes[-1].name}/{name}", scopes[-1].speaker, element.get("audio"))
+    if not outer:
+        return _Section(name, name)
+    return _Section(name, f"{outer[-1].full_name}/{name}", outer[-1].speaker, element.get("audio"))
 
 
-def _segment(element: Element, recording: _Scope, path: str) -> BlissSegment:
+def _segment(element: Element, recording: _Section, path: str) -> BlissSegment:
     name = element.get("name")
-    if not name:
-        name = str(len(recording.segments) + 1)
-        while name in recording.segments:
+    if name is None:  # RASR numbers it by its position, and adds plus signs until the name is free.
+        name = str(len(recording.segment_names) + 1)
+        while name in recording.segment_names:
             name += "+"
-    recording.segments.add(name)
-    tag = f"{recording.name}/{name}"
+    recording.segment_names.add(name)
+    tag = f"{recording.full_name}/{name}"
     try:
-        start, end = float(element.get("start", 0)), float(element.get("end", math.inf))
-        track = int(element.get("track", 0))
-        if not 0 <= start <= end or track < 0 or math.isinf(start):
-            raise ValueError(f"start {start}, end {end}, track {track}")
+        start, end, track = _position(element)
     except ValueError as error:
         raise DataError(f"{path}, segment {tag!r}: bad start, end or track ({error}); correct the corpus") from None
-    speaker = recording.speaker
+    speaker, orth = recording.speaker, None
     for child in element:
-        if child.tag in ("speaker", "speaker-description"):
-            speaker = _speaker(child, tag) or child.get("name")
-    orth = element.find("orth")
-    return BlissSegment(tag, path, recording.audio, start, end, track, speaker, None if orth is None else _text(orth))
+        if child.tag in _SPEAKER_ELEMENTS:
+            speaker = _selected_speaker(child, tag) or child.get("name")
+        elif child.tag == "orth" and orth is None:
+            orth = _transcription(child)
+    return BlissSegment(
+        tag, path, recording.audio, start, end, track, speaker, orth, recording.name, recording.full_name
+    )
 
 
-def _speaker(element: Element, scope: str) -> str | None:
-    """The speaker that an element selects. A description selects only if it has no name, and is then named here."""
+def _position(segment: Element) -> tuple[float, float, int]:
+    """Return a segment's start, end and track, or raise a ValueError."""
+    start, end = float(segment.get("start", 0)), float(segment.get("end", math.inf))
+    track = int(segment.get("track", 0))
+    if not 0 <= start <= end or track < 0 or math.isinf(start):
+        raise ValueError(f"start {start}, end {end}, track {track}")
+    if end == 0:  # RASR's audio reader takes this for "no end".
+        end = math.inf
+    return start, end, track
+
+
+def _selected_speaker(element: Element, owner: str) -> str | None:
+    """
+    Return the speaker that a ``<speaker>`` or ``<speaker-description>`` selects.
+
+    A description with a name only defines a speaker. One without also selects them, and we name them after ``owner``.
+    """
     if element.tag == "speaker":
         return element.get("name")
-    return None if element.get("name") else scope
+    if element.get("name"):
+        return None
+    return owner
 
 
-def _text(orth: Element) -> str:
-    for alternatives in orth.findall(".//alternatives"):
-        del alternatives[1:]
-    return " ".join("".join(orth.itertext()).split())
+def _transcription(orth: Element) -> str:
+    """Return the words of an ``<orth>``: with the first of any alternatives, and with all optional ones."""
+    if len(orth):
+        for alternatives in orth.findall(".//alternatives"):
+            del alternatives[1:]
+        # RASR ends a word at the end of these two, but not at the end of markup such as <noise>.
+        for part in [*orth.findall(".//orth"), *orth.findall(".//optional")]:
+            part.tail = " " + (part.tail or "")
+    return " ".join(split_words("".join(orth.itertext())))
 
 
 def _required(element: Element, attribute: str, path: str) -> str:
-    if not (value := element.get(attribute)):
+    value = element.get(attribute)
+    if value is None:
         raise DataError(f"{path}: a <{element.tag}> has no attribute {attribute!r}; add it")
     return value

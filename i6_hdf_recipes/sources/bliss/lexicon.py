@@ -5,40 +5,64 @@ from __future__ import annotations
 __all__ = ["Lexicon", "read_lexicon"]
 
 from typing import NamedTuple
+from xml.etree.ElementTree import Element
 
 from ...errors import DataError
 from ...support.files import AnyPath, path_of
-from .xml import iterparse
+from .xml import iterparse, split_words
 
 
 class Lexicon(NamedTuple):
+    """The phonemes of a lexicon, and one pronunciation for each spelling."""
+
     phonemes: list[str]
-    """In the order of the inventory."""
+    """The first symbol of each, in the order of the inventory."""
     pronunciations: dict[str, list[int]]
-    """The first one of each spelling, as positions in ``phonemes``."""
+    """The first one of each spelling, as positions in ``phonemes``. A spelling may have several words."""
+    repeated: set[str]
+    """The spellings to which more than one lemma gives a pronunciation."""
 
 
 def read_lexicon(path: AnyPath) -> Lexicon:
+    """
+    Read a Bliss lexicon. A lemma without a ``<phon>`` is left out.
+
+    :param path: the XML file, plain or gzipped
+    """
     name = path_of(path)
-    lexicon = Lexicon([], {})
-    numbers: dict[str, int] = {}
+    lexicon = Lexicon([], {}, set())
+    phoneme_numbers: dict[str, int] = {}
     for event, element in iterparse(name, "lexicon"):
         if event == "end" and element.tag == "phoneme":
-            symbols = [(symbol.text or "").strip() for symbol in element.findall("symbol")]
-            if not symbols or not all(symbols) or numbers.keys() & symbols:
+            symbols = _texts(element, "symbol")
+            if not symbols or not all(symbols) or phoneme_numbers.keys() & symbols:
                 raise DataError(f"{name}: phoneme {len(lexicon.phonemes) + 1} {symbols} is empty or repeated; mend it")
-            numbers.update(dict.fromkeys(symbols, len(lexicon.phonemes)))
+            phoneme_numbers.update(dict.fromkeys(symbols, len(lexicon.phonemes)))
             lexicon.phonemes.append(symbols[0])
         elif event == "end" and element.tag == "lemma":
-            spellings = [" ".join((orth.text or "").split()) for orth in element.findall("orth")]
-            if (pronunciation := element.findtext("phon")) is not None:
-                try:
-                    phonemes = [numbers[symbol] for symbol in pronunciation.split()]
-                except KeyError as error:
-                    raise DataError(f"{name}: {spellings} uses the phoneme {error}; add it to the inventory") from None
-                for spelling in spellings:
-                    lexicon.pronunciations.setdefault(spelling, phonemes)
+            _add_lemma(lexicon, element, phoneme_numbers, name)
             element.clear()
     if not lexicon.phonemes:
         raise DataError(f"{name} has no phoneme inventory; pass a lexicon with one")
     return lexicon
+
+
+def _add_lemma(lexicon: Lexicon, lemma: Element, phoneme_numbers: dict[str, int], path: str) -> None:
+    pronunciation = lemma.findtext("phon")
+    if pronunciation is None:
+        return
+    spellings = _texts(lemma, "orth")
+    try:
+        phonemes = [phoneme_numbers[symbol] for symbol in split_words(pronunciation)]
+    except KeyError as error:
+        raise DataError(f"{path}: {spellings} uses the phoneme {error}; add it to the inventory") from None
+    for spelling in dict.fromkeys(spellings):
+        if spelling in lexicon.pronunciations:
+            lexicon.repeated.add(spelling)
+        else:
+            lexicon.pronunciations[spelling] = phonemes
+
+
+def _texts(element: Element, tag: str) -> list[str]:
+    """Return the text of each child of that name, with single spaces between its words."""
+    return [" ".join(split_words(child.text or "")) for child in element.findall(tag)]

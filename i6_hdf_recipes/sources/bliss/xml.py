@@ -1,36 +1,80 @@
-"""Reads RASR's XML files as a stream."""
+"""Reads RASR's XML files as a stream, and splits their text into words."""
 
 from __future__ import annotations
 
-__all__ = ["iterparse"]
+__all__ = ["iterparse", "split_words"]
 
-from typing import Iterator
+import codecs
+import io
+import re
+from typing import IO, Iterator
 from xml.etree import ElementTree
 
 from ...errors import DataError
 from ...support.files import open_input
 
+_PIECE_SIZE = 2**16
+_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*\bencoding\s*=\s*["']([\w.:-]+)["']""")
+_WORD = re.compile(r"[^ \t\n\r\f\v]+")
+
+
+def split_words(text: str) -> list[str]:
+    """
+    Split at ASCII white space only, as RASR does. ``str.split`` would also split at a no-break space.
+
+    :param text: a transcription, a spelling or a pronunciation
+    """
+    if text.isascii():  # This is quicker, and XML cannot hold the control characters that it would also split at.
+        return text.split()
+    return _WORD.findall(text)
+
 
 def iterparse(path: str, root: str) -> Iterator[tuple[str, ElementTree.Element]]:
-    """The "start" and "end" events of a plain or gzipped file, whose root element must be ``root``."""
-    parser: ElementTree.XMLPullParser[ElementTree.Element] = ElementTree.XMLPullParser(("start", "end"))
-    checked = False
+    """
+    Yield the "start" and "end" event of each element of an XML file.
+
+    :param path: a plain or gzipped file
+    :param root: the name that its root element must have
+    """
     with open_input(path) as file:
-        piece = file.read(2**16).lstrip()  # XML forbids blank lines before the declaration, but they are harmless
-        while True:
-            try:
-                parser.feed(piece) if piece else parser.close()
-                events: list[tuple[str, ElementTree.Element]] = list(parser.read_events())  # type: ignore[arg-type]
-            except (ElementTree.ParseError, LookupError, ValueError) as error:
-                raise DataError(
-                    f"{path} is not valid XML ({error}); restore the file if it is cut short, "
-                    "and check that it is saved in the encoding that it declares"
-                ) from error
-            if events and not checked:
-                if events[0][1].tag != root:
-                    raise DataError(f"{path} holds a <{events[0][1].tag}>, not a <{root}>; pass a Bliss {root}")
-                checked = True
-            yield from events
-            if not piece:
-                return
-            piece = file.read(2**16)
+        events = _events(file, path)
+        event, element = next(events)
+        if element.tag != root:
+            raise DataError(f"{path} holds a <{element.tag}>, not a <{root}>; pass a Bliss {root}")
+        yield event, element
+        yield from events
+
+
+def _events(file: IO[bytes], path: str) -> Iterator[tuple[str, ElementTree.Element]]:
+    parser: ElementTree.XMLPullParser[ElementTree.Element] = ElementTree.XMLPullParser(("start", "end"))
+    try:
+        content = _in_declared_encoding(file)
+        piece = content.read(_PIECE_SIZE).lstrip()  # XML forbids blank lines before the declaration; they do no harm.
+        while piece:
+            parser.feed(piece)
+            yield from parser.read_events()  # type: ignore[misc]
+            piece = content.read(_PIECE_SIZE)
+        parser.close()
+        yield from parser.read_events()  # type: ignore[misc]
+    except DataError:
+        raise
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise DataError(
+            f"{path} is not valid XML ({error}); restore the file if it is cut short, "
+            "and check that it is saved in the encoding that it declares"
+        ) from error
+
+
+def _in_declared_encoding(file: IO[bytes]) -> IO[bytes] | IO[str]:
+    """
+    Return the file as text if it declares an encoding, and as it is otherwise.
+
+    Python's XML parser knows fewer encodings than RASR's: it fails on the spelling "utf8", and on GB2312.
+    """
+    start = file.read(1024)
+    file.seek(0)
+    if start.startswith(codecs.BOM_UTF8):  # An editor that writes this mark leaves the declaration as it was.
+        return io.TextIOWrapper(file, "utf-8-sig")
+    if declared := _DECLARED_ENCODING.match(start):
+        return io.TextIOWrapper(file, declared[1].decode())
+    return file
