@@ -22,7 +22,7 @@ class Work(NamedTuple):
     sequences: int
 
 
-def compare(folder: Path, what: str, ours: Work, peer_name: str, peer: Work, target: str) -> None:
+def compare(folder: Path, what: str, ours: Work, peer_name: str, peer: Work, target: str = "") -> None:
     """Run both in turn, and print a table row from the medians."""
     rounds = [(_cpu_time(ours, folder / "out"), _cpu_time(peer, folder / "out")) for _ in range(ROUNDS)]
     our_time, peer_time = map(statistics.median, zip(*rounds))

@@ -2,7 +2,15 @@
 
 from __future__ import annotations
 
-__all__ = ["HashedByArguments", "changed_arguments", "defaults_of", "inherited_defaults", "normalise", "resolved"]
+__all__ = [
+    "HashedByArguments",
+    "changed_arguments",
+    "defaults_of",
+    "inherited_defaults",
+    "is_our_class",
+    "normalise",
+    "resolved",
+]
 
 import contextlib
 import functools
@@ -17,19 +25,32 @@ import numpy as np
 from ..errors import DataError
 from .files import as_list, codec_name, path_of
 
-_SMALL_ARRAY = 64  # may stand for a list of options, not for data
+_SMALL_ARRAY = 64
+"""An array of up to this size may stand for a list of options. A larger one is data."""
 _NO_DEFAULT = inspect.Parameter.empty
 
 
 class HashedByArguments:
-    """Hashes as its class name and those attributes that differ from the defaults of its constructor."""
+    """
+    Hashes as its class name and those attributes that differ from the defaults of its constructor.
+
+    So a class can move to another module, and gain an option, without changing the id of any job that uses it.
+    """
 
     def arguments(self) -> dict[str, Any]:
-        """What identifies this object: its attributes, less the private ones if each argument has a public one."""
+        """Return what identifies this object: its attributes that are not at the default of their parameter."""
         attributes = vars(self)
+        # Private attributes are derived values, unless the constructor keeps an argument only in one of them.
         if attributes.keys() >= defaults_of(type(self)).keys():
             attributes = {name: value for name, value in attributes.items() if not name.startswith("_")}
         return changed_arguments(attributes, inherited_defaults(type(self)))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A job that an earlier release has set up was pickled without the options that were added since.
+        for name, default in _our_options(type(self)).items():
+            if not hasattr(type(self), name):
+                vars(self)[name] = default
+        vars(self).update(state)
 
     def _sis_hash(self) -> bytes:
         from sisyphus.hash import sis_hash_helper
@@ -37,22 +58,45 @@ class HashedByArguments:
         return bytes(sis_hash_helper((type(self).__qualname__, normalise(self.arguments(), for_job=True))))
 
 
+def is_our_class(cls: type[Any]) -> bool:
+    """
+    Say whether a class belongs to this package, and not to a user.
+
+    :param cls: any class
+    """
+    return cls.__module__.startswith("i6_hdf_recipes.")
+
+
 def defaults_of(cls: type[Any]) -> dict[str, Any]:
-    """The parameters of a constructor, each with its default or ``inspect.Parameter.empty``."""
+    """
+    Return the parameters of a constructor, each with its default or ``inspect.Parameter.empty``.
+
+    :param cls: the class whose constructor is meant
+    """
     parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
     return {parameter.name: parameter.default for parameter in parameters}
 
 
 def inherited_defaults(cls: type[Any]) -> dict[str, Any]:
-    """Also those of the parents, to which a constructor may pass options on."""
+    """
+    Return :func:`defaults_of` a class and of its parents, to which its constructor may pass options on.
+
+    :param cls: its own defaults outrank those of its parents
+    """
     return {name: default for parent in reversed(cls.__mro__) for name, default in defaults_of(parent).items()}
 
 
 def changed_arguments(arguments: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
-    """The normalised arguments that are not at their default, so that options can be added later."""
+    """
+    Return the normalised arguments that are not at their default, so that options can be added later.
+
+    :param arguments: by parameter name
+    :param defaults: by parameter name
+    """
     changed = {}
     for name, given in arguments.items():
-        value, default = _by_name(name, given), _by_name(name, defaults.get(name, _NO_DEFAULT))
+        value = _normalise_by_name(name, given)
+        default = _normalise_by_name(name, defaults.get(name, _NO_DEFAULT))
         if type(value) is not type(default) or value != default:
             changed[name] = value
     return changed
@@ -60,8 +104,9 @@ def changed_arguments(arguments: Mapping[str, Any], defaults: Mapping[str, Any])
 
 def normalise(value: Any, for_job: bool = False) -> Any:
     """
-    One spelling for values that mean the same.
+    Return one spelling for all values that mean the same, such as 1 for 1.0 and a list for a tuple.
 
+    :param value: an argument
     :param for_job: refuse what Sisyphus cannot hash or send to a worker
     """
     if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
@@ -72,7 +117,7 @@ def normalise(value: Any, for_job: bool = False) -> Any:
         return int(value)
     if isinstance(value, pathlib.PurePath):
         return str(value)
-    if hasattr(value, "hidden_paths"):
+    if hasattr(value, "hidden_paths"):  # i6_core's MultiPath
         return as_list(value)
     if isinstance(value, (list, tuple, range)):
         return [normalise(item, for_job) for item in value]
@@ -84,17 +129,33 @@ def normalise(value: Any, for_job: bool = False) -> Any:
 
 
 def resolved(option: Any) -> Any:
-    """An option with each path as a string, and each delayed value, such as a job's output variable, as its value."""
+    """
+    Return an option with each path as a string, and each delayed value, such as a job's variable, as its value.
+
+    :param option: any value; dicts, lists and tuples are searched
+    """
     if isinstance(option, Mapping):
         return {key: resolved(item) for key, item in option.items()}
     if type(option) in (list, tuple):
         return type(option)(map(resolved, option))
+    if isinstance(option, HashedByArguments):  # A path with an encoding must keep it.
+        return option
     if isinstance(option, os.PathLike):
         return path_of(option)
-    return resolved(option.get()) if hasattr(type(option), "is_set") and hasattr(option, "get") else option
+    if hasattr(type(option), "is_set") and hasattr(option, "get"):  # This needs no import of Sisyphus.
+        return resolved(option.get())
+    return option
 
 
-def _by_name(name: str, value: Any) -> Any:
+def _our_options(cls: type[Any]) -> dict[str, Any]:
+    """Return the keyword-only parameters, with their defaults, of our own classes among this one and its parents."""
+    options: dict[str, Any] = {}
+    for parent in filter(is_our_class, reversed(cls.__mro__)):
+        options.update(getattr(parent.__init__, "__kwdefaults__", None) or {})
+    return options
+
+
+def _normalise_by_name(name: str, value: Any) -> Any:
     """Normalise an argument, whose name may tell more about its meaning."""
     with contextlib.suppress(TypeError, DataError):  # A user's parameter of that name may mean something else.
         if name in ("dtype", "label_dtype") and isinstance(value, (str, type)) and value is not _NO_DEFAULT:

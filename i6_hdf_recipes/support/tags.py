@@ -1,25 +1,49 @@
-"""Sequence tags. Many of them are held as one array of UTF-8 strings, at a fifth of the memory of a list."""
+"""
+Sequence tags, held in arrays of UTF-8 strings at a fifth of the memory of a list.
+
+Such an array usually has a fixed width (dtype ``S``). Where a few long tags would make all others mostly padding, it
+holds ``bytes`` objects instead. Indexing, comparing, ``item`` and ``tolist`` work alike on both forms.
+"""
 
 from __future__ import annotations
 
-__all__ = ["check_tag", "find_tags", "first_repeat", "pack_tags", "read_tags", "unpack_tags"]
+__all__ = [
+    "TagLookup",
+    "check_tag",
+    "find_tags",
+    "first_repeat",
+    "join_tags",
+    "pack_encoded_tags",
+    "pack_tags",
+    "read_tags",
+    "repeated_positions",
+    "unpack_tags",
+]
 
 import itertools
 import re
-from typing import Iterable, Iterator
+from typing import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from ..errors import DataError
 from .files import AnyPath, path_of, read_lines
+from .tag_search import TagLookup, find_tags, first_repeat, repeated_positions
 
 MAX_TAG_LENGTH = 4096
 _FORBIDDEN = re.compile("[\0\n\r\ud800-\udfff]")
 _BATCH = 2**16
+_OBJECT_BYTES = 48
+"""What a ``bytes`` object and its pointer cost on top of the characters."""
+_SMALL_ARRAY_BYTES = 2**16
 
 
 def check_tag(tag: object) -> None:
-    """Refuse what an HDF file or a segment list cannot hold."""
+    """
+    Refuse what an HDF file or a segment list cannot hold.
+
+    :param tag: as the user gave it
+    """
     if not isinstance(tag, str):
         raise DataError(f"the tag {tag!r} has type {type(tag).__name__}; pass a str")
     if not 0 < len(tag) <= MAX_TAG_LENGTH or (not tag.isprintable() and _FORBIDDEN.search(tag)):
@@ -30,8 +54,13 @@ def check_tag(tag: object) -> None:
 
 
 def pack_tags(tags: Iterable[str], origin: str = "the source") -> np.ndarray:
-    """Check tags and turn them into an array. The origin is for messages."""
-    parts = [np.empty(0, "S1")]
+    """
+    Check tags, and turn them into an array.
+
+    :param tags: any number of them; they are taken a batch at a time
+    :param origin: names their source in messages
+    """
+    parts = []
     iterator = iter(tags)
     while batch := list(itertools.islice(iterator, _BATCH)):
         if not _all_valid(batch):
@@ -40,48 +69,66 @@ def pack_tags(tags: Iterable[str], origin: str = "the source") -> np.ndarray:
                     check_tag(tag)
             except DataError as error:
                 raise DataError(f"{origin}: {error}") from None
-        parts.append(np.array("\n".join(batch).encode().split(b"\n")))
-    return np.concatenate(parts)
+        # Encoding them in one piece is quicker than one by one, and a valid tag has no line break.
+        parts.append(pack_encoded_tags("\n".join(batch).encode().split(b"\n")))
+    return join_tags(parts)
+
+
+def pack_encoded_tags(tags: Sequence[bytes]) -> np.ndarray:
+    """
+    Turn tags into an array of the form that suits their lengths, without checking them.
+
+    :param tags: in UTF-8
+    """
+    width = max(map(len, tags), default=1)
+    if _is_mostly_padding(len(tags), width, sum(map(len, tags))):
+        return np.array(tags, object)
+    return np.array(tags, f"S{max(width, 1)}")
+
+
+def join_tags(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """
+    Concatenate arrays of tags. Unlike ``np.concatenate``, this does not pad many short tags for a few long ones.
+
+    :param arrays: of either form
+    """
+    if not arrays:
+        return np.empty(0, "S1")
+    count, width = sum(map(len, arrays)), max(array.itemsize for array in arrays)
+    if _is_mostly_padding(count, width, sum(array.nbytes for array in arrays)):
+        arrays = [array.astype(object) for array in arrays]
+    return np.concatenate(arrays)
 
 
 def read_tags(path: AnyPath) -> np.ndarray:
-    """A segment list: one tag per line."""
+    """
+    Read a file with one tag per line. Blank lines, and the spaces around a tag, are dropped.
+
+    :param path: a text file
+    """
     return pack_tags((line for _, line in read_lines(path)), path_of(path))
 
 
 def unpack_tags(tags: np.ndarray) -> Iterator[str]:
-    """The tags of an array, one by one."""
+    """
+    Yield each tag of an array as a string.
+
+    :param tags: as :func:`pack_tags` gives them
+    """
     for start in range(0, len(tags), _BATCH):
         yield from map(bytes.decode, tags[start : start + _BATCH].tolist())
 
 
-def first_repeat(tags: np.ndarray) -> tuple[int, int] | None:
-    """The two positions of the first tag that occurs again, if there is one."""
-    order = np.argsort(tags, kind="stable")
-    ordered = tags[order]
-    equal = np.flatnonzero(ordered[1:] == ordered[:-1])
-    if not equal.size:
-        return None
-    first = equal[order[equal + 1].argmin()]
-    return int(order[first]), int(order[first + 1])
-
-
-def find_tags(wanted: np.ndarray, tags: np.ndarray) -> np.ndarray:
-    """The position of each wanted tag in ``tags``, or -1."""
-    if np.array_equal(wanted, tags):
-        return np.arange(len(tags))
-    if not len(tags):
-        return np.full(len(wanted), -1)
-    order = np.argsort(tags, kind="stable")
-    positions = order[np.minimum(np.searchsorted(tags[order], wanted), len(tags) - 1)]
-    return np.where(tags[positions] == wanted, positions, -1)
+def _is_mostly_padding(count: int, width: int, used_bytes: int) -> bool:
+    return count * width > max(2 * used_bytes + _OBJECT_BYTES * count, _SMALL_ARRAY_BYTES)
 
 
 def _all_valid(tags: list[str]) -> bool:
+    """Do what :func:`check_tag` does for many tags at once, without saying which one is bad."""
     try:
         joined = "".join(tags)
     except TypeError:
         return False
-    return (
-        all(tags) and max(map(len, tags)) <= MAX_TAG_LENGTH and (joined.isprintable() or not _FORBIDDEN.search(joined))
-    )
+    if not all(tags) or max(map(len, tags)) > MAX_TAG_LENGTH:
+        return False
+    return joined.isprintable() or not _FORBIDDEN.search(joined)

@@ -1,0 +1,67 @@
+"""What becomes of a tag that an input has more than once."""
+
+from __future__ import annotations
+
+__all__ = ["ON_REPEATED", "repeat_error", "resolve_repeats"]
+
+from collections import Counter
+
+import numpy as np
+
+from ..errors import DataError
+from ..support.tags import pack_tags, repeated_positions, unpack_tags
+
+ON_REPEATED = ("error", "first", "number")
+
+
+def resolve_repeats(
+    tags: np.ndarray, on_repeated: str, origin: str, notes: Counter[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """
+    Return the positions of the sequences to keep, and their tags, which all differ.
+
+    :param tags: of all sequences of the input
+    :param on_repeated: "error"; "first" to keep only the first sequence of each tag; or "number" to keep all. With
+        that, the sequences of a tag ``a`` that repeats become ``a-0``, ``a-1``, ..., and other tags stay as they are.
+    :param origin: names the input in messages
+    :param notes: gets the count for the report
+    """
+    positions = np.arange(len(tags))
+    repeats, firsts = repeated_positions(tags)
+    if not len(repeats):
+        return positions, tags
+    if on_repeated == "error":
+        raise repeat_error(origin, tags[repeats[0]].decode())
+    if on_repeated == "first":
+        notes["sequences left out because their tag had occurred before"] += len(repeats)
+        kept = np.delete(positions, repeats)
+        return kept, tags[kept]
+    affected = np.union1d(firsts, repeats).tolist()
+    notes["sequences whose tag repeats, and was given a number"] += len(affected)
+    return positions, pack_tags(_numbered(list(unpack_tags(tags)), affected), origin)
+
+
+def repeat_error(origin: str, tag: str) -> DataError:
+    """
+    Return the error for a tag that comes again.
+
+    :param origin: names the input
+    :param tag: the tag
+    """
+    return DataError(
+        f"{origin}: the tag {tag!r} occurs twice; keep its first sequence with on_repeated='first', "
+        "or all of them with on_repeated='number'"
+    )
+
+
+def _numbered(tags: list[str], positions: list[int]) -> list[str]:
+    """Number the tags at these positions. A number is skipped if it would give a tag that is in use."""
+    taken = set(tags)
+    next_number: Counter[str] = Counter()
+    for position in positions:
+        tag = tags[position]
+        while (numbered := f"{tag}-{next_number[tag]}") in taken:
+            next_number[tag] += 1
+        taken.add(numbered)
+        tags[position] = numbered
+    return tags
