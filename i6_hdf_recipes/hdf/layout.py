@@ -14,6 +14,7 @@ __all__ = [
     "column_order",
     "data_path",
     "declared_size",
+    "has_nextgen_tree",
     "index_checksum",
     "labels_path",
     "nextgen_name",
@@ -21,7 +22,6 @@ __all__ = [
 ]
 
 import json
-import math
 from typing import Any, Iterable, Sequence
 
 import numpy as np
@@ -29,6 +29,7 @@ import xxhash
 
 from ..errors import DataError, check_choice
 from ..streams import Stream
+from ..streams.base import INPUT_STREAM
 from ..support.tags import first_repeat
 
 FORMAT_VERSION = 1
@@ -36,9 +37,17 @@ DESCRIPTION = "i6_hdf_recipes"
 """The root attribute that holds the file's description, as JSON."""
 NOTES = "i6_hdf_recipes_notes"
 """The dataset that holds what a dump has to report about this file, as JSON."""
-INPUT_STREAM = "data"
 LAYOUTS = ("nextgen", "flat")
 COMPRESSIONS = (None, "gzip")
+
+
+def has_nextgen_tree(layout: str) -> bool:
+    """
+    Say whether files of a layout hold what ``NextGenHDFDataset`` reads.
+
+    :param layout: one of :data:`LAYOUTS`
+    """
+    return layout != "flat"
 
 
 def data_path(name: str) -> str:
@@ -60,14 +69,12 @@ def column_order(names: Iterable[str]) -> list[str]:
 
 def stored_rows(stream: Stream) -> tuple[int, tuple[int, ...]]:
     """How many rows of the file make one row of the stream, and their shape. A vector is stored as many scalars."""
-    return (1, stream.shape) if stream.has_time_axis else (math.prod(stream.shape), ())
+    return stream.stored_rows()
 
 
 def declared_size(stream: Stream) -> tuple[int, int]:
     """RETURNN's (dim, ndim). RETURNN takes an ndim of 1 to mean sparse, whatever the shape."""
-    if stream.sparse:
-        return stream.dim, 1
-    return (stream.shape or (1,))[-1], max(2, 1 + len(stored_rows(stream)[1]))
+    return stream.declared_size()
 
 
 def index_checksum(streams: list[dict[str, Any]], arrays: Iterable[np.ndarray]) -> str:
@@ -87,7 +94,7 @@ def check_streams(streams: Sequence[Stream], layout: str) -> None:
     for stream in streams:
         try:
             _check_flat(stream, names)
-            if layout == "nextgen":
+            if has_nextgen_tree(layout):
                 _check_nextgen(stream)
         except DataError as error:
             raise DataError(f"stream {stream.name!r}: {error}") from None
@@ -115,11 +122,7 @@ def _check_flat(stream: Stream, names: list[str]) -> None:
         raise DataError("the name is used twice; rename one of the streams")
     if name == "inputs" and INPUT_STREAM in names:
         raise DataError("HDFDataset would return the values of 'data' for it; rename one of the two")
-    is_integer = stream.dtype.kind in "iu"
-    if stream.has_time_axis and is_integer and not stream.shape and not stream.sparse:
-        raise DataError("HDFDataset takes (T,) integers for labels; use dim=1, or a SparseStream if they are labels")
-    if name == INPUT_STREAM and stream.sparse != (is_integer and not stored_rows(stream)[1]):
-        raise DataError("under this name HDFDataset would mistake whether it is sparse; choose another name")
+    stream.check_flat()
 
 
 def _check_nextgen(stream: Stream) -> None:

@@ -1,5 +1,16 @@
 """The kinds of stream, how each is stored, and what each reader makes of it."""
 
-__all__ = ["DenseStream", "ScalarStream", "SegmentAlignmentStream", "SparseStream", "Stream", "VectorStream"]
+__all__ = [
+    "DenseStream",
+    "EncodedAudioStream",
+    "ScalarStream",
+    "SegmentAlignmentStream",
+    "SparseStream",
+    "Stream",
+    "VectorStream",
+    "stored_streams",
+]
 
-from .kinds import DenseStream, ScalarStream, SegmentAlignmentStream, SparseStream, Stream, VectorStream
+from .audio import EncodedAudioStream
+from .base import Stream, stored_streams
+from .kinds import DenseStream, ScalarStream, SegmentAlignmentStream, SparseStream, VectorStream

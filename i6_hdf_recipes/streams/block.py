@@ -11,7 +11,7 @@ from typing import Iterator, Sequence
 import numpy as np
 
 from ..support.arrays import Ragged
-from .kinds import Stream
+from .base import Stream
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,13 @@ class Block:
     """Some consecutive sequences. Checking and writing many at once is what makes a dump fast."""
 
     data: dict[str, Ragged]
-    """The rows of each stream, by its name."""
+    """The rows of each stored stream (see ``stored_streams``), by its name."""
     excluded: dict[int, str] = field(default_factory=dict)
     """By position in the block, the reason to leave a sequence out. It may have any length in ``data``."""
     notes: Counter[str] = field(default_factory=Counter)
     """How often the source rounded, skipped, cut or guessed something, for the report."""
     streams: Sequence[Stream] | None = None
-    """Describes ``data``. A source must set it only if its index does not know the streams."""
+    """Describes ``data``, with packed streams whole. A source sets it if its index does not know the streams."""
 
     def __len__(self) -> int:
         return len(next(iter(self.data.values())).lengths)
@@ -44,8 +44,9 @@ class Block:
 
         :param streams: the streams to give
         """
-        for position, arrays in enumerate(zip(*(self.data[stream.name].split() for stream in streams))):
+        columns = [zip(*(self.data[stored.name].split() for stored in stream.stored())) for stream in streams]
+        for position, sequence in enumerate(zip(*columns)):
             if position in self.excluded:
                 yield Excluded(self.excluded[position])
             else:
-                yield {s.name: rows if s.has_time_axis else rows[0, ...] for s, rows in zip(streams, arrays)}
+                yield {stream.name: stream.unpack(rows) for stream, rows in zip(streams, sequence)}

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-__all__ = ["Ragged", "cast_checked", "offsets_of", "sequence_of", "split_by_size"]
+__all__ = ["Ragged", "as_array", "cast_checked", "offsets_of", "sequence_of", "split_by_size"]
 
-from typing import Callable, Iterator, NamedTuple
+import functools
+from typing import Any, Callable, Iterator, NamedTuple
 
 import numpy as np
 
@@ -20,16 +21,24 @@ class Ragged(NamedTuple):
     """(sequences,)"""
 
     def split(self) -> list[np.ndarray]:
-        """A view of each sequence."""
+        """Return a view of each sequence."""
         offsets = offsets_of(self.lengths).tolist()
         return [self.values[start:stop] for start, stop in zip(offsets, offsets[1:])]
 
     def keep(self, mask: np.ndarray) -> Ragged:
-        """The sequences whose entry in the mask is true."""
+        """
+        Return some of the sequences.
+
+        :param mask: (sequences,), true for those to keep
+        """
         return Ragged(self.values[np.repeat(mask, self.lengths)], self.lengths[mask])
 
     def first_fault(self, check: Callable[[np.ndarray], object]) -> tuple[int, DataError] | None:
-        """Check all rows at once. If that raises a :class:`DataError`, find the first sequence that does."""
+        """
+        Return the number of the first sequence that fails a check, and its error; or None if all pass.
+
+        :param check: raises a :class:`DataError` for bad rows. It first gets all rows at once, which is quick.
+        """
         try:
             check(self.values)
         except DataError as overall:
@@ -43,19 +52,34 @@ class Ragged(NamedTuple):
 
 
 def sequence_of(row: int, lengths: np.ndarray) -> int:
-    """The number of the sequence that holds a row."""
+    """
+    Return the number of the sequence that holds a row.
+
+    :param row: counted through all sequences
+    :param lengths: of the sequences
+    """
     return int(np.searchsorted(np.cumsum(lengths), row, side="right"))
 
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
-    """Where each sequence starts, and where the last one ends."""
+    """
+    Return where each sequence starts, and where the last one ends: [2, 3] gives [0, 2, 5].
+
+    :param lengths: of the sequences
+    """
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
 
 
 def split_by_size(sizes: np.ndarray, limit: int, max_count: int = 2**16) -> Iterator[slice]:
-    """Cut a list into slices whose sizes add up to at most the limit, or that hold a single item."""
+    """
+    Cut a list into consecutive slices.
+
+    :param sizes: of its items
+    :param limit: the most that the sizes in a slice add up to, unless it holds a single item
+    :param max_count: the most items in a slice
+    """
     offsets = offsets_of(sizes)
     start = 0
     while start < len(sizes):
@@ -65,30 +89,81 @@ def split_by_size(sizes: np.ndarray, limit: int, max_count: int = 2**16) -> Iter
         start = stop
 
 
+def as_array(value: Any) -> np.ndarray:
+    """
+    Return a value as an array, without a copy if it is one.
+
+    :param value: an array, a rectangular list, or a tensor of any framework: also in bfloat16, with a gradient, or
+        on another device
+    """
+    try:
+        return np.asarray(value)
+    except (ValueError, TypeError, RuntimeError):
+        pass  # PyTorch refuses many tensors. Looking for them only now keeps the common case quick.
+    try:
+        return np.asarray(_plain_tensors(value))
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise DataError(f"the value is not an array ({error}); pass an array or a rectangular list") from error
+
+
 def cast_checked(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """Cast an array. Floats may be rounded; anything else that would change a value is refused."""
-    kind = values.dtype.kind
+    """
+    Cast an array. Floats may be rounded; anything else that would change a value is refused.
+
+    :param values: numbers of any dtype
+    :param dtype: of the result
+    """
     if values.size == 0:
         return np.empty(values.shape, dtype)
+    kind = values.dtype.kind
+    if kind == "V" and "float" in values.dtype.name:  # TensorFlow and JAX add dtypes such as bfloat16 to NumPy.
+        return cast_checked(values.astype(np.float32), dtype)
     if kind not in "biufc" or (kind == "c" and dtype.kind != "c"):
         raise DataError(f"values of type {values.dtype} cannot be stored as {dtype}; pass numbers that fit it")
-    rounds_integers = kind in "iu" and dtype.kind == "f"
+    rounds_integers = kind in "iu" and dtype.kind == "f"  # NumPy calls int64 to float64 safe, but it is not.
     if np.can_cast(values.dtype, dtype) and not rounds_integers:
         return values.astype(dtype, copy=False)
     if dtype.kind in "fc":
-        with np.errstate(over="ignore", invalid="ignore"):
-            result = values.astype(dtype)
-            changed = ~np.isfinite(result)
-            if rounds_integers:
-                changed |= result.astype(values.dtype) != values
-        outside = values[changed & np.isfinite(values)].tolist() if changed.any() else []
-    else:
-        if kind == "f" and (broken := values[~np.isfinite(values) | (values != np.floor(values))]).size:
-            raise DataError(f"{broken[0]!s} is not a whole number, as {dtype} needs; round the values yourself")
-        low, high = (0, 1) if dtype.kind == "b" else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
-        flat = values.ravel()
-        outside = [n for n in (int(flat[flat.argmin()]), int(flat[flat.argmax()])) if not low <= n <= high]
-        result = values if outside else values.astype(dtype)
-    if outside:
-        raise DataError(f"{outside[0]} does not fit into {dtype}; use a wider dtype")
+        return _cast_to_floats(values, dtype, rounds_integers)
+    return _cast_to_integers(values, dtype)
+
+
+def _plain_tensors(value: Any) -> Any:
+    """Replace each PyTorch tensor, known by its methods, with one that NumPy can take."""
+    if isinstance(value, (list, tuple)):
+        return [_plain_tensors(item) for item in value]
+    if not hasattr(value, "detach"):
+        return value
+    tensor = value.detach().cpu()
+    if tensor.is_floating_point() and str(tensor.dtype) not in ("torch.float16", "torch.float64"):
+        return tensor.float()  # NumPy lacks bfloat16 and float8, and float32 holds them exactly.
+    return tensor
+
+
+def _cast_to_floats(values: np.ndarray, dtype: np.dtype, must_be_exact: bool) -> np.ndarray:
+    with np.errstate(over="ignore", invalid="ignore"):
+        result = values.astype(dtype)
+        changed = ~np.isfinite(result)
+        if must_be_exact:
+            changed |= result.astype(values.dtype) != values
+    if changed.any() and (lost := values[changed & np.isfinite(values)]).size:
+        raise DataError(f"{lost.item(0)} does not fit into {dtype}; use a wider dtype")
     return result
+
+
+def _cast_to_integers(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    if values.dtype.kind == "f" and (broken := values[~np.isfinite(values) | (values != np.floor(values))]).size:
+        raise DataError(f"{broken[0]!s} is not a whole number, as {dtype} needs; round the values yourself")
+    low, high = _range_of(dtype)
+    flat = values.ravel()
+    for extreme in (int(flat[flat.argmin()]), int(flat[flat.argmax()])):
+        if not low <= extreme <= high:
+            raise DataError(f"{extreme} does not fit into {dtype}; use a wider dtype")
+    return values.astype(dtype)
+
+
+@functools.lru_cache(maxsize=None)
+def _range_of(dtype: np.dtype) -> tuple[int, int]:
+    if dtype.kind == "b":
+        return 0, 1
+    return int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)

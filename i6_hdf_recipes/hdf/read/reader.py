@@ -208,7 +208,7 @@ def _common_streams(files: list[HDFFile], chosen: Sequence[str] | None) -> dict[
         for file in files[1:]:
             other = file.columns[name].stream
             if {**other.describe(), "dtype": None} != {**stream.describe(), "dtype": None}:
-                raise DataError(f"{first.path} has {stream!r}, but {file.path} has {other!r}; read them separately")
+                raise DataError(f"{first.path} has {stream}, but {file.path} has {other}; read them separately")
             if other.dtype != stream.dtype:
                 wider = np.promote_types(stream.dtype, other.dtype).name
                 stream = stream_from_description({**stream.describe(), "dtype": wider}, stream.labels)

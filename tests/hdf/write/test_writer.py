@@ -186,7 +186,7 @@ def test_tags_that_only_the_flat_layout_can_hold(tags):
         (NextGenHDFWriter, [SparseStream("x", 3, shape=[2])], "flat"),
         (NextGenHDFWriter, [SegmentAlignmentStream("x", 3, "uint16")], "int32"),
         (HDFWriter, [DenseStream("data", 2), DenseStream("inputs", 2)], "rename"),
-        (HDFWriter, [DenseStream("audio", (), "int16")], "dim=1"),
+        (HDFWriter, [DenseStream("data", (), "int16")], "another name"),
         (HDFWriter, [SparseStream("data", 3, shape=[2])], "another name"),
         (HDFWriter, [DenseStream("a/b", 2)], "without '/'"),
         (HDFWriter, [DenseStream("x", 2), SparseStream("x", 2)], "twice"),

@@ -1,0 +1,499 @@
+"""What a stream is: one named, typed array per sequence."""
+
+from __future__ import annotations
+
+__all__ = ["READERS", "Stream", "stored_streams"]
+
+import copy
+import math
+import numbers
+from typing import TYPE_CHECKING, Any, ClassVar, Iterable, Mapping, Sequence, TypeVar
+
+import numpy as np
+
+from ..errors import DataError, check_choice
+from ..support.arrays import Ragged, as_array, cast_checked
+from ..support.hashing import HashedByArguments, changed_arguments, inherited_defaults
+
+if TYPE_CHECKING:
+    import h5py
+    from numpy.typing import ArrayLike, DTypeLike
+
+READERS = ("fast", "hdf", "nextgen")
+"""The short names of ``FastHDFDataset``, ``HDFDataset`` and ``NextGenHDFDataset``."""
+INPUT_STREAM = "data"
+"""RETURNN treats the stream of this name as the input, and all others as targets."""
+
+_S = TypeVar("_S", bound="Stream")
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+
+
+class Stream(HashedByArguments):
+    """
+    The base of all streams. It cannot be changed once it is made.
+
+    A sequence is stored as *rows* of the same shape and dtype: one per frame, or exactly one if the stream has no
+    time axis. A sequence that does not consist of such rows, such as a (T, S) matrix whose S varies too, is *packed*
+    into two ordinary streams: its values and its sizes. See :meth:`stored`.
+
+    A new kind of stream overrides any of :meth:`convert`, :meth:`check`, :meth:`check_nextgen` and
+    :meth:`write_nextgen_group`.
+    """
+
+    kind: ClassVar[str] = "custom"
+    """Stored in the file. The reader describes a kind that it does not know by the nearest built-in one."""
+    has_time_axis: ClassVar[bool] = True
+    sample_rate: int | None = None
+    """The rows per second, if the stream is audio and its rate is known."""
+
+    def __init__(
+        self,
+        name: str,
+        shape: Sequence[int | None],
+        dtype: DTypeLike,
+        num_classes: int | None = None,
+        labels: Sequence[str] | None = None,
+    ) -> None:
+        """
+        :param name: the key of the stream in the file and in RETURNN
+        :param shape: of one row. It may start with None, for an axis whose size differs between sequences.
+        :param dtype: any numeric one
+        :param num_classes: set if the values are class labels
+        :param labels: a name for each class; implies ``num_classes``
+        """
+        self.name = name
+        self.shape: tuple[Any, ...] = self._row_shape(tuple(shape))
+        self.dtype = self._numeric(dtype)
+        self.labels = None if labels is None else tuple(labels)
+        if self.labels is not None:
+            if num_classes is None:
+                num_classes = len(self.labels)
+            if len(self.labels) != num_classes or not all(isinstance(label, str) for label in self.labels):
+                raise DataError(f"stream {name!r}: labels must be {num_classes} strings, one for each class")
+        self.num_classes = None if num_classes is None else self._positive("num_classes", num_classes)
+        self._check_dtype()
+
+    # What the stream is
+
+    @property
+    def sparse(self) -> bool:
+        """Whether every value is a class label."""
+        return self.num_classes is not None
+
+    @property
+    def dim(self) -> int:
+        """RETURNN's ``dim``: the number of classes, or else the size of the last axis, or 1 if that is not fixed."""
+        return self.num_classes or self._last_axis_size()
+
+    @property
+    def sequence_shape(self) -> tuple[int | None, ...]:
+        """The shape of one sequence as our readers give it, with None for each axis whose size varies."""
+        if self.has_time_axis:
+            return (None, *self.shape)
+        return self.shape
+
+    @property
+    def has_frames(self) -> bool:
+        """Whether the stored rows are frames in time, so that a sequence can be cut or padded at its end."""
+        return self.has_time_axis and not self.is_packed
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether a sequence is stored as two ordinary streams, its values and its sizes."""
+        return None in self.shape
+
+    def describe(self) -> dict[str, Any]:
+        """Return what a file records about the stream, apart from its labels."""
+        description = {
+            "name": self.name,
+            "kind": self.kind,
+            "time_axis": self.has_time_axis,
+            "shape": list(self.shape),
+            "dtype": self.dtype.name,
+            "num_classes": self.num_classes,
+        }
+        if isinstance(self.sample_rate, int):
+            description["sample_rate"] = self.sample_rate
+        return description
+
+    def disagreement(self, other: Stream, *, compare_labels: bool = True) -> str | None:
+        """
+        Say why the sequences of two streams cannot be put together, or return None if they can.
+
+        Names may differ. So may dtypes, unless they set the scale of audio. What only one of the two records, such
+        as labels or a sample rate, counts as agreed.
+
+        :param other: the stream of another file or shard
+        :param compare_labels: whether the names of the classes must agree too
+        """
+        mine, theirs = self.describe(), other.describe()
+        rates = mine.get("sample_rate"), theirs.get("sample_rate")
+        if all(rates) and rates[0] != rates[1]:
+            return f"the sample rates differ: {rates[0]} Hz and {rates[1]} Hz"
+        for key in ("time_axis", "shape", "num_classes", "codec", "kind"):
+            if mine.get(key) != theirs.get(key):
+                return f"the streams differ in {key}: {self} and {other}"
+        if any(rates) and self.dtype != other.dtype and {self.dtype.kind, other.dtype.kind} != {"f"}:
+            return f"the samples differ in scale: {self.dtype} and {other.dtype}"
+        if compare_labels and self.labels and other.labels and self.labels != other.labels:
+            return "the classes have different names"
+        return None
+
+    # Streams like this one
+
+    def renamed(self: _S, name: str) -> _S:
+        """
+        Return the same stream under another name.
+
+        :param name: the new name
+        """
+        return self._replaced(name=name)
+
+    def with_dtype(self: _S, dtype: DTypeLike) -> _S:
+        """
+        Return the same stream with another dtype.
+
+        :param dtype: must be able to hold the classes, if there are any
+        """
+        stream = self._replaced(dtype=self._numeric(dtype))
+        stream._check_dtype()
+        return stream
+
+    def with_classes(self, num_classes: int) -> Stream:
+        """
+        Return a stream for the same integers, taken as labels. A last axis of size 1 is dropped.
+
+        :param num_classes: the dtype becomes int32 if it is too narrow for them
+        """
+        from .describe import stream_from_description  # It needs the kinds, which need this module.
+
+        if self.dtype.kind not in "iu" or (self.shape and not self.has_time_axis):
+            raise DataError(f"stream {self.name!r} does not hold labels; leave it out of num_classes")
+        description = {**self.describe(), "num_classes": num_classes}
+        if self.shape in ((1,), (None, 1)):
+            description["shape"] = self.shape[:-1]
+        if num_classes > np.iinfo(self.dtype).max:
+            description["dtype"] = "int32"
+        return stream_from_description(description, self.labels if num_classes == self.num_classes else None)
+
+    def merged(self: _S, other: Stream) -> _S:
+        """
+        Return a stream for the sequences of both: it has the wider dtype, and the sample rate that either records.
+
+        :param other: a stream without a :meth:`disagreement`
+        """
+        stream = self
+        if other.dtype != self.dtype:
+            stream = stream.with_dtype(np.promote_types(self.dtype, other.dtype))
+        if other.sample_rate and not self.sample_rate:
+            stream = stream._replaced(sample_rate=other.sample_rate)
+        return stream
+
+    # From a sequence to rows, and back
+
+    def convert(self, value: ArrayLike) -> np.ndarray:
+        """
+        Return the rows of one sequence, which are checked afterwards. The caller adds stream and tag to an error.
+
+        :param value: what the user has passed: an array, a tensor or a list
+        """
+        rows = as_array(value)
+        if not self.has_time_axis:
+            return rows[None]
+        if rows.shape == (0,):  # An empty list says nothing about its other axes.
+            return rows.reshape(0, *(size or 0 for size in self.shape))
+        return rows
+
+    def checked(self, rows: np.ndarray) -> np.ndarray:
+        """
+        Check rows, and return them in the stream's dtype.
+
+        :param rows: of any number of sequences. For a packed stream, use its :meth:`stored` streams.
+        """
+        if rows.shape[1:] != self.shape or not rows.ndim:
+            raise self._wrong_shape(rows)
+        if rows.dtype is not self.dtype:
+            rows = cast_checked(rows, self.dtype)
+        self.check(rows)
+        return rows
+
+    def check(self, rows: np.ndarray) -> None:
+        """
+        Raise a :class:`DataError` for bad values.
+
+        :param rows: of one or several sequences, in the stream's dtype
+        """
+        if self.num_classes is not None and rows.size:
+            # Read as unsigned, negative labels become the largest, so one pass finds both kinds of fault.
+            worst = rows.view(_UNSIGNED[rows.itemsize]).argmax()
+            if not 0 <= (label := rows.item(worst)) < self.num_classes:
+                raise DataError(f"label {label} is not in 0..{self.num_classes - 1}; correct it or raise num_classes")
+
+    def stored(self) -> list[Stream]:
+        """
+        Return the ordinary streams that hold this one in a block and in a file.
+
+        Most streams hold themselves. One with several variable axes is stored as ``SimpleHDFWriter`` does it: a
+        (2, 3, D) sequence of ``x`` becomes 6 rows of ``x``, and the vector [2, 3] in ``x_sizes``.
+        """
+        if not self.is_packed:
+            return [self]
+        variable_axes = self.shape.count(None)
+        return [self._replaced(shape=self.shape[variable_axes:]), self._sizes_stream(1 + variable_axes)]
+
+    def pack(self, value: ArrayLike) -> list[np.ndarray]:
+        """
+        Return the checked rows of one sequence for each of the :meth:`stored` streams.
+
+        :param value: what the user has passed
+        """
+        rows = self.convert(value)
+        if None not in self.shape:
+            return [self.checked(rows)]
+        values, sizes = self.stored()
+        variable = rows.shape[: sizes.dim]
+        if rows.ndim != 1 + len(self.shape) or rows.shape[sizes.dim :] != values.shape:
+            raise self._wrong_shape(rows)
+        flattened = rows.reshape(math.prod(variable), *values.shape)
+        return [values.checked(flattened), sizes.checked(np.array([variable]))]
+
+    def unpack(self, rows: Sequence[np.ndarray]) -> np.ndarray:
+        """
+        Return one sequence as our readers give it. This is the reverse of :meth:`pack`.
+
+        :param rows: of the sequence, for each of the :meth:`stored` streams
+        """
+        values = rows[0]
+        if not self.has_time_axis:
+            return values[0, ...]
+        if not self.is_packed:
+            return values
+        sizes = rows[1].ravel().tolist()
+        if min(sizes) < 0 or math.prod(sizes) != len(values):
+            raise DataError(f"its sizes {sizes} do not fit its {len(values)} stored rows; dump it again")
+        return values.reshape(*sizes, *values.shape[1:])
+
+    def values_in(self, data: Mapping[str, Ragged]) -> Ragged:
+        """
+        Return the numbers of some sequences as rows, as statistics need them: flattened, but never encoded.
+
+        :param data: the rows of the :meth:`stored` streams, as in a block
+        """
+        return data[self.name]
+
+    def labels_in(self, rows: np.ndarray) -> np.ndarray:
+        """
+        Return those values that are class labels.
+
+        :param rows: of a stream that has classes
+        """
+        return rows
+
+    # How an ordinary stream lies in a file
+
+    def stored_rows(self) -> tuple[int, tuple[int, ...]]:
+        """Return how many rows of the file make one row of the stream, and their shape. A vector makes many scalars."""
+        if self.has_time_axis:
+            return 1, self.shape
+        return math.prod(self.shape), ()
+
+    def declared_size(self) -> tuple[int, int]:
+        """Return RETURNN's (dim, ndim). RETURNN takes an ndim of 1 to mean sparse, whatever the shape."""
+        if self.sparse:
+            return self.dim, 1
+        return self._last_axis_size(), max(2, 1 + len(self.stored_rows()[1]))
+
+    def nextgen_row_shape(self) -> tuple[int, ...]:
+        """Return the shape of a row in the NextGen layout, where dense data always has two axes."""
+        if self.shape or self.sparse:
+            return self.shape
+        return (1,)
+
+    def write_nextgen_group(self, group: h5py.Group) -> None:
+        """
+        Complete the stream's part of the NextGen layout.
+
+        :param group: ``streams/<name>``. Its subgroup ``data`` already holds one dataset per sequence.
+        """
+        group.attrs["parser"] = "sparse" if self.sparse else "feature_sequence"
+        if self.labels is not None:
+            group["feature_names"] = np.array([label.encode() for label in self.labels])
+        elif self.num_classes is not None:  # RETURNN reads only its length, so nothing is stored.
+            group.create_dataset("feature_names", (self.num_classes,), "S1", track_times=False)
+
+    # What RETURNN's readers make of it
+
+    def check_flat(self) -> None:
+        """Raise a :class:`DataError` if ``HDFDataset`` would misread this stream."""
+        # The input has no declared ndim: it counts as sparse exactly if it is stored as one axis of integers.
+        values = self.stored()[0]
+        looks_sparse = values.dtype.kind in "iu" and not values.stored_rows()[1]
+        if self.name == INPUT_STREAM and self.sparse != looks_sparse:
+            raise DataError("under this name HDFDataset would mistake whether it is sparse; choose another name")
+
+    def check_nextgen(self) -> None:
+        """Raise a :class:`DataError` if ``NextGenHDFDataset`` would refuse or misread this stream."""
+        fixed_axes = len(self.stored()[0].shape)
+        if self.sparse:
+            is_readable = fixed_axes == 0
+        elif self.has_frames:
+            is_readable = fixed_axes == 1
+        else:  # A scalar or a flattened value gets an axis of size 1.
+            is_readable = fixed_axes <= 1
+        if not is_readable:
+            raise DataError(f"NextGenHDFDataset reads only dense (T, D) and sparse (T,) data, not rows of {self.shape}")
+
+    def template(self, reader: str) -> dict[str, Any]:
+        """
+        Return the entry of ``extern_data`` for the shape in which a reader gives the stream.
+
+        :param reader: "fast", "hdf" or "nextgen". The last two give a packed stream as it is stored.
+        """
+        check_choice("reader", reader, READERS)
+        stream = self
+        if reader == "nextgen":
+            stream = self.expanded().stored()[0]
+            # This reader gives the rows of a sequence as they are, so a scalar or vector comes as one row.
+            shape = (None if stream.has_time_axis else 1, *stream.nextgen_row_shape())
+        elif reader == "hdf":
+            stream = self.stored()[0]
+            shape = stream.sequence_shape or (1,)  # A scalar is stored as one row.
+        else:
+            shape = self.sequence_shape
+        dim = shape[-1] if shape else None
+        if stream.sparse:
+            dim = stream.num_classes
+        return {"dim": dim, "shape": shape, "dtype": stream.dtype.name, "sparse": stream.sparse}
+
+    def templates(self, reader: str) -> dict[str, dict[str, Any]]:
+        """
+        Return the :meth:`template` of every key that a reader gives for this stream, by name.
+
+        :param reader: "fast", "hdf" or "nextgen". The last two also give the sizes of a packed stream.
+        """
+        sizes = [] if reader == "fast" else self.stored()[1:]
+        return {stream.name: stream.template(reader) for stream in [self, *sizes]}
+
+    def data_shape(self) -> list[int | None]:
+        """Return what a RETURNN dataset's ``get_data_shape`` says: the shape of a sequence without its first axis."""
+        return list(self.sequence_shape[1:])
+
+    def data_lengths(self, lengths: np.ndarray) -> np.ndarray:
+        """
+        Return what a RETURNN dataset's ``get_seq_length`` says: the size of the first axis, or 1 for a scalar.
+
+        :param lengths: of some sequences, as ``HDFReader.lengths`` gives them
+        """
+        return lengths * self.stored_rows()[0]
+
+    def expanded(self) -> Stream:
+        """Return the stream as the parser of ``NextGenHDFDataset`` gives it. For most kinds that is this very one."""
+        return self
+
+    def expand(self, sequence: np.ndarray) -> np.ndarray:
+        """
+        Return a sequence of the :meth:`expanded` stream.
+
+        :param sequence: as ``HDFReader`` gives it
+        """
+        return sequence
+
+    # A stream as a value
+
+    def arguments(self) -> dict[str, Any]:
+        """Return what identifies the stream in a Sisyphus hash."""
+        return changed_arguments(self._attributes(), inherited_defaults(type(self)))
+
+    @classmethod
+    def from_attributes(cls: type[_S], attributes: Mapping[str, Any]) -> _S:
+        """
+        Make a stream of this class without its constructor. The ``repr`` of a stream is a call of this.
+
+        :param attributes: those of another stream of the class, with the dtype as its name
+        """
+        stream = cls.__new__(cls)
+        vars(stream).update({"labels": None, "num_classes": None, **attributes, "dtype": np.dtype(attributes["dtype"])})
+        return stream
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in ("name", "shape", "dtype", "num_classes", "labels") and name in vars(self):
+            raise AttributeError(f"a stream's {name} cannot be changed; make a new stream")
+        super().__setattr__(name, value)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and other._attributes() == self._attributes()
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.shape, self.dtype))
+
+    def __str__(self) -> str:
+        classes = f", num_classes={self.num_classes}" if self.num_classes else ""
+        return f"<{type(self).__name__} {self.name!r}, shape={self.shape}, dtype={self.dtype}{classes}>"
+
+    def __repr__(self) -> str:
+        # i6_core writes arguments into a config by their repr, so this is code that needs no import before it.
+        cls = type(self)
+        module = cls.__module__
+        if module.startswith(f"{__package__}."):
+            module = str(__package__)  # It stays, wherever the class moves inside it.
+        attributes = {**vars(self), "dtype": self.dtype.name}
+        return f"__import__({module!r}, fromlist=['_']).{cls.__qualname__}.from_attributes({attributes!r})"
+
+    def _attributes(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    def _replaced(self: _S, **attributes: Any) -> _S:
+        stream = copy.copy(self)
+        vars(stream).update(attributes)
+        return stream
+
+    def _last_axis_size(self) -> int:
+        if self.shape and self.shape[-1]:
+            return int(self.shape[-1])
+        return 1
+
+    def _sizes_stream(self, count: int) -> Stream:
+        from .kinds import VectorStream  # It is derived from this class.
+
+        # SimpleHDFWriter calls the sizes of the input just "sizes".
+        name = "sizes" if self.name == INPUT_STREAM else f"{self.name}_sizes"
+        return VectorStream(name, count, "int32")
+
+    def _wrong_shape(self, rows: np.ndarray) -> DataError:
+        got = rows.shape if self.has_time_axis else rows.shape[1:]
+        expected = str(self.sequence_shape).replace("None", "T", 1).replace("None", "any")
+        return DataError(f"expected shape {expected}, got {got}; reshape the data or correct the stream")
+
+    def _row_shape(self, shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
+        variable_axes = shape.count(None) if self.has_time_axis else 0
+        if None in shape[variable_axes:] and variable_axes:
+            raise DataError(f"stream {self.name!r}: in the shape {shape}, None must come first; transpose the data")
+        return (*shape[:variable_axes], *(self._positive("each axis", size) for size in shape[variable_axes:]))
+
+    def _positive(self, what: str, number: object) -> int:
+        if not isinstance(number, numbers.Integral) or int(number) < 1:
+            raise DataError(f"stream {self.name!r}: {what} must be a positive integer, not {number!r}")
+        return int(number)
+
+    def _numeric(self, dtype: DTypeLike) -> np.dtype:
+        try:
+            if dtype is not None and np.dtype(dtype).kind in "biufc":
+                return np.dtype(np.dtype(dtype).name)  # The name drops a foreign byte order.
+        except TypeError:
+            pass
+        raise DataError(f"stream {self.name!r}: {dtype!r} is not a numeric dtype; use one like 'float32' or 'int32'")
+
+    def _check_dtype(self) -> None:
+        if self.num_classes and (self.dtype.kind not in "iu" or self.num_classes - 1 > np.iinfo(self.dtype).max):
+            raise DataError(
+                f"stream {self.name!r}: {self.dtype} cannot hold {self.num_classes} classes; use a dtype like int32"
+            )
+
+
+def stored_streams(streams: Iterable[Stream]) -> list[Stream]:
+    """
+    Return the ordinary streams that hold these in a block and in a file: each packed one becomes two.
+
+    :param streams: as the user sees them
+    """
+    return [stored for stream in streams for stored in stream.stored()]
