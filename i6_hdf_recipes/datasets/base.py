@@ -4,7 +4,6 @@ from __future__ import annotations
 
 __all__ = ["DataKey", "RandomAccessDataset", "local_path", "local_paths"]
 
-import functools
 from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
@@ -15,15 +14,21 @@ from ..errors import DataError
 from ..hdf.layout import declared_size
 from ..streams import Stream
 from ..support.files import as_list, path_of
-from ..support.tags import unpack_tags
+from ..support.tags import TagLookup, unpack_tags
 
 
 class DataKey(NamedTuple):
+    """One array per sequence, as a dataset gives it. A *position* is the number of a sequence in the whole corpus."""
+
     stream: Stream
     lengths: np.ndarray
-    """Of the first axis of each sequence, as signed integers; 1 for a scalar."""
+    """The size of the first axis at each position, as signed integers; 1 for a scalar."""
     read: Callable[[int], np.ndarray]
-    """By position in the corpus."""
+    """Takes a position, and returns a new array."""
+    declared: tuple[int, int] | None = None
+    """The (dim, ndim) to report, if it is not the stream's own."""
+    labels: Sequence[str] | None = None
+    """The labels to report, if they are not the stream's own."""
 
 
 class RandomAccessDataset(Dataset):
@@ -32,15 +37,30 @@ class RandomAccessDataset(Dataset):
 
     A subclass calls :meth:`_set_corpus` and :meth:`_add_key` in its constructor, and keeps each argument as
     ``self._<name>``: RETURNN pickles a dataset by calling its constructor again.
+
+    The public methods are those of RETURNN's ``Dataset``, and are documented there. Their ``seq_idx`` counts through
+    the epoch, and their ``corpus_seq_idx`` is our position. The base class may also be MiniReturnn's.
     """
 
+    # The constructor of RETURNN's base class sets these. That of MiniReturnn has no such options.
+    window = 1
+    shuffle_frames_of_nseqs = 0
+
     def _set_corpus(self, origin: str, tags: np.ndarray, sort_lengths: np.ndarray) -> None:
+        """
+        Say which sequences there are.
+
+        :param origin: names the corpus in messages
+        :param tags: the packed tag at each position
+        :param sort_lengths: the length at each position, for the orderings
+        """
         if self.shuffle_frames_of_nseqs:
             raise DataError(f"{type(self).__name__} cannot shuffle frames; remove shuffle_frames_of_nseqs")
         if not len(tags):
             raise DataError(f"{origin} holds no sequences; pass a file that does")
         self._origin = origin
         self._tags = tags
+        self._lookup = TagLookup(tags)
         self._sort_lengths = sort_lengths
         self._order: Sequence[int] = ()
         self._keys: dict[str, DataKey] = {}
@@ -49,12 +69,16 @@ class RandomAccessDataset(Dataset):
         self.num_outputs: dict[str, tuple[int, int]] = {}
 
     def _add_key(self, name: str, key: DataKey) -> None:
-        self._keys[name], self._readers[name], self.streams[name] = key, key.read, key.stream
-        self.num_outputs[name] = declared_size(key.stream)
-        if key.stream.labels is not None:
-            self.labels[name] = list(key.stream.labels)
+        """Offer a data key under this name."""
+        self._keys[name] = key
+        self._readers[name] = key.read
+        self.streams[name] = key.stream
+        self.num_outputs[name] = key.declared or declared_size(key.stream)
+        labels = key.stream.labels if key.labels is None else key.labels
+        if labels is not None:
+            self.labels[name] = list(labels)
         if name == "data":
-            self.num_inputs = self.num_outputs[name][0]
+            self.num_inputs = declared_size(key.stream)[0]
             if self.window > 1:
                 self._readers[name] = lambda position: self._sliding_window(key.read(position))
 
@@ -70,6 +94,10 @@ class RandomAccessDataset(Dataset):
             order = [self._position(tag) for tag in seq_list]
         else:
             order = self.get_seq_order_for_epoch(epoch, len(self._tags), self._sort_lengths.__getitem__)
+            # RETURNN has cut this order to the shard already. MiniReturnn leaves it to the dataset to take the share
+            # of its loader worker. An order that was given comes from a MetaDataset, and is such a share.
+            if hasattr(self, "is_sharding_enabled") and self.is_sharding_enabled():
+                order = self.apply_sharding(order)
         # Indexing a memoryview is much quicker than indexing the array.
         self._order = np.array(order, np.int64).data
         return True
@@ -93,7 +121,7 @@ class RandomAccessDataset(Dataset):
     # Sequences by their place in the epoch
 
     def load_seqs(self, start: int, end: int) -> None:
-        """Nothing is loaded ahead."""
+        """Do nothing, since :meth:`get_data` reads each array when it is asked for."""
 
     def get_data(self, seq_idx: int, key: str) -> np.ndarray:
         try:
@@ -102,6 +130,11 @@ class RandomAccessDataset(Dataset):
             raise self._no_such_key(key) from None
         return read(self._order[seq_idx])
 
+    def get_data_slice(self, seq_idx: int, key: str, start_frame: int, end_frame: int) -> np.ndarray:
+        if not self._stream(key).has_time_axis:  # A scalar or a vector belongs to every chunk as a whole.
+            return self.get_data(seq_idx, key)
+        return np.asarray(super().get_data_slice(seq_idx, key, start_frame, end_frame))
+
     def get_tag(self, sorted_seq_idx: int) -> str:
         tag: bytes = self._tags.item(self._order[sorted_seq_idx])
         return tag.decode()
@@ -109,7 +142,7 @@ class RandomAccessDataset(Dataset):
     def get_seq_length(self, seq_idx: int) -> NumbersDict:
         position = self._order[seq_idx]
         lengths = {name: key.lengths.item(position) for name, key in self._keys.items()}
-        return NumbersDict({"data": self._sort_lengths.item(position), **lengths})  # MetaDataset sorts by "data"
+        return NumbersDict({"data": self._sort_lengths.item(position), **lengths})  # MetaDataset sorts by "data".
 
     def get_estimated_seq_length(self, seq_idx: int) -> int:
         return int(self._sort_lengths[self._order[seq_idx]])
@@ -156,27 +189,25 @@ class RandomAccessDataset(Dataset):
         return self._stream(key).sparse
 
     def get_data_dim(self, key: str) -> int:
-        self._stream(key)
-        return int(self.num_outputs[key][0] * (self.window if key == "data" else 1))
+        self._stream(key)  # Refuses an unknown key.
+        dim = int(self.num_outputs[key][0])
+        return dim * self.window if key == "data" else dim
 
     def get_data_shape(self, key: str) -> list[int]:
-        """Without the first axis, for which RETURNN asks :meth:`get_seq_length`."""
+        """Return the shape without its first axis, for which RETURNN asks :meth:`get_seq_length`."""
         stream = self._stream(key)
         if key == "data" and self.window > 1:
             return [self.get_data_dim(key)]
         return list(stream.shape if stream.has_time_axis else stream.shape[1:])
 
-    @functools.cached_property
-    def _positions(self) -> dict[str, int]:
-        return {tag: position for position, tag in enumerate(unpack_tags(self._tags))}
-
     def _position(self, tag: str) -> int:
-        if tag not in self._positions:
+        position = self._lookup.find(tag)
+        if position < 0:
             raise _UnknownTagError(
                 f"{self._origin} has no sequence {tag!r}, but tags such as {self._tags[0].decode()!r}; "
                 "dump all inputs with the same segments"
             )
-        return self._positions[tag]
+        return position
 
     def _stream(self, key: str) -> Stream:
         if key not in self.streams:
@@ -188,18 +219,31 @@ class RandomAccessDataset(Dataset):
 
 
 class _UnknownTagError(DataError, KeyError):
-    """The stock datasets raise a KeyError."""
+    """Is also a ``KeyError``, which is what the stock datasets raise and their callers catch."""
 
-    __str__ = DataError.__str__
+    __str__ = DataError.__str__  # That of KeyError would put the message in quotes.
 
 
 def local_path(path: Any) -> str:
-    """A path, or the result of a callable such as a lazy ``DelayedCachedFile``."""
-    return path_of(path() if callable(path) and not hasattr(path, "get_path") else path)
+    """
+    Return the name of the file to open.
+
+    :param path: a path, or a callable that gives one, such as a lazy ``DelayedCachedFile``
+    """
+    return path_of(_called(path))
 
 
 def local_paths(paths: Any) -> list[str]:
-    """One or several of those, or a callable that gives them."""
-    return [
-        local_path(path) for path in as_list(paths() if callable(paths) and not hasattr(paths, "get_path") else paths)
-    ]
+    """
+    Return the names of the files to open.
+
+    :param paths: one or several of what :func:`local_path` takes, or a callable that gives them
+    """
+    return [local_path(path) for path in as_list(_called(paths))]
+
+
+def _called(value: Any) -> Any:
+    """Call a value if it is callable. A Sisyphus path is callable too, but stands for itself."""
+    if callable(value) and not hasattr(value, "get_path"):
+        return value()
+    return value

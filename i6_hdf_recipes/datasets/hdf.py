@@ -4,24 +4,22 @@ from __future__ import annotations
 
 __all__ = ["FastHDFDataset"]
 
-import math
 import re
 import warnings
-from typing import Any, Sequence
-
-import numpy as np
-from returnn.util.basic import cf
+from typing import Any, Mapping, Sequence
 
 from ..errors import DataError, DataWarning
-from ..hdf.layout import column_order, stored_rows
-from ..hdf.read.reader import HDFReader
-from ..streams import SegmentAlignmentStream, SparseStream
-from ..support.files import as_list
-from .base import DataKey, RandomAccessDataset, local_paths
+from ..hdf.layout import INPUT_STREAM
+from .base import DataKey, RandomAccessDataset
+from .side import CacheBudget, Side, SideOptions, parse_join
 
 
 class FastHDFDataset(RandomAccessDataset):
-    """Replaces ``HDFDataset`` or ``NextGenHDFDataset``: change the class and keep the arguments."""
+    """
+    Replaces ``HDFDataset`` or ``NextGenHDFDataset``: change the class and keep the arguments.
+
+    With ``join`` it also replaces a ``MetaDataset`` of them.
+    """
 
     def __init__(
         self,
@@ -31,69 +29,109 @@ class FastHDFDataset(RandomAccessDataset):
         input_stream_name: str | None = None,
         use_cache_manager: bool = False,
         cache_byte_size: int = 2**27,
+        *,
+        join: Sequence[Mapping[str, Any]] | None = None,
+        rename_streams: Mapping[str, str] | None = None,
         **kwargs: Any,
     ) -> None:
         """
-        :param files: paths, or callables that give them
-        :param streams: the streams to load; by default all
-        :param sort_by: the stream whose lengths the orderings use; by default the one that the stock reader uses
+        :param files: paths, or callables that give them. These files decide which sequences the dataset has.
+        :param streams: the streams to load from ``files``, by their names there; by default all
+        :param sort_by: the stream whose lengths the orderings use, by its new name; it may be a joined one. By default
+            it is the one of ``files`` that the stock reader would use.
         :param input_stream_name: as in ``NextGenHDFDataset``: this stream is also given as ``data``, and segment
             alignments are expanded to (class, end flag) pairs
-        :param use_cache_manager: as in ``HDFDataset``
+        :param use_cache_manager: as in ``HDFDataset``; it covers the joined files too
         :param cache_byte_size: streams of short sequences are held in memory as far as they fit into this; -1 for no
             limit. Long sequences are read as quickly from the file.
+        :param join: further files, whose streams are added to the sequences of the same tags. Each entry is a dict
+            with ``files``, and optionally its own ``streams`` and ``rename_streams``. It must have every tag of
+            ``files``, in any order, and may have more.
+        :param rename_streams: new names for streams of ``files``, such as ``{"data": "classes"}``
         :param kwargs: the options of every RETURNN dataset, such as ``seq_ordering``
         """
         super().__init__(**kwargs)
-        self.files = [cf(path) if use_cache_manager else path for path in local_paths(files)]
-        self._streams = None if streams is None else as_list(streams)
+        own = SideOptions.parse(files, streams, rename_streams, use_cache_manager)
+        joined = parse_join(join or [], use_cache_manager)
+        self.files = own.files
+        self._streams = own.streams
         self._sort_by = sort_by
         self._input_stream_name = input_stream_name
         self._use_cache_manager = False  # A copy of this dataset gets the cached paths.
         self._cache_byte_size = cache_byte_size
+        self._join = [options._asdict() for options in joined]
+        self._rename_streams = own.rename_streams
 
+        # These two need not be among the chosen streams. Without a join it is known beforehand which files have them.
         special = [name for name in (sort_by, input_stream_name) if name is not None]
-        needed = None if self._streams is None else list(dict.fromkeys(self._streams + special))
-        self.reader = HDFReader(self.files, needed, allow_repeated_tags=True)
-        self._free_cache = math.inf if cache_byte_size < 0 else cache_byte_size
-        first = self.reader.files[0]
-        names = column_order(self.reader.streams if self._streams is None else self._streams)
-        expands = input_stream_name is not None or not first.has_flat_layout
-        keys = {name: self._key(name, expands) for name in dict.fromkeys(names + special)}
-        if not names or (input_stream_name not in (None, "data") and "data" in names):
-            raise DataError(f"{first.path}: streams must name some, and with input_stream_name not 'data'; got {names}")
+        leader = Side(own, also=() if joined else special)
+        self.reader = leader.reader
+        self._sides = [leader, *map(Side, joined)]
+        owners = self._owners_of_keys()
+        names = list(owners)
+        owners.update({name: self._owner_of_unchosen(name) for name in special if name not in owners})
+        # A reader closes its files when it is dropped, so the dataset keeps every side.
+        self._all_sides = list(dict.fromkeys([*self._sides, *owners.values()]))
+        for side in self._all_sides[1:]:
+            side.follow(leader)
 
+        cache = CacheBudget(cache_byte_size)
+        keys = {name: side.key(name, cache, as_nextgen=input_stream_name is not None) for name, side in owners.items()}
         sorting = keys[(special + names)[0]]
-        if not sorting.stream.has_time_axis and re.match("sort|laplace", str(self.seq_ordering)):
-            message = f"{first.path}: stream {sorting.stream.name!r} has no lengths to sort by; set sort_by to another"
-            warnings.warn(message, DataWarning, stacklevel=2)
-        self._set_corpus(first.path, self.reader.packed_tags, sorting.lengths)
+        self._set_corpus(leader.path, leader.reader.packed_tags, sorting.lengths)
         if input_stream_name is not None:
             self.window = 1  # NextGenHDFDataset ignores it.
-            self._add_key("data", keys[input_stream_name])
+            self._add_key(INPUT_STREAM, keys[input_stream_name])
         for name in names:
             self._add_key(name, keys[name])
-            column = first.columns[name]
-            if first.description is None and first.has_flat_layout:  # Report what the other writer has declared.
-                self.num_outputs[name] = column.declared[0], self.num_outputs[name][1]
-                if column.labels is not None:
-                    self.labels[name] = column.labels
+        self._warn_of_useless_sorting(sorting)
+        self._warn_of_repeated_tags()
 
-    def _key(self, name: str, expands_segments: bool) -> DataKey:
-        size = self.reader.cache_bytes(name)
-        is_cached = size <= self._free_cache
-        self._free_cache -= size * is_cached
-        read, stream = self.reader.reader_of(name, cached=is_cached), self.reader.streams[name]
-        if not (expands_segments and isinstance(stream, SegmentAlignmentStream)):
-            return DataKey(stream, self.reader.lengths(name) * stored_rows(stream)[0], read)
-        lengths = np.array([2 * int(read(position)[:, 1].sum()) for position in range(len(self.reader))], np.int64)
-        frames = SparseStream(name, stream.num_classes, stream.dtype, labels=stream.labels)
-        return DataKey(frames, lengths, lambda position: _class_and_end_flag(read(position)))
+    def _owners_of_keys(self) -> dict[str, Side]:
+        """Return the side that gives each data key, and refuse names that clash."""
+        owners: dict[str, Side] = {}
+        for side in self._sides:
+            for name in side.names:
+                if name in owners:
+                    raise DataError(
+                        f"two streams would be named {name!r}, in {owners[name].path} and in {side.path}; "
+                        "give one another name with rename_streams, or leave it out with streams"
+                    )
+                owners[name] = side
+        if not owners:
+            raise DataError(f"{self._sides[0].path}: no streams were chosen; name some in streams, or leave it out")
+        if self._input_stream_name not in (None, INPUT_STREAM) and INPUT_STREAM in owners:
+            raise DataError(
+                f"{owners[INPUT_STREAM].path} has a stream 'data', which input_stream_name would hide; "
+                "leave out input_stream_name, or give that stream another name with rename_streams"
+            )
+        return owners
 
+    def _owner_of_unchosen(self, name: str) -> Side:
+        """Return the first side whose files have a stream that is no data key."""
+        for side in self._sides:
+            if owner := side.with_stream(name):
+                return owner
+        names = [name for side in self._sides for name in side.names]
+        paths = " joined with ".join(side.path for side in self._sides)
+        raise DataError(f"{paths} has no stream {name!r}; choose from {names}")
 
-def _class_and_end_flag(segments: np.ndarray) -> np.ndarray:
-    durations = segments[:, 1].astype(np.int64)
-    frames = np.zeros((durations.sum(), 2), segments.dtype)
-    frames[:, 0] = np.repeat(segments[:, 0], durations)
-    frames[np.cumsum(durations[durations > 0]) - 1, 1] = 1
-    return frames.ravel()
+    def _warn_of_useless_sorting(self, sorting: DataKey) -> None:
+        if not sorting.stream.has_time_axis and re.match("sort|laplace", str(self.seq_ordering)):
+            message = (
+                f"{self._origin}: stream {sorting.stream.name!r} has no lengths to sort by; set sort_by to another"
+            )
+            warnings.warn(message, DataWarning, stacklevel=3)
+
+    def _warn_of_repeated_tags(self) -> None:
+        leader, *joined = self._sides
+        if not self.unique_seq_tags and (repeat := leader.repeated_tag()):
+            message = (
+                f"{repeat}. An epoch has each of its sequences, but a look-up by tag, as in MetaDataset, finds only "
+                "the last; set unique_seq_tags=True, or convert the files with on_repeated"
+            )
+            warnings.warn(message, DataWarning, stacklevel=3)
+        for side in joined:
+            if side.is_rearranged and (repeat := side.repeated_tag()):
+                message = f"{repeat}. The join takes only the last of its sequences; convert the files with on_repeated"
+                warnings.warn(message, DataWarning, stacklevel=3)

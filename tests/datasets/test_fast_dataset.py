@@ -129,10 +129,18 @@ def test_chunking():
     assert len(chunks[0]) > len(TAGS)
 
 
+def test_a_chunk_has_its_frames_and_all_of_a_stream_without_time():
+    dataset = init_dataset(fast(write("a.hdf", ODD_STREAMS, ODD)))
+    dataset.init_seq_order(epoch=1)
+    chunk = {key: dataset.get_data_slice(3, key, 1, 2).tolist() for key in ("audio", "speaker", "vector", "weight")}
+    assert chunk == {"audio": [[-3]], "speaker": 1, "vector": [1, 2, 3], "weight": 1.5}
+
+
 def test_files_of_simple_hdf_writer_with_repeated_tags_and_a_window():
     sequences = {tag: {"data": data["features"], "classes": data["classes"]} for tag, data in SEQUENCES.items()}
     write_simple("a.hdf", sequences, 3, 2, extra_type={"classes": (5, 1, "int32")}, labels=list("abc"))
-    ours, theirs = assert_like_stock(["a.hdf", shutil.copy("a.hdf", "b.hdf")], seq_ordering="sorted")
+    with pytest.warns(DataWarning, match="the tag 'c/ü/0' occurs in both a.hdf and b.hdf"):
+        ours, theirs = assert_like_stock(["a.hdf", shutil.copy("a.hdf", "b.hdf")], seq_ordering="sorted")
     assert (ours.labels, ours.get_all_tags()) == (theirs.labels, theirs.get_all_tags())
     assert_like_stock(["a.hdf", "b.hdf"], unique_seq_tags=True)
     assert_same(*(epoch_of({**fast(["a.hdf"], window=3), "class": name}) for name in (FastHDFDataset, "HDFDataset")))
@@ -153,9 +161,9 @@ def test_a_choice_of_streams_and_of_the_one_to_sort_by(files):
         fast(lambda: [lambda: files[0], *files[1:]], streams=["classes"], sort_by="features", seq_ordering="sorted")
     )
     assert_same(sequences, {tag: {"classes": SEQUENCES[tag]["classes"]} for tag in tags})
-    with refused("0.hdf", "'typo'"):
+    with refused("has no stream 'typo'", "0.hdf"):
         FastHDFDataset(files, sort_by="typo")
-    with refused("0.hdf", "'absent'", "c/ü/0"):
+    with refused("has no sequence 'absent'", "0.hdf", "c/ü/0"):
         epoch_of(fast(files), seq_list=["absent"])
 
 
@@ -183,11 +191,16 @@ def test_no_dummy_axes_and_arrays_of_its_own(cache_byte_size):
     assert [dataset.get_data_shape(key) for key in ("cube", "pairs", "speaker")] == [[2, 3], [2], []]
 
 
-def test_use_cache_manager(files, monkeypatch):
+def install_cache_manager(monkeypatch):
+    """Put a cf on the PATH that copies each file to <file>.local."""
     os.mkdir("bin")
     os.chmod(text_file("bin/cf", '#!/bin/sh\ncp "$1" "$1.local" && echo "$1.local"\n'), 0o700)
     monkeypatch.setenv("PATH", os.path.abspath("bin"), prepend=os.pathsep)
     monkeypatch.setattr("socket.gethostname", lambda: "cn-1")  # an i6 node
+
+
+def test_use_cache_manager(files, monkeypatch):
+    install_cache_manager(monkeypatch)
     dataset = init_dataset(fast(files, use_cache_manager=True))
     assert [file.path for file in dataset.reader.files] == [f"{file}.local" for file in files]
     assert_same(epoch_of(pickle.loads(pickle.dumps(dataset))), SEQUENCES)

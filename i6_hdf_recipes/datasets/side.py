@@ -1,0 +1,218 @@
+"""One side of a ``FastHDFDataset``'s join: some HDF files, the streams chosen from them, and their new names."""
+
+from __future__ import annotations
+
+__all__ = ["CacheBudget", "Side", "SideOptions", "parse_join"]
+
+import math
+from typing import Any, Mapping, NamedTuple, Sequence
+
+import numpy as np
+from returnn.util.basic import cf
+
+from ..errors import DataError
+from ..hdf.layout import column_order, declared_size, stored_rows
+from ..hdf.read.reader import HDFReader
+from ..streams import SegmentAlignmentStream, SparseStream
+from ..support.files import as_list
+from ..support.tags import TagLookup, first_repeat
+from .base import DataKey, local_paths
+
+
+class SideOptions(NamedTuple):
+    """What a config says about one side. The fields are the keys of an entry of ``join``."""
+
+    files: list[str]
+    streams: list[str] | None
+    """By their names in the files. None stands for all."""
+    rename_streams: dict[str, str]
+
+    @classmethod
+    def parse(cls, files: Any, streams: Any, rename_streams: Any, use_cache_manager: bool) -> SideOptions:
+        """
+        Turn the options into plain values, which can be pickled for a loader's worker.
+
+        :param files: paths, or callables that give them
+        :param streams: one name, several, or None
+        :param rename_streams: a mapping from old names to new ones, or None
+        :param use_cache_manager: whether to replace each path by that of the cache manager's local copy
+        """
+        paths = local_paths(files)
+        if use_cache_manager:
+            paths = [cf(path) for path in paths]
+        renames = rename_streams or {}
+        if not isinstance(renames, Mapping) or not all(name and isinstance(name, str) for name in renames.values()):
+            raise DataError(f"rename_streams must map old names to new ones, as {{'data': 'classes'}}; got {renames!r}")
+        return cls(paths, None if streams is None else as_list(streams), dict(renames))
+
+
+def parse_join(join: Any, use_cache_manager: bool) -> list[SideOptions]:
+    """
+    Check the option ``join``, and return the options of each of its sides.
+
+    :param join: a list of dicts, or one dict
+    :param use_cache_manager: whether to replace each path by that of the cache manager's local copy
+    """
+    sides = []
+    for entry in [join] if isinstance(join, Mapping) else as_list(join):
+        if not isinstance(entry, Mapping) or "files" not in entry:
+            raise DataError(f"an entry of join names no files: {entry!r}; write it as {{'files': [...]}}")
+        if unknown := [key for key in entry if key not in SideOptions._fields]:
+            raise DataError(
+                f"an entry of join has the unknown option {unknown[0]!r}; it takes only {list(SideOptions._fields)}, "
+                "and all other options belong to the dataset itself"
+            )
+        sides.append(
+            SideOptions.parse(entry["files"], entry.get("streams"), entry.get("rename_streams"), use_cache_manager)
+        )
+    return sides
+
+
+class CacheBudget:
+    """The memory that all sides of a dataset together may spend on holding streams."""
+
+    def __init__(self, size: int) -> None:
+        """:param size: in bytes; negative for no limit"""
+        self._free = math.inf if size < 0 else size
+
+    def take(self, size: int) -> bool:
+        """
+        Set memory aside if that much is left, and return whether it was.
+
+        :param size: in bytes
+        """
+        if size > self._free:
+            return False
+        self._free -= size
+        return True
+
+
+class Side:
+    """The open files of one side. Its methods take the names that streams have after renaming."""
+
+    def __init__(self, options: SideOptions, also: Sequence[str] = ()) -> None:
+        """
+        :param options: the files, and what to take from them
+        :param also: streams to open although they may not be among the chosen ones, such as the one to sort by
+        """
+        self.options = options
+        self._stored_names = {new: old for old, new in options.rename_streams.items()}
+        needed = None
+        if options.streams is not None:
+            needed = list(dict.fromkeys([*options.streams, *map(self._stored_name, also)]))
+        # A side without any stream still has tags to give, and the reader wants at least one stream.
+        self.reader = HDFReader(options.files, needed or None, allow_repeated_tags=True)
+        self._first_file = self.reader.files[0]
+        self.path = self._first_file.path
+        """Names this side in messages."""
+        self._positions: np.ndarray | None = None
+
+        for name in options.rename_streams:
+            if name not in self._first_file.columns:
+                raise DataError(
+                    f"{self.path} has no stream {name!r} to rename; choose from {list(self._first_file.columns)}"
+                )
+        chosen = list(self.reader.streams if options.streams is None else dict.fromkeys(options.streams))
+        self.names = column_order(map(self._new_name, chosen))
+        """The data keys that this side gives."""
+        self._stored_names = {self._new_name(name): name for name in [*self.reader.streams, *chosen]}
+
+    @property
+    def is_rearranged(self) -> bool:
+        """Whether this side follows another whose tags are not the same ones in the same order."""
+        return self._positions is not None
+
+    def with_stream(self, name: str) -> Side | None:
+        """
+        Return a side on these files that can give a stream, whether it was chosen or not; None if they lack it.
+
+        :param name: of the stream
+        """
+        if name in self._stored_names:
+            return self
+        if name in map(self._new_name, self._first_file.columns):
+            return Side(self.options._replace(streams=[]), also=[name])
+        return None
+
+    def follow(self, leader: Side) -> None:
+        """
+        Give the sequences at the positions that their tags have in another side.
+
+        :param leader: the side that decides which sequences the dataset has
+        """
+        wanted, tags = leader.reader.packed_tags, self.reader.packed_tags
+        if np.array_equal(wanted, tags):
+            return
+        positions = TagLookup(tags).find_all(wanted)
+        missing = np.flatnonzero(positions < 0)
+        if len(missing):
+            example = f"tags such as {self.reader.tag(0)!r}" if len(tags) else "no sequences"
+            first = int(missing[0])
+            raise DataError(
+                f"the joined {self.path} lacks {len(missing)} of the {len(wanted)} tags, such as "
+                f"{leader.reader.tag(first)!r} of {leader.reader.file_of(first).path}; it has {example}. "
+                "Dump both with the same segments, or put the one with fewer tags into files and join the other"
+            )
+        self._positions = positions
+
+    def repeated_tag(self) -> str | None:
+        """Return a sentence on the first tag that occurs again, or None if all differ."""
+        repeat = first_repeat(self.reader.packed_tags)
+        if repeat is None:
+            return None
+        first, second = (self.reader.file_of(position).path for position in repeat)
+        where = f"twice in {first}" if first == second else f"in both {first} and {second}"
+        return f"the tag {self.reader.tag(repeat[0])!r} occurs {where}"
+
+    def key(self, name: str, cache: CacheBudget, as_nextgen: bool) -> DataKey:
+        """
+        Make the data key of a stream.
+
+        :param name: of the stream
+        :param cache: pays for holding the stream in memory, if it can
+        :param as_nextgen: whether the dataset stands in for a ``NextGenHDFDataset``
+        """
+        stored = self._stored_name(name)
+        read = self.reader.reader_of(stored, cached=cache.take(self.reader.cache_bytes(stored)))
+        stream = self.reader.streams[stored].renamed(name)
+        key = DataKey(stream, self.reader.lengths(stored) * stored_rows(stream)[0], read)
+
+        has_flat_layout = self._first_file.has_flat_layout
+        if isinstance(stream, SegmentAlignmentStream) and (as_nextgen or not has_flat_layout):
+            key = _expanded_segments(key)
+        if self._first_file.description is None and has_flat_layout:
+            # HDFDataset reports what another writer has declared, even where that is only a placeholder.
+            column = self._first_file.columns[stored]
+            key = key._replace(declared=(column.declared[0], declared_size(key.stream)[1]), labels=column.labels)
+        if self._positions is not None:
+            key = _rearranged(key, self._positions)
+        return key
+
+    def _new_name(self, stored_name: str) -> str:
+        return self.options.rename_streams.get(stored_name, stored_name)
+
+    def _stored_name(self, name: str) -> str:
+        return self._stored_names.get(name, name)
+
+
+def _rearranged(key: DataKey, positions: np.ndarray) -> DataKey:
+    """Return a key whose sequence ``n`` is the given key's sequence ``positions[n]``."""
+    read, position_of = key.read, positions.data  # Indexing a memoryview is much quicker than indexing the array.
+    return key._replace(lengths=key.lengths[positions], read=lambda position: read(position_of[position]))
+
+
+def _expanded_segments(key: DataKey) -> DataKey:
+    """Return a key that gives a segment alignment frame by frame, as ``NextGenHDFDataset`` does."""
+    stream, read = key.stream, key.read
+    num_frames = np.array([read(position)[:, 1].sum() for position in range(len(key.lengths))], np.int64)
+    frames = SparseStream(stream.name, stream.num_classes, stream.dtype, labels=stream.labels)
+    return DataKey(frames, 2 * num_frames, lambda position: _classes_and_end_flags(read(position)))
+
+
+def _classes_and_end_flags(segments: np.ndarray) -> np.ndarray:
+    """Turn rows of class and duration, such as [[7, 2], [4, 1]], into two numbers a frame: [7, 0, 7, 1, 4, 1]."""
+    durations = segments[:, 1].astype(np.int64)
+    frames = np.zeros((durations.sum(), 2), segments.dtype)
+    frames[:, 0] = np.repeat(segments[:, 0], durations)
+    frames[np.cumsum(durations[durations > 0]) - 1, 1] = 1
+    return frames.ravel()
