@@ -1,58 +1,84 @@
-"""Vocabulary files, read without ``eval``."""
+"""Vocabulary files, which give each token an id. None is ever evaluated or unpickled."""
 
 from __future__ import annotations
 
 __all__ = ["Vocabulary", "load_returnn_vocabulary", "read_vocabulary"]
 
 import ast
-import itertools
 import json
-import os
-import pickletools
 import re
-import tempfile
 import warnings
-from typing import Any, Iterator, Mapping, NamedTuple
+from typing import TYPE_CHECKING, Any, Mapping, NamedTuple
 
-from ...errors import DataError, require
-from ...support.atomic import write_text
-from ...support.files import AnyPath, path_of, read_bytes, read_lines, read_text
-from ...support.hashing import resolved
+from ...errors import DataError, DataWarning
+from ...support.files import AnyPath, path_of, read_text
+from .pickled import is_pickle, pickled_entries
+
+if TYPE_CHECKING:
+    from .subwords import ReturnnVocabulary
 
 MAX_CLASSES = 2**25
+
+# A list of tokens may start with "{" or "[" too. So a dict is known by its first key and colon, after any comments,
+# and a JSON list by its first string.
 _DICT = re.compile(r"""\s*(#[^\n]*\n\s*)*\{\s*(#[^\n]*\n\s*)*(u?'(\\.|[^'\\\n])*'|u?"(\\.|[^"\\\n])*")\s*:""")
 _LIST = re.compile(r"""\s*\[\s*"(\\.|[^"\\\n])*"\s*[,\]]""")
-_PICKLE_STRUCTURE = re.compile("PROTO|FRAME|MARK|(EMPTY_)?DICT|SETITEMS?|MEMOIZE|.*PUT|STOP")
+_TOKEN_AND_NUMBER = re.compile(r"[ \t]*([^ \t]+)[ \t]+([0-9]{1,18})[ \t]*")
+_SPACE_AND_NUMBER = re.compile(r" [ \t]?([0-9]{1,18})[ \t]*")
+_PIECE_AND_SCORE = re.compile(r"([^\t]+)\t(0|-[0-9][0-9.e+-]*)[ \t]*")
+_ENOUGH_TO_TELL = 10
+"""Among this many counts, some are equal or one is large."""
 
 
 class Vocabulary(NamedTuple):
+    """The content of a vocabulary file."""
+
     path: str
     ids: dict[str, int]
+    """Several tokens may share an id, and an id may have no token."""
 
     def labels(self) -> list[str]:
-        """A name for each class: the first token with its id, or "" for an id that none has."""
+        """Return a name for each class: the first token with its id, or "" for an id that none has."""
         labels = [""] * (max(self.ids.values()) + 1)
         for token, number in reversed(self.ids.items()):
             labels[number] = token
         return labels
 
     def unknown_id(self, unknown: str | None) -> int:
-        """The id of the token that stands for unknown ones, or -1 if there is to be none."""
-        if unknown is not None and unknown not in self.ids:
+        """
+        Return the id that tokens outside the vocabulary get, or -1 if they are an error.
+
+        :param unknown: the token that stands for them, or None
+        """
+        if unknown is None:
+            return -1
+        if unknown not in self.ids:
             raise DataError(f"the unknown label {unknown!r} is not in {self.path}; add it or name another")
-        return -1 if unknown is None else self.ids[unknown]
+        return self.ids[unknown]
 
     def missing(self, token: str) -> str:
+        """
+        Return the message for a token outside the vocabulary.
+
+        :param token: as the text has it
+        """
         return f"the token {token!r} is not in {self.path}; add it, or name an unknown label with the option unknown"
 
 
 def read_vocabulary(path: AnyPath) -> Vocabulary:
-    """Read a JSON, Python or pickled dict from token to id, a JSON list, or a file with one token per line."""
+    """
+    Read a vocabulary in any of its forms.
+
+    :param path: a JSON, Python or pickled dict from token to id; a JSON list; or lines that each hold a token, a token
+        and its id, or a piece and its score, as SentencePiece writes them
+    """
     name = path_of(path)
     ids: dict[str, int] = {}
     for token, number in _entries(path):
         if not isinstance(token, str) or type(number) is not int or not 0 <= number < MAX_CLASSES:
-            raise DataError(f"{name}: {token!r} has the id {number!r}; map strings to integers in 0..{MAX_CLASSES - 1}")
+            raise DataError(
+                f"{name}: {token!r:.80} has the id {number!r:.80}; map strings to integers in 0..{MAX_CLASSES - 1}"
+            )
         if ids.setdefault(token, number) != number:
             raise DataError(f"{name}: the token {token!r} is listed twice; remove one")
     if not ids:
@@ -60,98 +86,139 @@ def read_vocabulary(path: AnyPath) -> Vocabulary:
     return Vocabulary(name, ids)
 
 
-def load_returnn_vocabulary(options: Mapping[str, Any]) -> Any:
-    """One of RETURNN's vocabularies. It gets clean copies of the text files, which it would ``eval`` or misread."""
-    module = require("returnn.datasets.util.vocabulary", "returnn")
-    options = resolved(options)
-    if options.get("class") == "SentencePieces":
-        require("sentencepiece", "returnn")
-    with tempfile.TemporaryDirectory() as folder:
-        safe = dict(options)
-        if options.get("vocab_file"):
-            safe["vocab_file"] = os.path.join(folder, "vocab")
-            write_text(safe["vocab_file"], [ascii(read_vocabulary(options["vocab_file"]).ids)])
-        if options.get("bpe_file"):
-            safe["bpe_file"] = os.path.join(folder, "codes")
-            write_text(safe["bpe_file"], _bpe_codes(options["bpe_file"]))
-        try:
-            return module.Vocabulary.create_vocab(**safe)
-        except (AssertionError, KeyError, TypeError, ValueError, RuntimeError, OSError) as error:
-            raise DataError(f"RETURNN cannot make the vocabulary {options}: {error!r}; check these options") from error
+def load_returnn_vocabulary(options: Mapping[str, Any]) -> ReturnnVocabulary:
+    """
+    Make one of RETURNN's vocabularies, outside a dump.
 
+    :param options: as in a RETURNN config
+    """
+    from .subwords import ReturnnVocabulary
 
-def _bpe_codes(path: str) -> Iterator[str]:
-    lines = list(read_lines(path))
-    if not lines:
-        raise DataError(f"the BPE file {path} is empty; learn the codes again")
-    for number, line in lines:
-        if len(line.split()) != 2:
-            raise DataError(
-                f"{path}, line {number}: expected two symbols to merge, not {line[:80]!r}; pass subword-nmt's codes"
-            )
-        yield line + "\n"
+    return ReturnnVocabulary(options)
 
 
 def _entries(path: AnyPath) -> list[tuple[Any, Any]]:
-    name = path_of(path)
-    if re.search(r"\.(pkl|pickle)(\.gz)?$", name):
-        return _pickled(name)
-    text = read_text(path)
-    if re.fullmatch(r"\s*(\{\s*\}|\[\s*\])?\s*", text):
+    """Return the unchecked pairs of token and id."""
+    if is_pickle(path):
+        return pickled_entries(path)
+    name, text = path_of(path), read_text(path)
+    if "".join(text.split(None, 2)) in ("", "{}", "[]"):
         return []
-    is_literal = _DICT.match(text) or _LIST.match(text) or re.search(r"\.(json|py)(\.gz)?$", name)
-    return _literal(text, name) if is_literal else _lines(text, name)
-
-
-def _pickled(name: str) -> list[tuple[Any, Any]]:
-    """Lists the strings and numbers in a pickle, without running it."""
-    data = bytes(read_bytes(name))
-    values = []
-    try:
-        for operation, value, _ in pickletools.genops(data):
-            if re.search("UNICODE|INT", operation.name):
-                values.append(value)
-            elif not _PICKLE_STRUCTURE.fullmatch(operation.name):
-                raise ValueError(f"it has the operation {operation.name}")
-    except ValueError as error:
-        raise DataError(
-            f"{name} is not a pickled plain dict from str to int ({error}); save the vocabulary as JSON"
-        ) from error
-    return list(itertools.zip_longest(values[::2], values[1::2]))
+    if _DICT.match(text) or _LIST.match(text) or re.search(r"\.(json|py)(\.gz)?$", name):
+        return _literal_entries(text, name)
+    return _line_entries(text, name)
 
 
 class _Pairs(list):
     """The items of a JSON object, in which a key may repeat."""
 
 
-def _literal(text: str, name: str) -> list[tuple[Any, Any]]:
+def _literal_entries(text: str, name: str) -> list[tuple[Any, Any]]:
+    """Read a dict or list, in JSON or as a Python literal."""
     try:
         try:
             value = json.loads(text, object_pairs_hook=_Pairs)
         except ValueError:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # about escapes such as "\ "
-                node = ast.parse(text.strip(), mode="eval").body
-            if isinstance(node, ast.Dict):
-                return [(ast.literal_eval(k or node), ast.literal_eval(v)) for k, v in zip(node.keys, node.values)]
-            value = ast.literal_eval(node)
+            value = _python_literal(text)
         if not isinstance(value, list):
             raise ValueError(f"it holds a {type(value).__name__}")
-        return value if isinstance(value, _Pairs) else [(token, number) for number, token in enumerate(value)]
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError) as error:
         raise DataError(
             f"{name} is neither JSON nor a Python dict of plain literals ({error}); write it as {{'token': 0, ...}}"
         ) from error
+    if isinstance(value, _Pairs):
+        return value
+    return [(token, number) for number, token in enumerate(value)]
 
 
-def _lines(text: str, name: str) -> list[tuple[str, int]]:
-    tokens = []
-    for number, line in enumerate(text.split("\n"), start=1):
-        token = line.strip(" \t")
-        if " " in token or "\t" in token:
-            raise DataError(
-                f"{name}, line {number}: {token[:80]!r} is more than one token; remove counts and ids, or use a dict"
-            )
-        if token:
-            tokens.append(token)
-    return [(token, number) for number, token in enumerate(tokens)]
+def _python_literal(text: str) -> Any:
+    """Work like ``ast.literal_eval``, but give a dict as its pairs, so that a repeated key is noticed."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Python warns of unknown escapes such as "\ ", and keeps them as they are.
+        node = ast.parse(text.strip(), mode="eval").body
+    if not isinstance(node, ast.Dict):
+        return ast.literal_eval(node)
+    pairs = _Pairs()
+    for key, value in zip(node.keys, node.values):
+        if key is None:
+            raise ValueError("it unpacks another dict with **")
+        pairs.append((ast.literal_eval(key), ast.literal_eval(value)))
+    return pairs
+
+
+def _line_entries(text: str, name: str) -> list[tuple[str, int]]:
+    """Read a file with a line per token."""
+    lines = text.rstrip(" \t\n").split("\n")
+    tokens = [line.strip(" \t") for line in lines]
+    if any(" " in token or "\t" in token for token in tokens):
+        filled = {number: line for number, line in enumerate(lines, start=1) if line.strip(" \t")}
+        pieces = _scored_pieces(list(filled.values()))
+        if pieces is None:
+            return _tokens_with_ids(filled, name)
+    else:
+        pieces = [token for token in tokens if token]
+    if len(pieces) < len(lines):
+        warnings.warn(
+            f"{name}, line {tokens.index('') + 1} is blank and gets no id, so the tokens below it have lower ids than "
+            f"in a program that counts every line ({len(lines) - len(pieces)} blank in all); remove it, or use a dict",
+            DataWarning,
+            stacklevel=2,
+        )
+    return [(token, number) for number, token in enumerate(pieces)]
+
+
+def _scored_pieces(lines: list[str]) -> list[str] | None:
+    """Return the pieces of SentencePiece's ``.vocab`` file, or None for another file. No id or count is negative."""
+    pieces, has_negative_score = [], False
+    for line in lines:
+        match = _PIECE_AND_SCORE.fullmatch(line)
+        if match is None:
+            return None
+        pieces.append(match[1])
+        has_negative_score |= match[2] != "0"
+    return pieces if has_negative_score else None
+
+
+def _tokens_with_ids(lines: dict[int, str], name: str) -> list[tuple[str, int]]:
+    """Read lines such as ``rain 2``, as Kaldi and k2 write them. They are given by their numbers."""
+    entries, odd = [], []
+    for number, line in lines.items():
+        if match := _TOKEN_AND_NUMBER.fullmatch(line):
+            entries.append((match[1], int(match[2])))
+        elif match := _SPACE_AND_NUMBER.fullmatch(line):  # A list of characters has the space as a token.
+            entries.append((" ", int(match[1])))
+        else:
+            odd.append(number)
+    if len(odd) > len(entries):  # This is rather a plain list in which a token holds a space.
+        number = next(number for number, line in lines.items() if re.search("[ \t]", line.strip(" \t")))
+        raise DataError(
+            f"{name}, line {number}: {lines[number][:80]!r} is more than one token; give each line only a token, or "
+            "each a token and its id, or use a dict"
+        )
+    if odd:
+        raise DataError(
+            f"{name}, line {odd[0]}: {lines[odd[0]][:80]!r} is not a token and its id, unlike most lines; correct it"
+        )
+    if not _are_ids([number for _, number in entries]):
+        first = next(iter(lines))
+        raise DataError(
+            f"{name}, line {first}: {lines[first][:80]!r} is more than one token, and the numbers may be counts, not "
+            "ids. To number the tokens by line, remove the numbers (for fairseq's ids, also put <s>, <pad>, </s> and "
+            "<unk> first); if they are ids, use a JSON dict"
+        )
+    return entries
+
+
+def _are_ids(numbers: list[int]) -> bool:
+    """
+    Tell ids from counts. In doubt they are counts, since those are refused.
+
+    ``0 0 2 1`` are ids. ``2 1 1 0`` are counts, since they fall; so are ``1 2 3``, which lack the 0, and
+    ``1 0 1 1 0``, where most are shared. ``1 2 ... 30`` are ids again: so many counts would not all differ.
+    """
+    distinct = set(numbers)
+    if len(numbers) > 1 and numbers == sorted(numbers, reverse=True):
+        return False
+    if distinct == set(range(len(distinct))):
+        return 2 * len(distinct) >= len(numbers)
+    return len(distinct) == len(numbers) >= _ENOUGH_TO_TELL and max(numbers) < 2 * len(numbers)

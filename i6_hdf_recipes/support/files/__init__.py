@@ -6,6 +6,7 @@ __all__ = [
     "TextFile",
     "as_list",
     "codec_name",
+    "decode",
     "files_below",
     "find_beside",
     "is_gzipped",
@@ -19,6 +20,6 @@ __all__ = [
     "with_fallback",
 ]
 
-from .encodings import TextFile, codec_name, with_encoding, with_fallback
+from .encodings import TextFile, codec_name, decode, with_encoding, with_fallback
 from .paths import AnyPath, Paths, as_list, files_below, find_beside, path_of, stands_for_list
 from .text import is_gzipped, open_input, read_bytes, read_lines, read_text

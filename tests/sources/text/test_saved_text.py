@@ -48,7 +48,7 @@ FILES = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:.*read as Latin-1")
+@pytest.mark.filterwarnings("ignore:.*(read as Latin-1|is blank and gets no id)")
 @pytest.mark.parametrize("kind", FILES)
 def test_every_way_to_save_it(kind):
     content, use = FILES[kind]
