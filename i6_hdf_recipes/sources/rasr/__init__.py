@@ -3,4 +3,5 @@
 __all__ = ["FactoredHybridSource", "RasrAlignmentSource", "RasrFeatureSource"]
 
 from .factored import FactoredHybridSource
-from .sources import RasrAlignmentSource, RasrFeatureSource
+from .features import RasrFeatureSource
+from .labels import RasrAlignmentSource

@@ -11,9 +11,10 @@ import numpy as np
 
 from ...errors import DataError
 from ...support.arrays import offsets_of, split_by_size
-from .allophones import Labeler
+from .allophones import Allophones
 from .archive import RESTORE
 from .flow import ALIGNMENT, STAMP_BYTES, Cursor
+from .labeler import Labeler
 
 PLAIN, WITH_ALPHABET, EMISSIONS = b"ALIGNRLE", b"AALPHRLE", b"ALIGNEMI"
 WEIGHTED = 2**31
@@ -66,7 +67,7 @@ def is_empty_alignment(content: memoryview) -> bool:
 
 class _AnyLabel(Labeler):
     def __init__(self) -> None:
-        super().__init__(lambda state: 0, lambda emission: 0, None)
+        super().__init__(lambda state: 0, lambda emission: 0, Allophones())
         self.by_id = self.by_emission
 
 

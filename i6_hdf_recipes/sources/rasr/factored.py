@@ -4,21 +4,37 @@ from __future__ import annotations
 
 __all__ = ["FactoredHybridSource"]
 
+from dataclasses import dataclass
+from typing import Iterator
+
 import numpy as np
 
 from ...errors import DataError, check_choice
 from ...streams import SparseStream, Stream
+from ...streams.block import Block
 from ...support.files import AnyPath, Paths
 from ..bliss.lexicon import read_lexicon
 from ..index import Scan
-from ..untyped import UntypedIndex as Index
-from .allophones import Labeler, StateTying
+from .alignment import is_empty_alignment
+from .allophones import Allophones, StateTying, read_allophones, read_state_tying
+from .base import CacheSource
+from .caches import CacheIndex
 from .dense import STATE_CLASSES, DenseTying
-from .sources import AlignmentCacheSource
+from .labeler import Labeler
+from .labels import alignment_blocks
 
 
-class FactoredHybridSource(AlignmentCacheSource):
-    """``pastLabel``, ``centerState`` and ``futureLabel`` per frame, as in RASR's dense tyings."""
+@dataclass(frozen=True)
+class FactoredIndex(CacheIndex):
+    """Adds what turns the labels of an alignment into contexts, centre states and CART classes."""
+
+    allophones: Allophones
+    dense: DenseTying
+    cart: StateTying | None
+
+
+class FactoredHybridSource(CacheSource[FactoredIndex]):
+    """Reads RASR's alignment caches as ``pastLabel``, ``centerState`` and ``futureLabel``, as in its dense tyings."""
 
     def __init__(
         self,
@@ -33,10 +49,11 @@ class FactoredHybridSource(AlignmentCacheSource):
         encoding: str = "utf-8",
     ) -> None:
         """
-        :param caches: of the alignment
+        :param caches: an alignment cache or bundle, a list of them, or a ``MultiPath``
         :param lexicon: a Bliss lexicon, whose phoneme inventory numbers the contexts
-        :param state_classes: "word-end", "boundary" or "none"
-        :param allophones: not needed if the alignments embed their alphabet
+        :param state_classes: "word-end", "boundary" or "none": the places in a word that the centre state tells apart
+        :param allophones: the allophone file; not needed if the alignments embed their alphabet
+        :param states_per_phone: the number of HMM states of a phoneme
         :param center_phoneme: add the stream ``centerPhoneme``, numbered like the contexts
         :param cart_tying: a dumped state tying, for the added stream ``cartLabel``
         :param encoding: of the segment names
@@ -51,41 +68,67 @@ class FactoredHybridSource(AlignmentCacheSource):
         self.cart_tying = cart_tying
 
     def stream_names(self) -> list[str]:
-        optional = {"centerPhoneme": self.center_phoneme, "cartLabel": self.cart_tying is not None}
-        return ["pastLabel", "centerState", "futureLabel", *(name for name in optional if optional[name])]
+        """Return the names of the three streams, and of those that the options add."""
+        names = ["pastLabel", "centerState", "futureLabel"]
+        if self.center_phoneme:
+            names.append("centerPhoneme")
+        if self.cart_tying is not None:
+            names.append("cartLabel")
+        return names
 
-    def index(self, scan: Scan) -> Index:
-        dense, index = self._dense_tying(), self._list()
-        for name in self.stream_names():
-            if name == "cartLabel" and self.cart_tying is not None:
-                index.streams.append(SparseStream(name, StateTying(self.cart_tying).num_classes))
-            else:
-                labels = dense.center_states() if name == "centerState" else dense.contexts
-                index.streams.append(SparseStream(name, labels=labels))
-        return index
+    def index(self, scan: Scan) -> FactoredIndex:
+        """
+        List the segments, and read the lexicon, the allophones and the CART tying.
 
-    def _dense_tying(self) -> DenseTying:
-        return DenseTying(read_lexicon(self.lexicon).phonemes, self.state_classes, self.states_per_phone)
+        :param scan: takes all those files as inputs
+        """
+        phonemes = read_lexicon(scan.declare(self.lexicon)).phonemes
+        dense = DenseTying(phonemes, self.state_classes, self.states_per_phone)
+        listed = self._list(scan)
+        allophones = read_allophones(self.allophones, scan)
+        streams: list[Stream] = [
+            SparseStream("pastLabel", labels=dense.contexts),
+            SparseStream("centerState", labels=dense.center_states()),
+            SparseStream("futureLabel", labels=dense.contexts),
+        ]
+        if self.center_phoneme:
+            streams.append(SparseStream("centerPhoneme", labels=dense.contexts))
+        cart = None
+        if self.cart_tying is not None:
+            cart = read_state_tying(self.cart_tying, scan)
+            streams.append(SparseStream("cartLabel", cart.num_classes))
+        return FactoredIndex(**listed.fields(streams), allophones=allophones, dense=dense, cart=cart)
 
-    def _labeler(self, streams: list[Stream]) -> Labeler:
-        dense = self._dense_tying()
-        cart = None if self.cart_tying is None else StateTying(self.cart_tying)
+    def blocks(self, index: FactoredIndex) -> Iterator[Block]:
+        """
+        Read the alignments of one shard.
 
-        def of_state(state: str) -> int:  # The CART label rides along as the most significant digit.
-            return dense.class_of(state) + (cart.class_of(state) * _num_dense_classes(streams) if cart else 0)
+        :param index: says where its segments lie, and holds the tyings
+        """
+        dense, cart = index.dense, index.cart
 
-        return Labeler(of_state, _refuse_emission, self.allophones)
+        # The decoder gives one number per label, so the CART class is put before the dense class as one more digit.
+        def of_state(state: str) -> int:
+            number = dense.class_of(state)
+            if cart is not None:
+                number += cart.class_of(state) * dense.num_classes
+            return number
 
-    def _split(self, labels: np.ndarray, streams: list[Stream]) -> list[np.ndarray]:
-        contexts, center_states = streams[0].dim, streams[1].dim
-        cart, dense = np.divmod(labels, _num_dense_classes(streams))
-        center_state, left, right = np.unravel_index(dense, (center_states, contexts, contexts))
-        optional = {"centerPhoneme": center_state // (center_states // contexts), "cartLabel": cart}
-        return [left, center_state, right, *(optional[stream.name] for stream in streams[3:])]
+        def split(numbers: np.ndarray) -> dict[str, np.ndarray]:
+            cart_classes, dense_classes = np.divmod(numbers, dense.num_classes)
+            center_states, left, right = dense.factors(dense_classes)
+            return {
+                "pastLabel": left,
+                "centerState": center_states,
+                "futureLabel": right,
+                "centerPhoneme": center_states // dense.center_states_per_phoneme,
+                "cartLabel": cart_classes,
+            }
 
+        return alignment_blocks(index, Labeler(of_state, _refuse_emission, index.allophones), split)
 
-def _num_dense_classes(streams: list[Stream]) -> int:
-    return streams[0].dim * streams[1].dim * streams[2].dim
+    def _is_empty(self, content: memoryview) -> bool:
+        return is_empty_alignment(content)
 
 
 def _refuse_emission(label: int) -> int:

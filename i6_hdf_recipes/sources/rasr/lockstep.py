@@ -19,9 +19,9 @@ import numpy as np
 from ...errors import DataError
 from ...support.arrays import offsets_of
 from .alignment import EMISSIONS, PLAIN, WITH_ALPHABET, Runs, decode_alignment
-from .allophones import Labeler
 from .caches import Segment
 from .flow import ALIGNMENT, STAMP_BYTES
+from .labeler import Labeler
 
 _MIN_BATCH = 12  # below this, the steps cost more than they save
 _BLOCK_HEADER = struct.pack("<I14sI", len(ALIGNMENT), ALIGNMENT.encode(), 1)

@@ -8,11 +8,11 @@ import json
 from typing import Any, NamedTuple
 
 from ...errors import DataError
-from ...support.files import read_text
+from ...support.files import AnyPath, path_of, read_text
 
 
 class Mixture(NamedTuple):
-    """Lists have one entry per speaker."""
+    """One mixture as the JSON describes it. Each list has one entry per speaker, and lengths are in samples."""
 
     id: str
     num_samples: int
@@ -22,11 +22,17 @@ class Mixture(NamedTuple):
     log_weights: list[float]
     transcriptions: list[str] | None
     paths: dict[str, list[str]]
-    """Those of "source", "rir", "observation" and "early" that the JSON has."""
+    """The files of each kind that the JSON has: "source", "rir", "early", and the one "observation"."""
 
 
-def read_mixtures(path: str, split: str) -> list[Mixture]:
-    text = read_text(path)
+def read_mixtures(json_path: AnyPath, split: str) -> list[Mixture]:
+    """
+    Return the mixtures of one split, in the order of the file.
+
+    :param json_path: the corpus's JSON file
+    :param split: such as "train_si284"
+    """
+    path, text = path_of(json_path), read_text(json_path)
     try:
         splits = dict(json.loads(text)["datasets"])
     except (ValueError, KeyError, TypeError) as error:
@@ -58,11 +64,13 @@ def _mixture(name: str, example: dict[str, Any]) -> Mixture:
         [int(offset) for offset in example["offset"]],
         [float(weight) for weight in example["log_weights"]],
         example.get("kaldi_transcription"),
-        {**paths, "observation": [audio["observation"]]} if "observation" in audio else paths,
+        paths,
     )
     per_speaker: list[list[Any]] = [mixture.source_ids, mixture.source_lengths, mixture.log_weights, *paths.values()]
     if any(len(values) != len(mixture.offsets) for values in per_speaker):
         raise ValueError("its lists differ in length")
     if not 0 < mixture.num_samples <= sum(mixture.source_lengths) + max(mixture.offsets):
         raise ValueError(f"its sources cannot fill {mixture.num_samples} samples")
+    if "observation" in audio:  # It is added last, since it is the one kind that has no file per speaker.
+        paths["observation"] = [audio["observation"]]
     return mixture

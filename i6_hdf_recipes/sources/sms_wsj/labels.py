@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__all__ = ["Alignments", "start_frames"]
+__all__ = ["LABEL_STREAM", "Alignments", "start_frames"]
 
 from typing import Callable, Sequence
 
@@ -15,18 +15,28 @@ from ...support.arrays import sequence_of
 from ...support.files import Paths
 from .corpus import Mixture
 
+LABEL_STREAM = "target_classes"
 # An analysis window costs a few frames, and padding at the edges may add some.
 _MAX_MISSING_FRAMES, _MAX_EXTRA_FRAMES = 4, 2
 
 
 def start_frames(num_samples: int, offsets: Sequence[int], frames: Sequence[int]) -> list[int]:
-    """Where each alignment starts among max(frames). It may be a frame early, exactly as in the i6 datasets."""
+    """
+    Return the frame of the mixture at which each speaker's alignment starts. The longest sets the mixture's frames.
+
+    The analysis window makes frames slightly fewer than samples / shift, so a start may be a frame early. That is
+    kept, so that the labels equal those of the i6 datasets.
+
+    :param num_samples: the length of the mixture
+    :param offsets: the sample at which each speaker starts
+    :param frames: the length of each speaker's alignment
+    """
     total = max(frames)
     return [min(round(offset / num_samples * total), total - count) for offset, count in zip(offsets, frames)]
 
 
 class Alignments:
-    """Checks on construction that every mixture can be labelled."""
+    """The speakers' alignments for the mixtures of a split. It checks at once that every mixture can be labelled."""
 
     def __init__(
         self,
@@ -39,25 +49,38 @@ class Alignments:
         pad_label: int | None,
         frame_shift: int | None,
     ) -> None:
+        """
+        :param mixtures: all of the split
+        :param split: its name, for the default tags
+        :param files: HDF files with the alignments of the unshifted sources
+        :param key: their stream, or None if they have only one
+        :param num_classes: or None for what the files declare
+        :param segment_to_rasr: from a mixture's id to its speakers' tags, or None for ``<split>/<source id>/0000``
+        :param pad_label: for the frames before and after a speaker's alignment
+        :param frame_shift: in samples, to check the frame counts against the audio, or None for no check
+        """
         self.reader = HDFReader(files, None if key is None else [key])
         self._mixtures = mixtures
         self._pad_label = pad_label
-        self._where = self.reader.files[0].path + (" and the other files" if len(self.reader.files) > 1 else "")
+        self._where = self.reader.files[0].path
+        if len(self.reader.files) > 1:
+            self._where += " and the other files"
         if len(self.reader.streams) > 1:
             raise DataError(f"{self._where} has the streams {list(self.reader.streams)}; choose one with hdf_data_key")
         (stored,) = self.reader.streams.values()
-        if stored.dtype.kind not in "iu" or stored.shape not in ((), (1,)) or not stored.has_time_axis:
-            raise DataError(f"{self._where}: {stored!r} is not one label per frame; pass an alignment")
+        if stored.dtype.kind not in "iu" or stored.shape not in ((), (1,)) or not stored.has_frames:
+            raise DataError(f"{self._where}: {stored} is not one label per frame; pass an alignment")
         if num_classes is None and stored.dim == 1:
             raise DataError(f"{self._where} does not declare its number of classes; pass rasr_num_outputs")
         speakers = len(mixtures[0].offsets)
-        self.stream = SparseStream("target_classes", num_classes or stored.dim, shape=(speakers,))
+        self.stream = SparseStream(LABEL_STREAM, num_classes or stored.dim, shape=(speakers,))
         if pad_label is not None and not 0 <= pad_label < self.stream.dim:
             raise DataError(
                 f"pad_label is {pad_label}, but there are {self.stream.dim} classes; raise rasr_num_outputs"
             )
 
         self._read = self.reader.reader_of(stored.name)
+        # Positions in the reader and frame counts are (mixtures, speakers).
         self._positions = np.array([self._find(mixture, split, segment_to_rasr) for mixture in mixtures])
         frames = self.reader.lengths(stored.name)[self._positions]
         self.lengths = frames.max(1)
@@ -71,7 +94,11 @@ class Alignments:
         self._check_labels(stored.name)
 
     def read(self, number: int) -> np.ndarray:
-        """(frames, speakers)"""
+        """
+        Return the padded labels of one mixture as (frames, speakers).
+
+        :param number: the mixture's position in the split
+        """
         mixture, positions = self._mixtures[number], self._positions[number].tolist()
         alignments = [self._read(position).ravel() for position in positions]
         starts = start_frames(mixture.num_samples, mixture.offsets, [len(labels) for labels in alignments])
@@ -81,9 +108,11 @@ class Alignments:
         return classes
 
     def _find(self, mixture: Mixture, split: str, segment_to_rasr: Callable[[str], Sequence[str]] | None) -> list[int]:
-        tags = (
-            list(segment_to_rasr(mixture.id)) if segment_to_rasr else [f"{split}/{n}/0000" for n in mixture.source_ids]
-        )
+        """Return the reader's position of each speaker's alignment."""
+        if segment_to_rasr:
+            tags = list(segment_to_rasr(mixture.id))
+        else:
+            tags = [f"{split}/{source_id}/0000" for source_id in mixture.source_ids]
         if len(tags) != len(mixture.offsets):
             raise DataError(f"segment_to_rasr gives {tags} for {mixture.id!r}; return one tag per speaker")
         for tag in tags:
@@ -97,7 +126,9 @@ class Alignments:
     def _check_labels(self, name: str) -> None:
         for positions, data in self.reader.blocks(np.unique(self._positions)):
             labels, lengths = data[name]
-            for row in np.flatnonzero((labels < 0) | (labels >= self.stream.dim))[:1]:
+            outside = np.flatnonzero((labels < 0) | (labels >= self.stream.dim))
+            if outside.size:
+                row = outside[0]
                 raise DataError(
                     f"{self._where}, sequence {self.reader.tag(positions[sequence_of(row, lengths)])!r}: it has the "
                     f"label {labels.item(row)}, but there are {self.stream.dim} classes; raise rasr_num_outputs"
@@ -106,7 +137,9 @@ class Alignments:
     def _check_frames(self, frames: np.ndarray, frame_shift: int) -> None:
         samples = np.array([mixture.source_lengths for mixture in self._mixtures])
         surplus = frames - samples / frame_shift
-        for number, speaker in np.argwhere((surplus < -_MAX_MISSING_FRAMES) | (surplus > _MAX_EXTRA_FRAMES))[:1]:
+        misfits = np.argwhere((surplus < -_MAX_MISSING_FRAMES) | (surplus > _MAX_EXTRA_FRAMES))
+        if misfits.size:
+            number, speaker = misfits[0]
             raise DataError(
                 f"{self._where}, sequence {self.reader.tag(self._positions[number, speaker])!r}: "
                 f"{frames[number, speaker]} frames cannot belong to the {samples[number, speaker]} samples of its "

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-__all__ = ["Signals"]
+__all__ = ["MixtureFiles", "SignalReader", "Signals"]
 
-from typing import Sequence
+from dataclasses import dataclass
+from typing import Dict, List, Sequence
 
 import numpy as np
 
@@ -13,13 +14,83 @@ from ...streams import DenseStream, Stream
 from ...support.files import AnyPath, as_list, path_of
 from .corpus import Mixture, read_mixtures
 from .mixing import Levels, mix
-from .store import AudioStore
+from .store import AudioFile, AudioStore
 
-_KINDS = {True: ("observation", "early"), False: ("source", "rir")}
+MixtureFiles = Dict[str, List[AudioFile]]
+"""The files that one mixture is made from, by their kind, as in :attr:`Mixture.paths`."""
+
+_WRITTEN_KINDS = ("observation", "early")
+_MIXING_KINDS = ("source", "rir")
+
+
+@dataclass(frozen=True)
+class SignalReader:
+    """Makes the audio of any mixture whose files were found. It is small, so that each shard can be given it."""
+
+    origin: str
+    """The JSON file, for messages."""
+    channels: list[int]
+    precomputed: bool
+    sample_rate: int
+    """That of the split's first file, which all others must share."""
+
+    def read(
+        self, mixture: Mixture, files: MixtureFiles, levels: Levels | None = None
+    ) -> tuple[dict[str, np.ndarray], Levels | None]:
+        """
+        Return the arrays of both audio streams by name, and the levels if the mixture had to be mixed.
+
+        :param mixture: its entry in the JSON
+        :param files: as :meth:`Signals.files_of` found them
+        :param levels: from an earlier call for this mixture, which saves most of the mixing
+        """
+        try:
+            if self.precomputed:
+                data, early = self._read_written(mixture, files)
+            else:
+                data, early, levels = self._mix(mixture, files, levels)
+        except DataError as error:
+            raise DataError(f"{self.origin}, mixture {mixture.id!r}: {error}") from None
+        return {"data": data, "target_signals": early}, levels
+
+    def _read_written(self, mixture: Mixture, files: MixtureFiles) -> tuple[np.ndarray, np.ndarray]:
+        lengths = [mixture.num_samples] * len(mixture.offsets)
+        (observation,) = self._read_kind(files, "observation", lengths, "float32")
+        images = self._read_kind(files, "early", lengths, "float32")
+        early = np.stack([image[:, self.channels[0]] for image in images], axis=1)
+        return observation.take(self.channels, axis=1), early
+
+    def _mix(
+        self, mixture: Mixture, files: MixtureFiles, levels: Levels | None
+    ) -> tuple[np.ndarray, np.ndarray, Levels]:
+        sources = [signal[:, 0] for signal in self._read_kind(files, "source", mixture.source_lengths, "float64")]
+        rirs = [signal.T.copy() for signal in self._read_kind(files, "rir", None, "float64")]
+        if any(rir.shape != rirs[0].shape or not rir.size for rir in rirs):
+            raise DataError(f"the responses {mixture.paths['rir']} differ in shape; restore the one cut short")
+        return mix(mixture, sources, rirs, self.channels, levels)
+
+    def _read_kind(self, files: MixtureFiles, kind: str, lengths: Sequence[int] | None, dtype: str) -> list[np.ndarray]:
+        """Read and check all files of one kind, each as (samples, channels)."""
+        if kind not in files:
+            raise DataError(f"the JSON names no {kind} file; restore the JSON")
+        signals = []
+        for speaker, file in enumerate(files[kind]):
+            signal, sample_rate = file.read(dtype)
+            if sample_rate != self.sample_rate:
+                raise DataError(
+                    f"{file.name} is sampled at {sample_rate} Hz, but the split's first file at {self.sample_rate} Hz; "
+                    "restore the file"
+                )
+            if lengths is not None and len(signal) != lengths[speaker]:
+                raise DataError(f"{file.name} has {len(signal)} samples, not {lengths[speaker]}; restore the file")
+            if kind != "source" and signal.shape[1] <= max(self.channels):
+                raise DataError(f"{file.name} has only {signal.shape[1]} channels; restore the file")
+            signals.append(signal)
+        return signals
 
 
 class Signals:
-    """See :class:`SmsWsjMixtureEarlyDataset` for the arguments."""
+    """The mixtures of one split, with their audio. The first mixture is checked at once, and describes the streams."""
 
     def __init__(
         self,
@@ -31,57 +102,65 @@ class Signals:
         channels: int | Sequence[int],
         precomputed: bool | None,
     ) -> None:
+        """
+        :param dataset_name: the split, such as "train_si284"
+        :param json_path: the corpus's JSON file
+        :param corpus_root: the corpus's folder, if it is neither where the JSON says nor the JSON's own folder
+        :param zip_cache: a zip archive of the corpus, to read from in place of a folder
+        :param zip_prefix: what to cut from the JSON's paths to get the archive's names
+        :param channels: the microphones in ``data``; the targets are those of the first
+        :param precomputed: read the written mixtures, or mix on the fly; None for the former if they are there
+        """
         self.path = path_of(json_path)
-        self.mixtures = read_mixtures(self.path, dataset_name)
-        root, archive = (None if path is None else path_of(path) for path in (corpus_root, zip_cache))
-        self.store = AudioStore(self.path, root, archive, zip_prefix)
-        self._levels: list[Levels | None] = [None] * len(self.mixtures)  # kept for later epochs
+        self.mixtures = read_mixtures(json_path, dataset_name)
+        root = None if corpus_root is None else path_of(corpus_root)
+        archive = None if zip_cache is None else path_of(zip_cache)
+        self._store = AudioStore(self.path, root, archive, zip_prefix)
+        self._levels: list[Levels | None] = [None] * len(self.mixtures)  # They are kept for later epochs.
+
         first = self.mixtures[0]
-        self.precomputed = self._missing(first, True) is None if precomputed is None else bool(precomputed)
-        if missing := self._missing(first, self.precomputed):
+        if precomputed is None:
+            precomputed = self._missing_file(first, _WRITTEN_KINDS) is None
+        self._kinds = _WRITTEN_KINDS if precomputed else _MIXING_KINDS
+        if missing := self._missing_file(first, self._kinds):
             raise DataError(f"{self.path}, mixture {first.id!r}: {missing}")
-        self.channels: list[int] = as_list(channels)
-        microphones = self.store.read(first.paths["observation" if self.precomputed else "rir"][0], "float32").shape[1]
-        if not self.channels or len(set(self.channels) & set(range(microphones))) != len(self.channels):
-            raise DataError(f"channels is {channels!r}; choose different ones from 0..{microphones - 1}")
+
+        kind_with_all_microphones = "observation" if precomputed else "rir"
+        signal, sample_rate = self.files_of(first)[kind_with_all_microphones][0].read("float32")
+        microphones, chosen = range(signal.shape[1]), as_list(channels)
+        if not chosen or len(set(chosen) & set(microphones)) != len(chosen):
+            raise DataError(f"channels is {channels!r}; choose different ones from 0..{microphones[-1]}")
+        self.reader = SignalReader(self.path, chosen, bool(precomputed), sample_rate)
         self.streams: list[Stream] = [
-            DenseStream("data", len(self.channels)),
-            DenseStream("target_signals", len(first.offsets)),
+            DenseStream("data", len(chosen), sample_rate=sample_rate),
+            DenseStream("target_signals", len(first.offsets), sample_rate=sample_rate),
         ]
 
-    def read(self, number: int) -> dict[str, np.ndarray]:
-        mixture = self.mixtures[number]
-        try:
-            if self.precomputed:
-                lengths = [mixture.num_samples] * len(mixture.offsets)
-                data = self._read(mixture, "observation", lengths, "float32")[0].take(self.channels, axis=1)
-                early = np.stack([x[:, self.channels[0]] for x in self._read(mixture, "early", lengths, "float32")], 1)
-            else:
-                sources = [x[:, 0] for x in self._read(mixture, "source", mixture.source_lengths, "float64")]
-                rirs = [x.T.copy() for x in self._read(mixture, "rir", None, "float64")]
-                if any(rir.shape != rirs[0].shape or not rir.size for rir in rirs):
-                    raise DataError(f"the responses {mixture.paths['rir']} differ in shape; restore the one cut short")
-                data, early, self._levels[number] = mix(mixture, sources, rirs, self.channels, self._levels[number])
-        except DataError as error:
-            raise DataError(f"{self.path}, mixture {mixture.id!r}: {error}") from None
-        return {"data": data, "target_signals": early}
+    def files_of(self, mixture: Mixture) -> MixtureFiles:
+        """
+        Look for the files that a mixture is read or mixed from. One that is missing is an error once it is read.
 
-    def _missing(self, mixture: Mixture, precomputed: bool) -> str | None:
-        for kind in _KINDS[precomputed]:
+        :param mixture: one of :attr:`mixtures`
+        """
+        kinds = [kind for kind in self._kinds if kind in mixture.paths]
+        return {kind: [self._store.find(path) for path in mixture.paths[kind]] for kind in kinds}
+
+    def read(self, number: int) -> dict[str, np.ndarray]:
+        """
+        Return the arrays of both streams by name.
+
+        :param number: the mixture's position in the split
+        """
+        mixture = self.mixtures[number]
+        arrays, self._levels[number] = self.reader.read(mixture, self.files_of(mixture), self._levels[number])
+        return arrays
+
+    def _missing_file(self, mixture: Mixture, kinds: Sequence[str]) -> str | None:
+        """Describe the first file of these kinds that a mixture lacks, if there is one."""
+        for kind in kinds:
             if kind not in mixture.paths:
                 return f"the JSON names no {kind} file; leave the option precomputed unset, or pass another JSON"
             for path in mixture.paths[kind]:
-                if self.store.find(path) is None:
-                    return f"{path} is {self.store.where}"
+                if fault := self._store.find(path).fault:
+                    return fault
         return None
-
-    def _read(self, mixture: Mixture, kind: str, lengths: Sequence[int] | None, dtype: str) -> list[np.ndarray]:
-        if kind not in mixture.paths:
-            raise DataError(f"the JSON names no {kind} file; restore the JSON")
-        signals = [self.store.read(path, dtype) for path in mixture.paths[kind]]
-        for speaker, (path, signal) in enumerate(zip(mixture.paths[kind], signals)):
-            if lengths is not None and len(signal) != lengths[speaker]:
-                raise DataError(f"{path} has {len(signal)} samples, not {lengths[speaker]}; restore the file")
-            if kind != "source" and signal.shape[1] <= max(self.channels):
-                raise DataError(f"{path} has only {signal.shape[1]} channels; restore the file")
-        return signals

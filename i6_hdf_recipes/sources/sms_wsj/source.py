@@ -4,25 +4,70 @@ from __future__ import annotations
 
 __all__ = ["SmsWsjSource"]
 
-import contextlib
-from typing import Callable, Iterator, Sequence
+import os
+from dataclasses import dataclass, field
+from typing import Callable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
+from ...hdf.shards import expand_folders
 from ...streams.block import Block
 from ...support.files import AnyPath, Paths, as_list
 from ...support.hashing import resolved
-from ...support.tags import pack_tags
+from ...support.tags import find_tags, pack_tags
 from ..base import BlockSource
 from ..gather import blocks_from_sequences
-from ..index import Scan
-from ..untyped import UntypedIndex as Index
-from .labels import Alignments
-from .signals import Signals
+from ..index import PER_SEQUENCE, Index, Scan
+from .corpus import Mixture
+from .labels import LABEL_STREAM, Alignments
+from .signals import MixtureFiles, SignalReader, Signals
 
 
-class SmsWsjSource(BlockSource):
-    """The streams and options of ``SmsWsjMixtureEarlyDataset``, or with alignments those of its subclass."""
+class _SavedLabels(NamedTuple):
+    """Says where the scan has saved the padded alignments of one mixture, as raw int32."""
+
+    path: str
+    offset: int
+    shape: tuple[int, ...]
+
+    def read(self) -> np.ndarray:
+        frames, speakers = self.shape
+        return np.fromfile(self.path, np.int32, frames * speakers, offset=self.offset).reshape(self.shape)
+
+
+@dataclass
+class _Parts:
+    """All that a shard needs for one mixture. Files and labels are looked for only if the mixture is wanted."""
+
+    mixture: Mixture
+    files: MixtureFiles = field(default_factory=dict)
+    labels: _SavedLabels | None = None
+
+
+@dataclass(frozen=True)
+class SmsWsjIndex(Index):
+    """Holds each mixture's entry of the JSON and the places of its files, so that no shard looks for them again."""
+
+    parts: np.ndarray = field(metadata=PER_SEQUENCE)
+    """(mixtures,): a :class:`_Parts` each."""
+    reader: SignalReader
+
+    def sequence_files(self) -> Iterator[str]:
+        """Yield the WAV files or the zip archive. A ``SequenceFiles`` field would hold only one file per mixture."""
+        paths: dict[str, None] = {}
+        for parts in self.parts:
+            for files in parts.files.values():
+                paths.update((file.path, None) for file in files if not file.fault)
+        return iter(paths)
+
+
+class SmsWsjSource(BlockSource[SmsWsjIndex]):
+    """
+    Reads or mixes a split of SMS-WSJ.
+
+    ``data`` is the observation, (T, channels), and ``target_signals`` are the speakers' early images, (T, K). With
+    alignments, ``target_classes`` holds each speaker's labels, shifted and padded, as (frames, K).
+    """
 
     def __init__(
         self,
@@ -41,6 +86,21 @@ class SmsWsjSource(BlockSource):
         hdf_data_key: str | None = None,
         frame_shift: int | None = 80,
     ) -> None:
+        """
+        :param dataset_name: the split, such as "train_si284"
+        :param json_path: the corpus's JSON file
+        :param corpus_root: the corpus's folder, if it is neither where the JSON says nor the JSON's own folder
+        :param zip_cache: a zip archive of the corpus, to read from in place of a folder
+        :param zip_prefix: what to cut from the JSON's paths to get the archive's names; found by itself if need be
+        :param channels: the microphones in ``data``; the targets are those of the first
+        :param precomputed: read the written mixtures, or mix on the fly; by default the former if they are there
+        :param rasr_classes_hdf: one or more HDF files with the alignments of the unshifted sources
+        :param rasr_num_outputs: the number of classes; by default what those files declare
+        :param segment_to_rasr: from a mixture's id to its speakers' tags; by default ``<split>/<source id>/0000``
+        :param pad_label: for the frames before and after a speaker's alignment
+        :param hdf_data_key: the alignments' stream, if their files have several
+        :param frame_shift: in samples, to check the frame counts against the audio; None turns the check off
+        """
         self.dataset_name = dataset_name
         self.json_path = json_path
         self.corpus_root = corpus_root
@@ -56,41 +116,74 @@ class SmsWsjSource(BlockSource):
         self.frame_shift = frame_shift
 
     def stream_names(self) -> list[str]:
-        return ["data", "target_signals"] + (["target_classes"] if self.rasr_classes_hdf else [])
+        """Return the names of the two audio streams, and of the labels if there are alignments."""
+        names = ["data", "target_signals"]
+        if self.rasr_classes_hdf:
+            names.append(LABEL_STREAM)
+        return names
 
-    def index(self, scan: Scan) -> Index:
-        with self._opened() as (signals, alignments):
-            streams = signals.streams + ([alignments.stream] if alignments else [])
-            tags = pack_tags(mixture.id for mixture in signals.mixtures)
-            return Index(signals.path, streams, tags, np.arange(len(tags)))
+    def index(self, scan: Scan) -> SmsWsjIndex:
+        """
+        Read the JSON, find the audio files of the wanted mixtures, and pad their alignments.
 
-    def blocks(self, index: Index) -> Iterator[Block]:
-        with self._opened() as (signals, alignments):
+        :param scan: takes the JSON, the zip archive and the alignments as inputs
+        """
+        signals = Signals(
+            self.dataset_name,
+            scan.declare(self.json_path),
+            scan.declare(self.corpus_root),
+            scan.declare(self.zip_cache),
+            self.zip_prefix,
+            self.channels,
+            self.precomputed,
+        )
+        tags = pack_tags((mixture.id for mixture in signals.mixtures), signals.path)
+        wanted = np.arange(len(tags))
+        if scan.wanted is not None:
+            wanted = np.flatnonzero(find_tags(tags, scan.wanted) >= 0)
+        parts = np.array([_Parts(mixture) for mixture in signals.mixtures], object)
+        for mixture_parts in parts[wanted]:
+            mixture_parts.files = signals.files_of(mixture_parts.mixture)
 
-            def sequences() -> Iterator[tuple[str, dict[str, np.ndarray]]]:
-                for number in index.locations.tolist():
-                    labels = {alignments.stream.name: alignments.read(number)} if alignments else {}
-                    yield signals.mixtures[number].id, {**signals.read(number), **labels}
+        streams = list(signals.streams)
+        if self.rasr_classes_hdf:
+            alignments = self._open_alignments(self.rasr_classes_hdf, signals.mixtures, scan)
+            streams.append(alignments.stream)
+            # A shard's speakers may lie in any of the HDF files. With this copy, no shard has to open them all.
+            path = os.path.join(scan.workdir, "labels")
+            with alignments.reader, open(path, "wb") as file:
+                for number in wanted.tolist():
+                    labels = alignments.read(number)
+                    parts[number].labels = _SavedLabels(path, file.tell(), labels.shape)
+                    file.write(labels.tobytes())
+        return SmsWsjIndex(signals.path, streams, tags, parts, signals.reader)
 
-            yield from blocks_from_sequences(index.origin, index.streams, sequences())
+    def blocks(self, index: SmsWsjIndex) -> Iterator[Block]:
+        """
+        Read or mix the mixtures of one shard.
 
-    @contextlib.contextmanager
-    def _opened(self) -> Iterator[tuple[Signals, Alignments | None]]:
-        place = self.json_path, self.corpus_root, self.zip_cache, self.zip_prefix
-        signals = Signals(self.dataset_name, *place, self.channels, self.precomputed)
-        with contextlib.closing(signals.store):
-            if not self.rasr_classes_hdf:
-                yield signals, None
-                return
-            alignments = Alignments(
-                signals.mixtures,
-                self.dataset_name,
-                self.rasr_classes_hdf,
-                self.hdf_data_key,
-                resolved(self.rasr_num_outputs),
-                self.segment_to_rasr,
-                resolved(self.pad_label),
-                self.frame_shift,
-            )
-            with alignments.reader:
-                yield signals, alignments
+        :param index: holds their entries and the places of their files
+        """
+        return blocks_from_sequences(index.origin, index.streams or [], _sequences(index))
+
+    def _open_alignments(self, files: list[AnyPath], mixtures: Sequence[Mixture], scan: Scan) -> Alignments:
+        for path in [*files, *expand_folders(files)]:
+            scan.declare(path)
+        return Alignments(
+            mixtures,
+            self.dataset_name,
+            files,
+            self.hdf_data_key,
+            resolved(self.rasr_num_outputs),
+            self.segment_to_rasr,
+            resolved(self.pad_label),
+            self.frame_shift,
+        )
+
+
+def _sequences(index: SmsWsjIndex) -> Iterator[tuple[str, dict[str, np.ndarray]]]:
+    for parts in index.parts:
+        arrays, _ = index.reader.read(parts.mixture, parts.files)
+        if parts.labels:
+            arrays[LABEL_STREAM] = parts.labels.read()
+        yield parts.mixture.id, arrays

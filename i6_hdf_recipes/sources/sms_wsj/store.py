@@ -2,94 +2,152 @@
 
 from __future__ import annotations
 
-__all__ = ["AudioStore"]
+__all__ = ["AudioFile", "AudioStore"]
 
 import io
 import os
+import struct
 import zipfile
 import zlib
-from typing import Iterator
+from typing import IO, Iterator, NamedTuple
 
 import numpy as np
 
 from ...errors import DataError, MissingFileError, require
 
 MAX_MEMBER_BYTES = 2**30
-_MIN_COMPONENTS = 3  # as in early/<split>/<id>_0.wav; fewer would confuse early with tail
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+_MIN_COMPONENTS = 3
+"""A moved file keeps this much of its path, as in early/<split>/<id>_0.wav. Less would confuse early with tail."""
+_DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, RuntimeError, ValueError)
+_LOCAL_HEADER = struct.Struct("<4s22xHH")
+"""What comes before a zip member's name: a signature, and at its end the sizes of the name and of an extra field."""
+
+
+class AudioFile(NamedTuple):
+    """Says where one WAV file lies. It can be pickled, and read without the store that found it."""
+
+    path: str
+    """The absolute path of the file or of its zip archive. If it was not found, the path that the JSON has."""
+    member: zipfile.ZipInfo | None = None
+    fault: str | None = None
+    """Set if the file was not found. That is an error only once it is read."""
+
+    @property
+    def name(self) -> str:
+        """The file's name for messages."""
+        return self.path if self.member is None else f"{self.member.filename} in {self.path}"
+
+    def read(self, dtype: str) -> tuple[np.ndarray, int]:
+        """
+        Return the samples as (samples, channels), and the sample rate.
+
+        :param dtype: "float32" or "float64"
+        """
+        if self.fault:
+            raise MissingFileError(self.fault)
+        soundfile = require("soundfile", "audio")
+        try:
+            with open(self.path, "rb") as file:
+                data = file.read() if self.member is None else _read_member(file, self.member)
+            samples, sample_rate = soundfile.read(io.BytesIO(data), dtype=dtype, always_2d=True)
+        except _DAMAGE as error:
+            raise DataError(f"cannot read {self.name} ({error}); restore the file") from error
+        return samples, sample_rate
 
 
 class AudioStore:
-    def __init__(self, json_path: str, corpus_root: str | None, zip_path: str | None, zip_prefix: str) -> None:
-        self._soundfile = require("soundfile", "audio")
-        self._zip_path = zip_path
-        self._archive: tuple[int, zipfile.ZipFile] | None = None
-        if zip_path is None:
-            beside = [os.path.dirname(os.path.abspath(json_path)), os.path.dirname(os.path.realpath(json_path))]
-            self._roots = [
-                os.path.join(root, "") for root in ([os.path.abspath(corpus_root)] if corpus_root else beside)
-            ]
-            self._moves = [] if corpus_root else [("", "")]
-            place = corpus_root or f"the folder of {json_path}"
-            self.where = f"neither there nor in {place}; set corpus_root or zip_cache"
-        else:
-            names = self._zip(zip_path).namelist()
-            self._members = set(names)
-            # The corpus's root is one of the top folders, or lies somewhere above the first WAV file.
-            first = next((name for name in names if name.endswith(".wav")), "")
-            above_first = {first[: end + 1] for end, character in enumerate(first) if character == "/"}
-            self._roots = sorted({name[: name.find("/") + 1] for name in names} | above_first | {""})
-            self._moves = [(zip_prefix or "", "")]
-            self.where = f"not in {zip_path}; check zip_cache and zip_prefix"
+    """
+    Finds the files of a corpus that may have been moved or zipped since its JSON was written.
 
-    def find(self, path: str) -> str | None:
-        """The file or zip member for a path in the JSON."""
-        for move in self._candidates(path):
-            name = move[1] + path[len(move[0]) :]
-            if os.path.isfile(name) if self._zip_path is None else name in self._members:
-                if move not in self._moves:
-                    self._moves.append(move)
-                return name
+    A *move* is a pair of an old and a new prefix. If the JSON has /old/sms_wsj/early/dev/a_0.wav and lies in /new
+    itself, then ("/old/sms_wsj/", "/new/") finds /new/early/dev/a_0.wav. A move that has worked is tried first from
+    then on, so only the first file of each prefix needs a search.
+    """
+
+    def __init__(self, json_path: str, corpus_root: str | None, zip_path: str | None, zip_prefix: str) -> None:
+        """
+        :param json_path: its folder is the corpus's root unless another place is given
+        :param corpus_root: the corpus's folder; the JSON's own paths are then not tried
+        :param zip_path: an archive to read from in place of a folder
+        :param zip_prefix: what to cut from the JSON's paths to get the archive's names
+        """
+        self._zip_path = None if zip_path is None else os.path.abspath(zip_path)
+        self._members: dict[str, zipfile.ZipInfo] = {}
+        self._moves: list[tuple[str, str]] = []
+        if zip_path is not None:
+            self._members = _list_members(zip_path)
+            self._roots = _roots_in_zip(list(self._members))
+            self._moves.append((zip_prefix or "", ""))
+            self._searched = f"not in {zip_path}; check zip_cache and zip_prefix"
+        elif corpus_root:
+            self._roots = [os.path.join(os.path.abspath(corpus_root), "")]
+            self._searched = f"neither there nor in {corpus_root}; set corpus_root or zip_cache"
+        else:
+            places = os.path.abspath(json_path), os.path.realpath(json_path)
+            self._roots = [os.path.join(os.path.dirname(place), "") for place in places]
+            self._moves.append(("", ""))
+            self._searched = f"neither there nor in the folder of {json_path}; set corpus_root or zip_cache"
+
+    def find(self, path: str) -> AudioFile:
+        """
+        Look for a file. If it is nowhere, the result's ``fault`` says so.
+
+        :param path: as the JSON has it
+        """
+        for old_prefix, new_prefix in self._candidates(path):
+            if file := self._file_at(new_prefix + path[len(old_prefix) :]):
+                if (old_prefix, new_prefix) not in self._moves:
+                    self._moves.append((old_prefix, new_prefix))
+                return file
+        return AudioFile(path, fault=f"{path} is {self._searched}")
+
+    def _file_at(self, name: str) -> AudioFile | None:
+        if self._zip_path is None and os.path.isfile(name):
+            return AudioFile(os.path.abspath(name))
+        if self._zip_path is not None and name in self._members:
+            return AudioFile(self._zip_path, self._members[name])
         return None
 
-    def read(self, path: str, dtype: str) -> np.ndarray:
-        """(samples, channels)"""
-        name = self.find(path)
-        if name is None:
-            raise MissingFileError(f"{path} is {self.where}")
-        try:
-            if self._zip_path is None:
-                with open(name, "rb") as file:
-                    data = file.read()
-            else:
-                archive = self._zip(self._zip_path)
-                if max(archive.getinfo(name).file_size, archive.getinfo(name).compress_size) > MAX_MEMBER_BYTES:
-                    raise ValueError(f"it claims more than {MAX_MEMBER_BYTES} bytes")
-                data = archive.read(name)
-            return np.asarray(self._soundfile.read(io.BytesIO(data), dtype=dtype, always_2d=True)[0])
-        except _DAMAGE as error:
-            where = name if self._zip_path is None else f"{name} in {self._zip_path}"
-            raise DataError(f"cannot read {where} ({error}); restore the file") from error
-
-    def close(self) -> None:
-        if self._archive:
-            self._archive[1].close()
-            self._archive = None
-
     def _candidates(self, path: str) -> Iterator[tuple[str, str]]:
-        """Pairs of old and new prefix: those that have worked, then every tail of the path under every root."""
+        """Yield the moves that have worked, and then those that put each tail of the path under each root."""
         yield from (move for move in self._moves if path.startswith(move[0]))
         parts = path.split("/")
         for cut in range(max(len(parts) - _MIN_COMPONENTS, 0) + 1):
             for root in self._roots:
                 yield "".join(part + "/" for part in parts[:cut]), root
 
-    def _zip(self, path: str) -> zipfile.ZipFile:
-        if self._archive is None or self._archive[0] != os.getpid():  # A forked process must not share its position.
-            try:
-                self._archive = os.getpid(), zipfile.ZipFile(path)
-            except _DAMAGE as error:
-                raise DataError(
-                    f"cannot open {path} as a zip archive ({error}); check the path or restore it"
-                ) from error
-        return self._archive[1]
+
+def _list_members(path: str) -> dict[str, zipfile.ZipInfo]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {member.filename: member for member in archive.infolist()}
+    except _DAMAGE as error:
+        raise DataError(f"cannot open {path} as a zip archive ({error}); check the path or restore it") from error
+
+
+def _roots_in_zip(names: list[str]) -> list[str]:
+    """Return where the corpus may start: at the top, in a top folder, or in any folder above the first WAV file."""
+    top_folders = {name[: name.find("/") + 1] for name in names}
+    first = next((name for name in names if name.endswith(".wav")), "")
+    above_first = {first[: end + 1] for end, character in enumerate(first) if character == "/"}
+    return sorted({""} | top_folders | above_first)
+
+
+def _read_member(file: IO[bytes], member: zipfile.ZipInfo) -> bytes:
+    """
+    Read a member at its known offset.
+
+    A ``ZipFile`` would first parse the archive's whole directory, which each shard would repeat for all members of
+    the corpus. ``ZipExtFile`` is what its ``open`` returns: it unpacks the data and checks the CRC.
+    """
+    if max(member.file_size, member.compress_size) > MAX_MEMBER_BYTES:
+        raise ValueError(f"it claims more than {MAX_MEMBER_BYTES} bytes")
+    if member.flag_bits & 1:
+        raise ValueError("it is encrypted")
+    file.seek(member.header_offset)
+    signature, name_size, extra_size = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
+    if signature != b"PK\x03\x04":
+        raise ValueError("it is not where the archive's directory says")
+    file.seek(name_size + extra_size, os.SEEK_CUR)
+    with zipfile.ZipExtFile(file, "r", member) as stream:
+        return stream.read()

@@ -10,7 +10,8 @@ from hypothesis import given, strategies as st
 from returnn.sprint.cache import FileArchive
 
 from i6_hdf_recipes import RasrAlignmentSource, RasrFeatureSource
-from i6_hdf_recipes.sources.rasr.allophones import Labeler
+from i6_hdf_recipes.sources.rasr.allophones import Allophones
+from i6_hdf_recipes.sources.rasr.labeler import Labeler
 from i6_hdf_recipes.sources.rasr.lockstep import decode_in_lockstep
 from tests import rasr_writer as rasr
 from tests.helpers import CORPUS, RASR, TAGS, assert_same, dumped, fed_features, refused, text_file, values_of
@@ -36,7 +37,7 @@ RUNS = st.lists(st.tuples(IDS, st.sampled_from([1, 1, 1, 2, 127, 128, 129, 300])
 @given(st.lists(st.tuples(RUNS, st.integers(0, 40)), min_size=1, max_size=6), st.booleans())
 def test_lockstep_decodes_what_was_encoded(entries, with_alphabet):
     """Each entry has an alphabet of its own, in which the same id has another name."""
-    labeler = Labeler(lambda name: int(name.strip("ü")) + name.count("ü"), int, None)
+    labeler = Labeler(lambda name: int(name.strip("ü")) + name.count("ü"), int, Allophones())
     magic = b"AALPHRLE" if with_alphabet else b"ALIGNEMI"
     for batch in (entries, entries[::-1][:2], entries):  # The labeler remembers names.
         contents, expected = [], []

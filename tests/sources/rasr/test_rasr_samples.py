@@ -150,7 +150,9 @@ def test_embedded_names_outrank_the_allophone_file():
 def test_a_latin_1_tying():
     name = "alignments/non_ascii_phonemes.cache"
     models = RASR / "models/non_ascii.state-tying.latin1", RASR / "models/non_ascii.allophones"
-    assert values_of(dumped(RasrAlignmentSource(RASR / name, *models))[0], "classes") == list(fed_values(name).values())
+    with pytest.warns(DataWarning, match="read as Latin-1"):
+        sequences, _ = dumped(RasrAlignmentSource(RASR / name, *models))
+    assert values_of(sequences, "classes") == list(fed_values(name).values())
 
 
 def test_emission_ids_need_no_tying():
