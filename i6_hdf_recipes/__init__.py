@@ -16,6 +16,7 @@ __all__ = [
     "DenseStream",
     "DumpResult",
     "DurationSource",
+    "EncodedAudioStream",
     "FactoredHybridSource",
     "FactoredTokens",
     "HDFReader",
@@ -35,6 +36,7 @@ __all__ = [
     "SparseStream",
     "Stream",
     "Subwords",
+    "TextFile",
     "TextSource",
     "Tokens",
     "TransformedSource",
@@ -75,8 +77,16 @@ from .sources import (
     Tokens,
     TransformedSource,
 )
-from .streams import DenseStream, ScalarStream, SegmentAlignmentStream, SparseStream, Stream, VectorStream
-from .support.files import path_of
+from .streams import (
+    DenseStream,
+    EncodedAudioStream,
+    ScalarStream,
+    SegmentAlignmentStream,
+    SparseStream,
+    Stream,
+    VectorStream,
+)
+from .support.files import TextFile, path_of
 
 register_old_modules()
 
@@ -113,7 +123,6 @@ _PENDING = {
     "BlissSubwordSource": ".sources.bliss",
     "SearchOutputSource": ".sources.text.search_output",
     "CtmSource": ".sources.text.ctm",
-    "TextFile": ".support.files",
 }
 
 if TYPE_CHECKING:

@@ -15,14 +15,29 @@ from typing import Iterator, Sequence
 
 from .. import __version__
 from ..errors import DataError, DataWarning, MissingDependencyError
-from . import bliss, convert, inspection, rasr, statistics, text
+from . import bliss, convert, dump, inspection, rasr, statistics, text
+
+_OPTION = re.compile(
+    r"""
+    (?<=\ )
+    (?P<name> [a-z]+(?:_[a-z]+)+ | layout(?==) | (?<=option\ )\w+ )  # num_shards, layout=, or "the option tags"
+    (='\w+')?                                                         # as in on_missing='exclude'
+    (?=[ ,;]|$)
+    """,
+    re.VERBOSE,
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """
+    Run the command, and return its exit status.
+
+    :param argv: the arguments; by default those of the process
+    """
     parser = argparse.ArgumentParser(prog="i6-hdf", description="Write, convert and inspect RETURNN HDF files.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (rasr, text, bliss, convert, inspection, statistics):
+    for module in (dump, rasr, text, bliss, convert, inspection, statistics):
         module.add_commands(commands)
     args = parser.parse_args(argv)
     try:
@@ -31,13 +46,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return status
     except BrokenPipeError:  # as in "i6-hdf show ... | head"
+        # Otherwise Python fails again when it flushes stdout at its exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (DataError, MissingDependencyError, OSError) as error:
         print(f"i6-hdf: error: {_with_flags(str(error), args)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("i6-hdf: interrupted; finished shards are kept, and the same command goes on", file=sys.stderr)
+        print("i6-hdf: interrupted; run the same command again to go on", file=sys.stderr)
         return 130
 
 
@@ -45,13 +61,16 @@ def _with_flags(message: str, args: argparse.Namespace) -> str:
     """Follow each option that a message names in its Python spelling with this command's flag for it."""
 
     def add_flag(match: re.Match[str]) -> str:
-        return f"{match[0]} (--{match[1].replace('_', '-')})" if hasattr(args, match[1]) else match[0]
+        if not hasattr(args, match["name"]):
+            return match[0]
+        return f"{match[0]} (--{match['name'].replace('_', '-')})"
 
-    return re.sub(r"(?<= )([a-z]+(?:_[a-z]+)+|layout(?==)|(?<=option )\w+)(='\w+')?(?=[ ,;]|$)", add_flag, message)
+    return _OPTION.sub(add_flag, message)
 
 
 @contextlib.contextmanager
 def _plain_messages() -> Iterator[None]:
+    """Print the log and the warnings to stderr, a line each, without Python's file names."""
     logger, handler = logging.getLogger("i6_hdf_recipes"), logging.StreamHandler()
     handler.setFormatter(logging.Formatter("i6-hdf: %(message)s"))
     level = logger.level

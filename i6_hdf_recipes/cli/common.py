@@ -25,6 +25,7 @@ from ..dump import LengthMatch, dump_hdf
 from ..dump.recipe import ON_MISSING, Sources
 from ..errors import DataError
 from ..hdf.layout import LAYOUTS
+from ..support.files import with_encoding
 
 FILES_HELP = "HDF files of any writer, or the folders of dumps"
 
@@ -33,39 +34,72 @@ if TYPE_CHECKING:
     Run = Callable[[argparse.Namespace], "int | None"]
 
 
-def add_command(commands: Commands, name: str, summary: str, run: Run) -> argparse.ArgumentParser:
+def add_command(
+    commands: Commands, name: str, summary: str, run: Run, add_help: bool = True
+) -> argparse.ArgumentParser:
+    """
+    Add a command, and return its parser.
+
+    :param commands: argparse's subparsers
+    :param name: of the command
+    :param summary: for the help
+    :param run: takes the parsed arguments, and may return an exit status
+    :param add_help: False if the command adds its own ``--help``
+    """
     # Abbreviated flags would stop working when a release adds a similar one.
-    parser: argparse.ArgumentParser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    parser: argparse.ArgumentParser = commands.add_parser(
+        name, help=summary, description=summary, allow_abbrev=False, add_help=add_help
+    )
     parser.set_defaults(run=run)
     return parser
 
 
 def add_dump_command(
-    commands: Commands, name: str, summary: str, run: Run, layout: str | None
+    commands: Commands, name: str, summary: str, run: Run, layout: str | None, add_help: bool = True
 ) -> argparse.ArgumentParser:
-    parser = add_command(commands, name, summary, run)
+    """
+    Add a command that has the output folder and the options of every dump, and return its parser.
+
+    :param commands: argparse's subparsers
+    :param name: of the command
+    :param summary: for the help
+    :param run: takes the parsed arguments
+    :param layout: the default, or None if the command takes that of its first file
+    :param add_help: False if the command adds its own ``--help``
+    """
+    parser = add_command(commands, name, summary, run, add_help)
     parser.add_argument("out", metavar="OUT", help="the folder for data.hdf.*, the segment lists and the report")
     add = parser.add_argument_group("options of every dump").add_argument
     add("--segments", metavar="FILE", action="extend", nargs="+", help="the wanted tags, in order; or a file per shard")
+    add("--segments-encoding", metavar="ENCODING", help="of those files (default: UTF-8)")
     add("--num-shards", metavar="N", type=int, help="default: the number of segment files, else of caches, else 1")
     add("--layout", choices=LAYOUTS, default=layout, help=f"default: {layout or 'that of the first file'}")
     add("--compression", choices=["gzip"])
     add("--on-missing", choices=ON_MISSING, default="error", help="for a wanted tag that an input lacks")
     add("--jobs", metavar="N", type=int, default=1, help="write this many shards at a time")
-    add("--force", action="store_true", help="replace the files in OUT, even those of another dump")
+    add("--force", action="store_true", help="replace the dump in OUT, once the new one is whole")
     add = parser.add_argument_group("length matching").add_argument
     add("--match", metavar="STREAM=REFERENCE", action="append", help="fit a stream's length to another's")
     add("--match-factor", metavar="F", type=_factor, help="frames per frame of the reference, such as 3 or 1/3")
     add("--match-tolerance", metavar="N", type=int, help="the largest difference to mend (default: 0)")
     add("--match-fix", choices=LengthMatch.FIXES, help="for a stream that is too short (default: cut the reference)")
     add("--match-pad-value", metavar="X", type=float, help="default: 0")
+    add("--omit-reference", action="store_true", help="use the reference for its lengths, but do not write it")
     add("--on-mismatch", choices=LengthMatch.ON_MISMATCH, help="for a larger difference (default: error)")
     return parser
 
 
 def length_matches(args: argparse.Namespace) -> list[LengthMatch]:
-    options = {name: getattr(args, f"match_{name}") for name in ("factor", "tolerance", "fix", "pad_value")}
-    options = {name: value for name, value in {**options, "on_mismatch": args.on_mismatch}.items() if value is not None}
+    """
+    Return the matches that the flags ask for, one for each reference.
+
+    :param args: of a dump command
+    """
+    given = {name: getattr(args, f"match_{name}") for name in ("factor", "tolerance", "fix", "pad_value")}
+    given["on_mismatch"] = args.on_mismatch
+    options = {name: value for name, value in given.items() if value is not None}
+    if args.omit_reference:
+        options["write_reference"] = False
     if options and not args.match:
         raise DataError("the options for length matching apply to --match; add --match STREAM=REFERENCE")
     streams: dict[str, list[str]] = {}
@@ -75,17 +109,26 @@ def length_matches(args: argparse.Namespace) -> list[LengthMatch]:
 
 
 def run_dump(args: argparse.Namespace, sources: Sources, matches: Sequence[LengthMatch] | None = None) -> None:
-    names = ("segments", "num_shards", "layout", "compression", "on_missing", "jobs", "force")
-    match_lengths = length_matches(args) if matches is None else matches
-    dump_hdf(
-        sources, args.out, match_lengths=match_lengths, progress=True, **{name: getattr(args, name) for name in names}
-    )
+    """
+    Dump sources with the options of every dump.
+
+    :param args: of a dump command
+    :param sources: to be joined by tag
+    :param matches: by default those of :func:`length_matches`
+    """
+    options = {name: getattr(args, name) for name in ("num_shards", "layout", "compression", "on_missing", "jobs")}
+    segments = args.segments and [with_encoding(path, args.segments_encoding) for path in args.segments]
+    if matches is None:
+        matches = length_matches(args)
+    dump_hdf(sources, args.out, segments=segments, match_lengths=matches, force=args.force, progress=True, **options)
 
 
 def by_name(values: Sequence[str] | None, flag: str, default: str | None = None) -> dict[str, list[str]]:
     """
     Group the values of a repeated flag by their NAME= prefix.
 
+    :param values: as typed
+    :param flag: names it in messages
     :param default: the name of a value without one, or of a path that exists as it is typed; None demands a name
     """
     groups: dict[str, list[str]] = {}
@@ -101,15 +144,29 @@ def by_name(values: Sequence[str] | None, flag: str, default: str | None = None)
 
 
 def one_by_name(values: Sequence[str] | None, flag: str, default: str | None = None) -> dict[str, str]:
+    """
+    Do as :func:`by_name` does, for a flag that takes one value for each name.
+
+    :param values: as typed
+    :param flag: names it in messages
+    :param default: as for :func:`by_name`
+    """
     groups = by_name(values, flag, default)
     for name, group in groups.items():
         if len(group) > 1:
-            raise DataError(f"{flag} is given twice{name and f' for {name!r}'}; keep one, or put NAME= before each")
+            which = f" for {name!r}" if name else ""
+            raise DataError(f"{flag} is given twice{which}; keep one, or put NAME= before each")
     return {name: group[0] for name, group in groups.items()}
 
 
 def per_stream(values: Sequence[str] | None, flag: str, streams: Sequence[str]) -> dict[str, str]:
-    """The value of a [NAME=]VALUE flag for each stream that has one. Without a name it is for all others."""
+    """
+    Return the value of a [NAME=]VALUE flag for each stream that has one. A value without a name is for all others.
+
+    :param values: as typed
+    :param flag: names it in messages
+    :param streams: the names of the streams that the flag can be for
+    """
     given = one_by_name(values, flag, "")
     if unknown := sorted(set(given) - {"", *streams}):
         raise DataError(
@@ -117,10 +174,18 @@ def per_stream(values: Sequence[str] | None, flag: str, streams: Sequence[str]) 
         )
     if given and not streams:
         raise DataError(f"{flag} is for no stream of this dump; add the input that it belongs to, or leave it out")
-    return {name: given[name if name in given else ""] for name in streams if name in given or "" in given}
+    if "" in given:
+        return {name: given.get(name, given[""]) for name in streams}
+    return {name: given[name] for name in streams if name in given}
 
 
 def integers(values: dict[str, str], flag: str) -> dict[str, int]:
+    """
+    Turn the values of a flag into integers.
+
+    :param values: by name
+    :param flag: names it in messages
+    """
     try:
         return {name: int(value) for name, value in values.items()}
     except ValueError as error:

@@ -5,59 +5,71 @@ from __future__ import annotations
 __all__ = ["add_commands"]
 
 import argparse
-import ast
-import contextlib
-import json
-from typing import Any
 
 from ..errors import DataError
 from ..hdf.read.reader import HDFReader
 from ..hdf.shards import expand_folders
 from ..sources import ArraySource, DurationSource, HDFSource, ReturnnDatasetSource
+from ..sources.repeats import ON_REPEATED
 from ..support.files import read_text
 from .common import FILES_HELP, Commands, add_dump_command, integers, one_by_name, run_dump
+from .values import parse_literal
 
 
 def add_commands(commands: Commands) -> None:
+    """
+    Add ``convert``, ``dump-durations``, ``dump-dataset`` and ``dump-arrays``.
+
+    :param commands: argparse's subparsers
+    """
+    _add_convert(commands)
+    _add_durations(commands)
+    _add_dataset(commands)
+    _add_arrays(commands)
+
+
+def _add_convert(commands: Commands) -> None:
     summary = "merge, filter, re-shard, rename or repair HDF files"
-    convert = add_dump_command(commands, "convert", summary, _convert, None)
-    add = convert.add_argument
-    add(
-        "files", metavar="[NAME=]FILE", nargs="+", help=f"{FILES_HELP}; NAME= before the first renames their one stream"
-    )
-    add(
-        "--join",
-        metavar="[NAME=]FILE",
-        action="append",
-        nargs="+",
-        default=[],
-        help="files with more streams, joined by tag",
-    )
+    parser = add_dump_command(commands, "convert", summary, _convert, None)
+    add = parser.add_argument
+    add("files", metavar="[NAME=]FILE", nargs="+", help=f"{FILES_HELP}; NAME= renames their one stream")
+    add("--join", metavar="[NAME=]FILE", action="append", nargs="+", default=[], help="more streams, joined by tag")
     add("--rename-tags", metavar="OLD=NEW", action="append", default=[], help="replace the prefix OLD in the tags")
     add("--num-classes", metavar="NAME=N", action="append", help="for labels that declare no or too few classes")
+    _add_choice_of_data(parser)
 
-    add = add_dump_command(
-        commands, "dump-durations", "turn an alignment into durations", _durations, "flat"
-    ).add_argument
+
+def _add_durations(commands: Commands) -> None:
+    parser = add_dump_command(commands, "dump-durations", "turn an alignment into durations", _durations, "flat")
+    add = parser.add_argument
     add("files", metavar="FILE", nargs="+", help=FILES_HELP)
     add("--stream", default="classes", help="the alignment (default: classes)")
     add("--name", default="durations", help="of the new stream (default: durations)")
     add("--num-classes", metavar="N", type=int, help="for files that do not declare it")
 
-    dataset = add_dump_command(commands, "dump-dataset", "dump one epoch of a RETURNN dataset", _dataset, "flat")
-    dataset.add_argument("--dataset", metavar="DICT", required=True, help="its dict as JSON or Python, or a file of it")
-    dataset.add_argument("--epoch", metavar="N", type=int, default=1)
 
-    for add in (convert.add_argument, dataset.add_argument):
-        add("--stream", metavar="NAME", action="append", help="take only these streams")
-        add("--rename-stream", metavar="OLD=NEW", action="append")
+def _add_dataset(commands: Commands) -> None:
+    parser = add_dump_command(commands, "dump-dataset", "dump one epoch of a RETURNN dataset", _dataset, "flat")
+    add = parser.add_argument
+    add("--dataset", metavar="DICT", required=True, help="its dict as JSON or Python, or a file of it")
+    add("--epoch", metavar="N", type=int, default=1)
+    _add_choice_of_data(parser)
 
-    add = add_dump_command(commands, "dump-arrays", "dump arrays by tag from NumPy files", _arrays, "flat").add_argument
+
+def _add_arrays(commands: Commands) -> None:
+    parser = add_dump_command(commands, "dump-arrays", "dump arrays by tag from NumPy files", _arrays, "flat")
+    add = parser.add_argument
     add("--arrays", metavar="NAME=PATH", required=True, help="an .npz file, a folder of .npy files, or one .npy file")
     add("--tags", metavar="FILE", help="for one .npy file: the tag of each row")
     add("--kind", choices=ArraySource.KINDS, help="default: by the number of axes")
     add("--dtype", help="default: that of the first array")
     add("--num-classes", metavar="N", type=int, help="makes the values class labels")
+
+
+def _add_choice_of_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--stream", metavar="NAME", action="append", help="take only these streams")
+    parser.add_argument("--rename-stream", metavar="OLD=NEW", action="append")
+    parser.add_argument("--on-repeated", choices=ON_REPEATED, default="error", help="for a tag that occurs again")
 
 
 def _convert(args: argparse.Namespace) -> None:
@@ -67,22 +79,28 @@ def _convert(args: argparse.Namespace) -> None:
     renames = one_by_name(args.rename_stream, "--rename-stream")
     classes = integers(one_by_name(args.num_classes, "--num-classes"), "--num-classes")
     sources, available = [], []
+    # Each group of files becomes a source, which gets those flags that are about its own streams.
     for first, *others in [args.files, *args.join]:
-        ((label, first),) = one_by_name([first], "FILE", "").items()
-        files = expand_folders([first, *others])
-        with HDFReader(files[0], allow_repeated_tags=True) as reader:
-            args.layout = args.layout or ("nextgen" if reader.files[0].has_nextgen_layout else "flat")
+        ((new_name, first),) = one_by_name([first], "FILE", "").items()
+        with HDFReader(expand_folders(first)[0], allow_repeated_tags=True) as reader:
+            if args.layout is None:
+                args.layout = "nextgen" if reader.files[0].has_nextgen_layout else "flat"
             available += list(reader.streams)
             names = [name for name in args.stream or reader.streams if name in reader.streams]
-        if label and len(names) != 1:
-            raise DataError(f"{label}= can name only one stream, but {first} gives {names}; use --rename-stream")
-        if names:
-            own = {names[0]: label} if label else {old: new for old, new in renames.items() if old in names}
-            counts = {name: classes[name] for name in names if name in classes}
-            chosen = args.stream and names
-            sources.append(
-                HDFSource(files, streams=chosen, rename_streams=own, rename_tags=prefixes, num_classes=counts)
-            )
+        if new_name and len(names) != 1:
+            raise DataError(f"{new_name}= can name only one stream, but {first} gives {names}; use --rename-stream")
+        if not names:
+            continue
+        own_renames = {old: new for old, new in renames.items() if old in names}
+        source = HDFSource(
+            [first, *others],
+            streams=names if args.stream else None,
+            rename_streams={names[0]: new_name} if new_name else own_renames,
+            rename_tags=prefixes,
+            num_classes={name: classes[name] for name in names if name in classes},
+            on_repeated=args.on_repeated,
+        )
+        sources.append(source)
     for name in [*(args.stream or ()), *renames, *classes]:
         if name not in available:
             raise DataError(f"{args.files[0]} has no stream {name!r}; choose from {available}")
@@ -97,7 +115,8 @@ def _durations(args: argparse.Namespace) -> None:
 
 def _dataset(args: argparse.Namespace) -> None:
     renames = one_by_name(args.rename_stream, "--rename-stream")
-    dataset = _literal(args.dataset if args.dataset.lstrip().startswith("{") else read_text(args.dataset), args.dataset)
+    is_inline = args.dataset.lstrip().startswith("{")
+    dataset = parse_literal(args.dataset if is_inline else read_text(args.dataset), args.dataset)
     run_dump(args, ReturnnDatasetSource(dataset, streams=args.stream, rename_streams=renames, epoch=args.epoch))
 
 
@@ -105,14 +124,3 @@ def _arrays(args: argparse.Namespace) -> None:
     ((name, path),) = one_by_name([args.arrays], "--arrays").items()
     options = {option: getattr(args, option) for option in ("tags", "kind", "dtype", "num_classes")}
     run_dump(args, ArraySource(path, name, **options))
-
-
-def _literal(text: str, origin: str) -> Any:
-    with contextlib.suppress(ValueError):
-        return json.loads(text)
-    try:
-        return ast.literal_eval(text.strip())
-    except (ValueError, SyntaxError, TypeError) as error:
-        raise DataError(
-            f"{origin} is not a dict of plain values ({error}); for anything else, call dump_hdf()"
-        ) from None

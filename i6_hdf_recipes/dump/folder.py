@@ -1,4 +1,4 @@
-"""The output folder of a dump outside Sisyphus: whose it is, and what is kept after a failure."""
+"""The output folder of a dump outside Sisyphus: whose it is, and how one dump takes the place of another."""
 
 from __future__ import annotations
 
@@ -11,22 +11,39 @@ import os
 import re
 import shutil
 import time
+from typing import Iterable, Mapping
 
 from ..errors import DataError
-from ..hdf.shards import REPORT, UNFINISHED
-from ..support.atomic import remove_leftovers, write_text
-from .fingerprint import Fingerprint
-from .report import EXCLUDED, SEGMENTS, SEQ_LENS
+from ..hdf.shards import (
+    EXCLUDED,
+    REPORT,
+    SEGMENTS,
+    SEQ_LENS,
+    UNFINISHED,
+    output_names,
+    read_report,
+    reported_checksums,
+)
+from ..support.atomic import explain_full_disk, remove_leftovers, write_text
 
 _OUTPUT = re.compile(rf"data\.hdf\.\d+|{SEGMENTS}(\.\d+)?|{EXCLUDED}|{re.escape(SEQ_LENS)}|{re.escape(REPORT)}")
 
 
 class OutputFolder:
-    """Holds the folder for one dump. Until the report is written, a hidden file says whose the shards are."""
+    """
+    Holds a folder for one dump, within a ``with`` block.
+
+    Until the report is written, a hidden marker stands in for it. Its first line has the dump's fingerprint, and each
+    further line the number and checksum of a finished shard.
+    """
 
     def __init__(self, path: str) -> None:
+        """:param path: the folder, which is made if need be"""
         self.path = path
         self.workdir = os.path.join(path, ".i6-hdf-work")
+        """For the sources' temporary files."""
+        self.staging = os.path.join(path, ".i6-hdf-new")
+        """For shards that must not yet replace those of an earlier dump."""
         self._marker = os.path.join(path, UNFINISHED)
 
     def __enter__(self) -> OutputFolder:
@@ -37,50 +54,101 @@ class OutputFolder:
         self._descriptor = os.open(self.path, os.O_RDONLY)
         try:
             self._lock()
+            self.adopt_staged_dump()  # An earlier run may have been killed in the middle of that.
         except BaseException:
             os.close(self._descriptor)
             raise
-        shutil.rmtree(self.workdir, ignore_errors=True)
+        self._remove_temporary_folders()
         return self
 
     def __exit__(self, *_: object) -> None:
         try:
-            shutil.rmtree(self.workdir, ignore_errors=True)
+            self._remove_temporary_folders()
             remove_leftovers(self.path)
-            outputs = self._outputs()
-            if not outputs or REPORT in outputs:
-                with contextlib.suppress(FileNotFoundError):
-                    os.remove(self._marker)
+            outputs = self.outputs()
+            if REPORT in outputs or not (outputs or os.path.exists(self.staging)):
+                self._remove(UNFINISHED)
             if self._is_new and not os.listdir(self.path):
                 os.rmdir(self.path)
         finally:
             os.close(self._descriptor)
 
-    def claim(self, fingerprint: Fingerprint, force: bool) -> None:
-        """Keep the shards of this same dump. Another dump's files are refused, or removed if forced."""
-        outputs = self._outputs()
-        for name in outputs:
-            if os.path.realpath(os.path.join(self.path, name)) in fingerprint.files:
-                raise DataError(f"{os.path.join(self.path, name)} is an input of this dump; write to another folder")
-        if outputs and not force and self._owner() != str(fingerprint):
-            raise DataError(
-                f"{self.path} holds files from other inputs or options, such as {outputs[0]}; "
-                "choose another folder, or replace them with --force (force=True)"
-            )
-        for name in sorted(outputs, key=lambda name: name != REPORT) if force else ():
-            os.remove(os.path.join(self.path, name))
-        write_text(self._marker, [json.dumps({"fingerprint": str(fingerprint)})])
-        with contextlib.suppress(FileNotFoundError):  # A report stands only beside all of its shards.
-            os.remove(os.path.join(self.path, REPORT))
-
-    def _outputs(self) -> list[str]:
+    def outputs(self) -> list[str]:
+        """Return the names of the files in the folder that a dump would write. Other files are never touched."""
         return sorted(filter(_OUTPUT.fullmatch, os.listdir(self.path)))
 
-    def _owner(self) -> str | None:
-        for path in (self._marker, os.path.join(self.path, REPORT)):
-            with contextlib.suppress(OSError, ValueError, KeyError, TypeError), open(path, encoding="utf-8") as file:
-                return str(json.load(file)["fingerprint"])
-        return None
+    def check_holds_no_input(self, inputs: Iterable[str]) -> None:
+        """
+        Refuse to write here if that would replace a file that the dump reads.
+
+        :param inputs: the dump's input files
+        """
+        outputs = {os.path.realpath(os.path.join(self.path, name)): name for name in self.outputs()}
+        if not outputs:
+            return
+        for path in inputs:
+            if name := outputs.get(os.path.realpath(path)):
+                raise DataError(f"{os.path.join(self.path, name)} is an input of this dump; write to another folder")
+
+    def owner(self) -> tuple[str | None, dict[int, str]]:
+        """Return the fingerprint of the dump whose files lie here, if it is known, and the checksums of its shards."""
+        if report := read_report(self.path):
+            return report.get("fingerprint"), reported_checksums(report)
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError), open(
+            self._marker, encoding="utf-8"
+        ) as file:
+            fingerprint = str(json.loads(file.readline())["fingerprint"])
+            # A kill can cut the last line short.
+            return fingerprint, dict(json.loads(line) for line in file if line.endswith("\n"))
+        return None, {}
+
+    def claim(self, fingerprint: str, checksums: Mapping[int, str]) -> None:
+        """
+        Mark the folder as that of an unfinished dump.
+
+        :param fingerprint: of the dump
+        :param checksums: of the shards that are already there and known to belong to it, by number
+        """
+        lines = [{"fingerprint": fingerprint}, *checksums.items()]
+        write_text(self._marker, [json.dumps(line) + "\n" for line in lines])
+
+    def record(self, number: int, checksum: str) -> None:
+        """
+        Note in the marker that a shard is finished.
+
+        :param number: of the shard
+        :param checksum: of the shard
+        """
+        with explain_full_disk(self._marker), open(self._marker, "a", encoding="utf-8") as file:
+            file.write(json.dumps([number, checksum]) + "\n")
+
+    def adopt_staged_dump(self) -> None:
+        """
+        If the staging folder holds a whole dump, put it in the place of the folder's files.
+
+        Its report moves last. So after a kill at any step the folder counts as unfinished, the staging folder still
+        counts as whole, and calling this again completes the move.
+        """
+        report = read_report(self.staging)
+        if report is None:
+            return
+        self.claim(report["fingerprint"], reported_checksums(report))
+        self._remove(REPORT)
+        names = output_names(len(report["shards"]))
+        for name in set(self.outputs()) - set(names):
+            self._remove(name)
+        for name in names:
+            if os.path.exists(os.path.join(self.staging, name)):
+                os.replace(os.path.join(self.staging, name), os.path.join(self.path, name))
+
+    def _remove(self, name: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(os.path.join(self.path, name))
+
+    def _remove_temporary_folders(self) -> None:
+        shutil.rmtree(self.workdir, ignore_errors=True)
+        if read_report(self.staging) is None:  # With a report, it holds the only copy of a whole dump.
+            shutil.rmtree(self.staging, ignore_errors=True)
 
     def _lock(self) -> None:
         for _ in range(20):  # The workers of a killed dump take a moment to end.
@@ -89,6 +157,6 @@ class OutputFolder:
                 return
             except BlockingIOError:
                 time.sleep(0.1)
-            except OSError:  # a file system without locks
+            except OSError:  # This file system has no locks.
                 return
         raise DataError(f"another dump is writing to {self.path}; wait for it, or choose another folder")

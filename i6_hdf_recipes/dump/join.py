@@ -2,72 +2,113 @@
 
 from __future__ import annotations
 
-__all__ = ["join_blocks"]
+__all__ = ["JoinedSources"]
 
 from collections import Counter
-from typing import Iterator, Sequence
+from typing import Any, Iterator, Sequence
 
 import numpy as np
 
 from ..errors import DataError
 from ..sources.base import BlockSource
 from ..sources.index import Index
-from ..streams import Stream
+from ..streams import Stream, stored_streams
 from ..streams.block import Block
 from ..support.arrays import Ragged, offsets_of
 
 
-def join_blocks(sources: Sequence[BlockSource], indices: Sequence[Index]) -> Iterator[tuple[np.ndarray, Block]]:
-    """Checked blocks with the streams of all sources, each with its tags."""
-    cursors = [_Cursor(source, index) for source, index in zip(sources, indices)]
-    tags, done = indices[0].tags, 0
-    while done < len(tags):
-        count = min(cursor.available() for cursor in cursors)
-        joined = Block({})
-        for cursor in cursors:
-            cursor.move_into(joined, count)
-        yield tags[done : done + count], joined
-        done += count
-    for cursor in cursors:
-        cursor.check_end()
+class JoinedSources:
+    """Reads one shard from all sources side by side. Iterating gives checked blocks, each with its tags."""
+
+    def __init__(self, sources: Sequence[BlockSource[Any]], indices: Sequence[Index]) -> None:
+        """
+        :param sources: the sources of the dump
+        :param indices: the shard's part of each one's index; all have the same tags
+        """
+        self._tags = indices[0].tags
+        self._cursors = [_Cursor(source, index) for source, index in zip(sources, indices)]
+
+    def streams(self) -> list[Stream]:
+        """Return the streams of all sources. One that learns them from its first sequence reads that now."""
+        return [stream for cursor in self._cursors for stream in cursor.streams()]
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, Block]]:
+        done = 0
+        while done < len(self._tags):
+            count = min(cursor.available() for cursor in self._cursors)
+            joined = Block({})
+            for cursor in self._cursors:
+                cursor.move_into(joined, count)
+            yield self._tags[done : done + count], joined
+            done += count
+        for cursor in self._cursors:
+            cursor.check_end()
+
+    def close(self) -> None:
+        """Let the sources close their files and end their processes, also if they were not read to the end."""
+        for cursor in self._cursors:
+            cursor.close()
 
 
 class _Cursor:
-    """Hands out the sequences of one source in any portions."""
+    """Hands out the sequences of one source in portions of any size."""
 
-    def __init__(self, source: BlockSource, index: Index) -> None:
+    def __init__(self, source: BlockSource[Any], index: Index) -> None:
         self._index = index
+        self._streams = index.streams
         self._blocks = iter(source.blocks(index))
-        self._loaded = self._size = self._used = 0
+        self._block = Block({})
+        self._offsets: dict[str, np.ndarray] = {}
+        self._num_loaded = 0  # sequences in all blocks so far
+        self._size = self._used = 0  # sequences in the current block
+
+    def streams(self) -> list[Stream]:
+        if self._streams is None:
+            self.available()
+        return self._streams or []
 
     def available(self) -> int:
+        """Return how many sequences can be handed out at once. Load a block if the current one is used up."""
         while self._used == self._size:
-            block = next(self._blocks, None)
-            tags = self._index.tags[self._loaded :]
-            if block is None or len(block) > len(tags):
-                raise self._miscount("fewer" if block is None else "more")
-            self._data = {s.name: self._checked(s, block.data[s.name], tags) for s in self._index.streams}
-            self._offsets = {name: offsets_of(rows.lengths) for name, rows in self._data.items()}
-            self._block, self._size, self._used = block, len(block), 0
-            self._loaded += self._size
+            self._load()
         return self._size - self._used
 
     def move_into(self, joined: Block, count: int) -> None:
+        """Put the next sequences into a block that is shared with the other sources."""
         start, stop = self._used, self._used + count
-        for name, (values, lengths) in self._data.items():
+        for name, (values, lengths) in self._block.data.items():
             offsets = self._offsets[name]
             joined.data[name] = Ragged(values[offsets[start] : offsets[stop]], lengths[start:stop])
-        for position in range(start, stop) if self._block.excluded else ():
-            if position in self._block.excluded:
-                joined.excluded.setdefault(position - start, self._block.excluded[position])
-        if self._block.notes:
-            joined.notes.update(self._block.notes)
-            self._block.notes = Counter()
+        if self._block.excluded:
+            for position in range(start, stop):
+                if position in self._block.excluded:
+                    joined.excluded.setdefault(position - start, self._block.excluded[position])
+        joined.notes.update(self._block.notes)
+        self._block.notes = Counter()  # They count once, with the first portion.
         self._used = stop
 
     def check_end(self) -> None:
         if any(map(len, self._blocks)):
             raise self._miscount("more")
+
+    def close(self) -> None:
+        if hasattr(self._blocks, "close"):  # a generator
+            self._blocks.close()
+
+    def _load(self) -> None:
+        block = next(self._blocks, None)
+        tags = self._index.tags[self._num_loaded :]
+        if block is None:
+            raise self._miscount("fewer")
+        if len(block) > len(tags):
+            raise self._miscount("more")
+        if self._streams is None:
+            self._streams = list(block.streams or ())
+        data = {s.name: self._checked(s, block.data[s.name], tags) for s in stored_streams(self._streams)}
+        self._block = Block(data, block.excluded, block.notes)
+        self._offsets = {name: offsets_of(rows.lengths) for name, rows in data.items()}
+        self._size, self._used = len(block), 0
+        self._num_loaded += len(block)
 
     def _checked(self, stream: Stream, rows: Ragged, tags: np.ndarray) -> Ragged:
         where = f"{self._index.origin}: stream {stream.name!r}"

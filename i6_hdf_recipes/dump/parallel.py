@@ -6,15 +6,36 @@ __all__ = ["run_in_processes"]
 
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
+import traceback
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import Any, Callable, Iterable, Iterator
+from typing import Any, Callable, Iterable, Iterator, NamedTuple, TypeVar
+
+_Result = TypeVar("_Result")
 
 
-def run_in_processes(task: Callable[[int], object], numbers: Iterable[int], jobs: int) -> Iterator[int]:
-    """Yield each number as its task ends. The first error stops the other tasks and is raised here."""
+class WorkerTracebackError(Exception):
+    """Carries a traceback from another process as its message, to be shown as the cause of the error."""
+
+
+class _Failure(NamedTuple):
+    error: BaseException
+    traceback: str
+
+
+def run_in_processes(
+    task: Callable[[int], _Result], numbers: Iterable[int], jobs: int
+) -> Iterator[tuple[int, _Result]]:
+    """
+    Yield each number with its result as its task ends. The first error stops the other tasks and is raised here.
+
+    :param task: takes a number, and returns something that can be pickled
+    :param numbers: one for each task, in the order in which they start
+    :param jobs: how many tasks run at a time
+    """
     context = multiprocessing.get_context("fork")
     waiting = list(numbers)[::-1]
     running: dict[Any, tuple[int, BaseProcess]] = {}
@@ -25,10 +46,11 @@ def run_in_processes(task: Callable[[int], object], numbers: Iterable[int], jobs
                 receiver, sender = context.Pipe(duplex=False)
                 started = context.Process(target=_work, args=(task, number, sender))
                 started.start()
-                sender.close()
+                sender.close()  # Now only the worker holds this end, so its death shows as the end of the pipe.
                 running[receiver] = number, started
             for connection in wait(list(running)):
-                yield _result(connection, *running.pop(connection))
+                number, process = running.pop(connection)
+                yield number, _receive(connection, number, process)
     finally:
         for connection, (_, process) in running.items():
             process.kill()
@@ -36,26 +58,36 @@ def run_in_processes(task: Callable[[int], object], numbers: Iterable[int], jobs
             connection.close()
 
 
-def _result(connection: Any, number: int, process: BaseProcess) -> int:
-    with connection:
-        try:
-            error = connection.recv()
-        except EOFError:
-            error = ChildProcessError(f"the process for shard {number} died; run it again, perhaps with fewer jobs")
-    process.join()
-    if error is not None:
-        raise error
-    return number
+def _receive(connection: Any, number: int, process: BaseProcess) -> Any:
+    """Return the result of a worker, or raise its error."""
+    try:
+        with connection:
+            result = connection.recv()
+    except EOFError:
+        raise ChildProcessError(f"the process for shard {number} died; run it again, perhaps with fewer jobs") from None
+    finally:
+        process.join()
+    if isinstance(result, _Failure):
+        raise result.error from WorkerTracebackError(f"\n{result.traceback}")
+    return result
 
 
 def _work(task: Callable[[int], object], number: int, sender: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles it.
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
-        task(number)
-        sender.send(None)
+        sender.send(task(number))
     except Exception as error:
-        sender.send(error)
+        sender.send(_Failure(_portable(error), traceback.format_exc()))
+
+
+def _portable(error: Exception) -> Exception:
+    """Return the error, or a stand-in if it would not survive the pipe, as with a class defined in a function."""
+    try:
+        pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(repr(error))
+    return error
 
 
 def _end_with_parent() -> None:

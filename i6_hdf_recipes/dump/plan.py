@@ -5,148 +5,165 @@ from __future__ import annotations
 __all__ = ["Plan", "Shard", "make_plan"]
 
 import os
-import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..errors import DataError, DataWarning, MissingFileError
-from ..hdf.layout import check_nextgen_tags, check_streams
+from ..errors import DataError
+from ..hdf.layout import check_nextgen_tags, has_nextgen_tree
 from ..sources.index import Index, Scan
-from ..streams import Stream
 from ..support.arrays import offsets_of
 from ..support.atomic import explain_full_disk
 from ..support.files import path_of
-from ..support.tags import find_tags, first_repeat, pack_tags, read_tags, unpack_tags
-from .lengths import LengthMatch
+from ..support.inputs import Seal, seal_of
+from ..support.tags import find_tags, first_repeat, join_tags
+from .missing import exclusions_of
 from .recipe import Recipe
+from .remarks import Remarks
+from .segments import SegmentLists
 
 
 @dataclass
 class Shard:
-    """All that is needed to write one file."""
+    """All that is needed to write one file, beside the recipe."""
 
     number: int
-    tags: np.ndarray
     indices: list[Index]
-    """One per source."""
-    match_lengths: list[LengthMatch]
+    """The shard's part of each source's index. All have the same tags."""
+    inputs: dict[str, Seal]
+    """The files that its values depend on, as the plan found them."""
+
+    @property
+    def tags(self) -> np.ndarray:
+        """The tags to write, in order."""
+        return self.indices[0].tags
 
 
 @dataclass
 class Plan:
-    shards: list[Shard]
-    excluded: dict[str, str]
-    """Wanted tags that are in no shard, with the reason."""
-    warnings: list[str]
-    files: list[str]
-    """Input files that the recipe does not name."""
+    """The shards of a dump, and what came to light in deciding on them."""
+
+    shards: list[Shard] = field(default_factory=list)
+    remarks: Remarks = field(default_factory=Remarks)
+    """Its exclusions are the wanted tags that are in no shard."""
+    inputs: dict[str, Seal] = field(default_factory=dict)
+    """All input files."""
+    declared_names: set[str] = field(default_factory=set)
+    """The input files and folders as the user spelled them."""
 
 
 def make_plan(recipe: Recipe, workdir: str) -> Plan:
-    """Index all sources. Errors that do not depend on the values show here, before anything is written."""
-    with explain_full_disk(os.path.abspath(workdir)), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", DataWarning)
-        plan = _make_plan(recipe, workdir)
-    for warning in caught:
-        warnings.warn(warning.message, stacklevel=2)
-    plan.warnings = [str(warning.message) for warning in caught if warning.category is DataWarning]
+    """
+    Index all sources and cut them into shards. Errors that do not depend on the values show here.
+
+    :param recipe: the sources and options
+    :param workdir: a folder for the sources' temporary files, which must last until all shards are written
+    """
+    plan, workdir = Plan(), os.path.abspath(workdir)
+    with explain_full_disk(workdir), plan.remarks.recording_warnings():
+        _Planner(recipe, workdir, plan).run()
     return plan
 
 
-def _make_plan(recipe: Recipe, workdir: str) -> Plan:
-    for path in map(path_of, recipe.segments):
-        if not os.path.exists(path):
-            raise MissingFileError(f"the segment list {path} does not exist; pass files with one tag per line")
-    lists = [read_tags(path) for path in recipe.segments]
-    wanted = np.concatenate(lists) if lists else None
-    asking = ", ".join(map(path_of, recipe.segments[:3])) + (", ..." if len(lists) > 3 else "")
-    if wanted is not None:
-        _check_unique(wanted, asking)
-    indices, scans = [], []
-    for number, source in enumerate(recipe.sources):
-        folder = os.path.join(os.path.abspath(workdir), f"source.{number}")
-        os.makedirs(folder, exist_ok=True)
-        scan = Scan(folder, wanted)
-        index = source.index(scan)
-        scan.excluded.update(getattr(index, "excluded", {}))
-        scans.append(scan)
-        _check_unique(index.tags, index.origin, wanted)
-        if wanted is None:
-            wanted, asking = index.tags, index.origin
-        indices.append(index)
-    if wanted is None or not len(wanted):
-        raise DataError(f"{asking} lists no sequences, and RETURNN cannot open an empty file; check the input")
-    streams: list[Stream] = [stream for index in indices for stream in index.streams]
-    check_streams(streams, recipe.layout)
-    matches = [match for given in recipe.match_lengths if (match := given.for_streams(streams))]
+class _Planner:
+    """Fills in a plan, step by step."""
 
-    rows = [find_tags(wanted, index.tags) for index in indices]
-    reasons: dict[int, str] = {}
-    for index, scan, found in zip(indices, scans, rows):
-        reasons = {**_exclusions(wanted, asking, index, scan, found, recipe.on_missing), **reasons}
-    is_kept = np.ones(len(wanted), bool)
-    is_kept[list(reasons)] = False
-    kept = np.flatnonzero(is_kept)
-    excluded = {wanted[position].decode(): reasons[position] for position in sorted(reasons)}
+    def __init__(self, recipe: Recipe, workdir: str, plan: Plan) -> None:
+        self._recipe = recipe
+        self._workdir = workdir
+        self._plan = plan
+        self._scans: list[Scan] = []
+        self._indices: list[Index] = []
 
-    if len(lists) > 1:
-        parts = np.split(kept, kept.searchsorted(offsets_of(np.array([len(tags) for tags in lists]))[1:-1]))
-    else:
-        parts = np.array_split(kept, min(recipe.num_shards, len(kept) + 1))
-    shards = []
-    for number, part in enumerate(parts):
-        if not len(part):
-            raise _empty_shard(recipe, number, len(kept), excluded)
-        tags = wanted[part]
-        if recipe.layout == "nextgen":
-            check_nextgen_tags(tags)
-        shards.append(Shard(number, tags, [i[found[part]] for i, found in zip(indices, rows)], matches))
-    return Plan(shards, excluded, [], [file for index in indices for file in index.sequence_files()])
+    def run(self) -> None:
+        own_scan = Scan(self._workdir)
+        if self._recipe.segments:
+            segment_lists = SegmentLists(self._recipe.segments, own_scan)
+            self._index_sources(segment_lists.candidates())
+            lists = segment_lists.resolve([index.tags for index in self._indices], own_scan.notes)
+            wanted, asking = join_tags(lists), segment_lists.origin
+        else:
+            self._index_sources(None)
+            wanted, asking = self._indices[0].tags, self._indices[0].origin
+            lists = [wanted]
+        if not len(wanted):
+            raise DataError(f"{asking} lists no sequences, and RETURNN cannot open an empty file; check the input")
+        for scan in [own_scan, *self._scans]:
+            self._plan.inputs.update(scan.inputs)
+            self._plan.declared_names |= scan.declared_names
+            self._plan.remarks.counts += scan.notes
+        if all(index.streams is not None for index in self._indices):
+            self._recipe.check_streams([stream for index in self._indices for stream in index.streams or ()])
+
+        rows = [find_tags(wanted, index.tags) for index in self._indices]
+        kept = self._exclude(wanted, asking, rows)
+        self._cut(self._parts(kept, lists), rows)
+
+    def _index_sources(self, wanted: np.ndarray | None) -> None:
+        for number, source in enumerate(self._recipe.sources):
+            scan = Scan(os.path.join(self._workdir, f"source.{number}"), wanted)
+            os.makedirs(scan.workdir, exist_ok=True)
+            index = source.index(scan)
+            scan.excluded.update(getattr(index, "excluded", {}))
+            _check_unique(index, wanted)
+            if wanted is None:
+                wanted = index.tags
+            self._scans.append(scan)
+            self._indices.append(index)
+
+    def _exclude(self, wanted: np.ndarray, asking: str, rows: list[np.ndarray]) -> np.ndarray:
+        """Note each wanted tag that a source cannot supply. Return the positions of the others."""
+        reasons: dict[int, str] = {}
+        for index, scan, found in zip(self._indices, self._scans, rows):
+            own = exclusions_of(index, scan.excluded, wanted, found, asking, self._recipe.on_missing)
+            reasons = {**own, **reasons}  # The first source's reason counts.
+        self._plan.remarks.excluded = {wanted[position].decode(): reasons[position] for position in sorted(reasons)}
+        return np.delete(np.arange(len(wanted)), np.array(list(reasons), np.int64))
+
+    def _parts(self, kept: np.ndarray, lists: list[np.ndarray]) -> list[np.ndarray]:
+        """Split the positions of the kept tags into shards: by the user's lists, or else evenly."""
+        if len(lists) > 1:
+            list_starts = offsets_of(np.array([len(tags) for tags in lists]))[1:-1]
+            parts = np.split(kept, kept.searchsorted(list_starts))
+            for path, part in zip(self._recipe.segments, parts):
+                if not len(part):
+                    raise self._empty_shard(f"no sequence of {path_of(path)} is left", "leave out that file")
+            return parts
+        if len(kept) < self._recipe.num_shards:
+            remedy = "lower num_shards" if len(kept) else "check the input"
+            raise self._empty_shard(f"{len(kept)} sequences cannot fill {self._recipe.num_shards} shards", remedy)
+        return np.array_split(kept, self._recipe.num_shards)
+
+    def _cut(self, parts: list[np.ndarray], rows: list[np.ndarray]) -> None:
+        """Give each shard its part of every index, and the seals of the files that it depends on."""
+        inputs = self._plan.inputs
+        per_sequence = {path for index in self._indices for path in index.sequence_files()}
+        common = {path: seal for path, seal in inputs.items() if path not in per_sequence}
+        for number, part in enumerate(parts):
+            shard = Shard(number, [index[found[part]] for index, found in zip(self._indices, rows)], dict(common))
+            if has_nextgen_tree(self._recipe.layout):
+                check_nextgen_tags(shard.tags)
+            for index in shard.indices:
+                for path in index.sequence_files():
+                    if seal := inputs.get(path) or seal_of(path):  # The source itself reports a missing file.
+                        shard.inputs[path] = inputs[path] = seal
+            self._plan.shards.append(shard)
+
+    def _empty_shard(self, fault: str, remedy: str) -> DataError:
+        excluded = self._plan.remarks.excluded
+        detail = f"{len(excluded)} are excluded"
+        if excluded:
+            tag, reason = next(iter(excluded.items()))
+            detail += f", such as {tag!r} ({reason})"
+        return DataError(f"{fault} ({detail}), and RETURNN cannot open an empty file; {remedy}")
 
 
-def _check_unique(tags: np.ndarray, origin: str, wanted: np.ndarray | None = None) -> None:
-    if not (repeat := first_repeat(tags)):
-        return
-    if wanted is None:
-        raise DataError(f"{origin}: the tag {tags[repeat[0]].decode()!r} occurs twice; remove or rename one")
-    _check_unique(tags[find_tags(tags, wanted) >= 0], origin)  # A tag that is not wanted may repeat.
-
-
-def _exclusions(
-    wanted: np.ndarray, asking: str, index: Index, scan: Scan, found: np.ndarray, on_missing: str
-) -> dict[int, str]:
-    """By position among the wanted tags, why this source cannot supply one."""
-    names = ", ".join(repr(stream.name) for stream in index.streams)
-    missing = np.flatnonzero(found < 0)
-    if missing.size and (on_missing == "error" or missing.size == len(wanted)):
-        unasked = np.ones(len(index.tags), bool)
-        unasked[found[found >= 0]] = False
-        example = next(unpack_tags(index.tags[unasked] if unasked.any() else index.tags), None)
-        raise DataError(
-            f"{missing.size} of the {len(wanted)} tags of {asking}, such as {wanted[missing[0]].decode()!r}, are "
-            f"missing from {index.origin} (stream {names}), which has "
-            f"{'none' if example is None else f'tags such as {example!r}'}. Make the tags agree"
-            + ("" if missing.size == len(wanted) else ", or leave these out with on_missing='exclude'")
-        )
-    reasons = dict.fromkeys(missing.tolist(), f"missing from stream {names}")
-    for position, reason in zip(
-        find_tags(pack_tags(scan.excluded), wanted).tolist() if scan.excluded else (), scan.excluded.values()
-    ):
-        if position >= 0:
-            reasons[position] = f"{reason} in stream {names}"
-    return reasons
-
-
-def _empty_shard(recipe: Recipe, number: int, kept: int, excluded: dict[str, str]) -> DataError:
-    example = "".join(f", such as {tag!r} ({reason})" for tag, reason in list(excluded.items())[:1])
-    if len(recipe.segments) > 1:
-        fault, remedy = f"no sequence of {path_of(recipe.segments[number])} is left", "leave out that file"
-    else:
-        fault, remedy = (
-            f"{kept} sequences cannot fill {recipe.num_shards} shards",
-            "lower num_shards" if kept else "check the input",
-        )
-    return DataError(
-        f"{fault} ({len(excluded)} are excluded{example}), and RETURNN cannot open an empty file; {remedy}"
-    )
+def _check_unique(index: Index, wanted: np.ndarray | None) -> None:
+    """Refuse a tag that a source has twice, unless it is not wanted."""
+    tags = index.tags
+    repeat = first_repeat(tags)
+    if repeat and wanted is not None:
+        tags = tags[find_tags(tags, wanted) >= 0]
+        repeat = first_repeat(tags)
+    if repeat:
+        raise DataError(f"{index.origin}: the tag {tags[repeat[0]].decode()!r} occurs twice; remove or rename one")

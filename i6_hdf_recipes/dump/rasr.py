@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Mapping, Sequence, Union
 
 from ..errors import DataError
 from ..sources.base import BlockSource
-from ..sources.rasr.sources import RasrAlignmentSource, RasrFeatureSource
+from ..sources.rasr import RasrAlignmentSource, RasrFeatureSource
 from ..streams import Stream
 from ..support.files import AnyPath, Paths, as_list
 from .lengths import LengthMatch
@@ -28,16 +28,26 @@ def rasr_sources(
     num_classes: int | Mapping[str, int] | None,
     label_dtype: DTypeLike,
     encoding: str,
-) -> list[BlockSource]:
-    """Alignments before features, each sorted by name: the order of a dict is no part of a Sisyphus hash."""
+) -> list[BlockSource[Any]]:
+    """
+    Return the alignments and then the features, each sorted by name, since the order of a dict is no part of a hash.
+
+    :param alignments: caches for the stream "classes", or a dict of them by stream name
+    :param features: likewise, for the stream "features"
+    :param state_tying: for all alignments, or by name
+    :param allophones: for all alignments, or by name
+    :param num_classes: for all alignments, or by name
+    :param label_dtype: of all alignments
+    :param encoding: of the segment names
+    """
     caches = _by_name(alignments, "classes")
     options: dict[str, Any] = {"state_tying": state_tying, "allophones": allophones, "num_classes": num_classes}
     for option, value in options.items():
         if isinstance(value, Mapping) and not set(value) <= set(caches):
             raise DataError(f"{option} names the streams {sorted(value)}, but the alignments are {sorted(caches)}")
-    sources: list[BlockSource] = []
+    sources: list[BlockSource[Any]] = []
     for name in caches:
-        own: dict[str, Any] = {o: v.get(name) if isinstance(v, Mapping) else v for o, v in options.items()}
+        own = {option: _for_stream(value, name) for option, value in options.items()}
         sources.append(RasrAlignmentSource(caches[name], **own, name=name, dtype=label_dtype, encoding=encoding))
     sources += feature_sources(features, encoding)
     if not sources:
@@ -45,12 +55,25 @@ def rasr_sources(
     return sources
 
 
-def feature_sources(features: NamedCaches, encoding: str) -> list[BlockSource]:
-    return [RasrFeatureSource(c, name=name, encoding=encoding) for name, c in _by_name(features, "features").items()]
+def feature_sources(features: NamedCaches, encoding: str) -> list[BlockSource[Any]]:
+    """
+    Return a source for each stream of features, sorted by name.
+
+    :param features: caches for the stream "features", or a dict of them by stream name
+    :param encoding: of the segment names
+    """
+    by_name = _by_name(features, "features")
+    return [RasrFeatureSource(caches, name=name, encoding=encoding) for name, caches in by_name.items()]
 
 
-def frame_match(sources: Sequence[BlockSource], tolerance: int | None, given: LengthMatches) -> list[LengthMatch]:
-    """A match that holds the streams to one number of frames, except those that the given matches are about."""
+def frame_match(sources: Sequence[BlockSource[Any]], tolerance: int | None, given: LengthMatches) -> list[LengthMatch]:
+    """
+    Return the user's matches, after one that holds all other streams to one number of frames.
+
+    :param sources: of the dump
+    :param tolerance: by how many frames the streams may differ, or None for no check
+    :param given: the user's matches. The streams that they fit to another are left to them.
+    """
     matches: list[LengthMatch] = as_list(given or ())
     changed = {name for match in matches for name in match.streams}
     names = [name for source in sources for name in source.stream_names() or () if name not in changed]
@@ -60,13 +83,28 @@ def frame_match(sources: Sequence[BlockSource], tolerance: int | None, given: Le
 
 
 class _FrameMatch(LengthMatch):
+    """A match that spares streams of 16-bit samples. Only the caches can tell which those are."""
+
     def for_streams(self, streams: Sequence[Stream]) -> LengthMatch | None:
-        samples = {stream.name for stream in streams if stream.dtype == "int16" and not stream.sparse}  # no frames
-        names = [name for name in [self.reference, *self.streams] if name not in samples]
-        return LengthMatch(names[1:], names[0], tolerance=self.tolerance) if len(names) > 1 else None
+        names = self.names_of_equal_length(streams)
+        if len(names) < 2:
+            return None
+        return LengthMatch(names[1:], names[0], tolerance=self.tolerance)
+
+    def names_of_equal_length(self, streams: Sequence[Stream]) -> list[str]:
+        samples = {stream.name for stream in streams if stream.dtype == "int16" and not stream.sparse}
+        return [name for name in [self.reference, *self.streams] if name not in samples]
 
 
-def _by_name(caches: NamedCaches, default: str) -> dict[str, Paths]:
-    if isinstance(caches, Mapping):
+def _by_name(caches: NamedCaches, default: str) -> dict[str, Any]:
+    if caches is None:
+        return {}
+    # A dict by task number, such as ``out_single_alignment_caches``, is the caches of one stream.
+    if isinstance(caches, Mapping) and not any(isinstance(key, int) for key in caches):
         return {name: caches[name] for name in sorted(caches)}
-    return {} if caches is None else {default: caches}
+    return {default: caches}
+
+
+def _for_stream(option: Any, name: str) -> Any:
+    """Return the value for one stream of an option that is given for all streams or by name."""
+    return option.get(name) if isinstance(option, Mapping) else option

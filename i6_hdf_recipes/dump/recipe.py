@@ -5,23 +5,24 @@ from __future__ import annotations
 __all__ = ["ON_MISSING", "LengthMatches", "Recipe", "Segments", "Sources"]
 
 import numbers
-from typing import Mapping, Sequence, Union
+from typing import Any, Mapping, Sequence, Union
 
 from ..errors import DataError, check_choice
-from ..hdf.layout import COMPRESSIONS, LAYOUTS
-from ..sources.base import BlockSource
+from ..hdf.layout import COMPRESSIONS, LAYOUTS, check_streams
+from ..sources.base import BlockSource, check_methods_are_not_hidden
+from ..streams import DenseStream, Stream
 from ..support.files import AnyPath, Paths, as_list
 from ..support.hashing import HashedByArguments
-from .lengths import LengthMatch
+from .lengths import LengthMatch, equal_length_groups
 
 ON_MISSING = ("error", "exclude")
-Sources = Union[BlockSource, Sequence[BlockSource]]
+Sources = Union[BlockSource[Any], Sequence[BlockSource[Any]]]
 Segments = Union[Paths, Mapping[int, AnyPath], None]
 LengthMatches = Union[LengthMatch, Sequence[LengthMatch], None]
 
 
 class Recipe(HashedByArguments):
-    """Everything that decides what a dump writes, checked without reading a file. See :func:`dump_hdf`."""
+    """Everything that decides what a dump writes, checked without reading a file."""
 
     def __init__(
         self,
@@ -33,8 +34,17 @@ class Recipe(HashedByArguments):
         on_missing: str,
         match_lengths: LengthMatches,
     ) -> None:
-        self.sources: list[BlockSource] = as_list(sources)
-        if isinstance(segments, Mapping):  # as SplitSegmentFileJob puts them out
+        """
+        :param sources: one source, or a list of sources whose streams are joined by tag
+        :param segments: a file of the wanted tags, one file per shard, or None for the first source's tags
+        :param num_shards: None for the number of segment files, or else the number that suits a source, or else 1
+        :param layout: one of ``LAYOUTS``
+        :param compression: None or "gzip"
+        :param on_missing: "error" or "exclude", for a wanted tag that a source lacks
+        :param match_lengths: for streams whose lengths must agree
+        """
+        self.sources: list[BlockSource[Any]] = as_list(sources)
+        if isinstance(segments, Mapping):  # by task number, as SplitSegmentFileJob puts them out, or by name
             segments = [segments[key] for key in sorted(segments)]
         self.segments: list[AnyPath] = [] if segments is None else as_list(segments)
         self.layout = layout
@@ -44,6 +54,8 @@ class Recipe(HashedByArguments):
 
         if not self.sources or not all(isinstance(source, BlockSource) for source in self.sources):
             raise DataError(f"expected one or more sources such as RasrFeatureSource(caches), got {sources!r}")
+        for source in self.sources:
+            check_methods_are_not_hidden(source)
         if not all(isinstance(match, LengthMatch) for match in self.match_lengths):
             raise DataError(f"match_lengths is {match_lengths!r}; pass a LengthMatch or a list of them")
         if segments is not None and not self.segments:
@@ -52,11 +64,48 @@ class Recipe(HashedByArguments):
         check_choice("compression", compression, COMPRESSIONS)
         check_choice("on_missing", on_missing, ON_MISSING)
         self.num_shards = self._count_shards(num_shards)
+        if names := self.stream_names():
+            # Every layout takes dense streams, so this finds only what is wrong with the names.
+            check_streams([DenseStream(name, 1) for name in names], layout)
 
     def stream_names(self) -> list[str] | None:
-        """The names of all streams, if they are known without reading a file."""
-        names = [source.stream_names() for source in self.sources]
-        return None if None in names else [name for some in names for name in some or ()]
+        """Return the names of the streams that are written, or None if they are not known without reading a file."""
+        names = []
+        for source in self.sources:
+            own = source.stream_names()
+            if own is None:
+                return None
+            names += own
+        return [name for name in names if name not in self._unwritten()]
+
+    def check_streams(self, streams: Sequence[Stream]) -> tuple[list[Stream], list[LengthMatch]]:
+        """
+        Check that the options fit the sources' streams. Return the streams to write, and the matches to apply.
+
+        :param streams: of all sources
+        """
+        unwritten = self._unwritten()
+        for name in unwritten:
+            if [stream.name for stream in streams].count(name) > 1:
+                raise DataError(f"stream {name!r}: the name is used twice; rename one of the streams")
+        written = [stream for stream in streams if stream.name not in unwritten]
+        check_streams(written, self.layout)
+        matches = [given.for_streams(streams) for given in self.match_lengths]
+        return written, [match for match in matches if match is not None]
+
+    def equal_lengths(self, streams: Sequence[Stream] = ()) -> list[list[str]]:
+        """
+        Return the groups of written streams whose lengths the dump checks to be equal.
+
+        :param streams: the written streams, once they are known. Until then, a RASR dump's streams of samples are
+            taken for frames.
+        """
+        groups = equal_length_groups([match.names_of_equal_length(streams) for match in self.match_lengths])
+        written = [sorted(group - self._unwritten()) for group in groups]
+        return sorted(group for group in written if len(group) > 1)
+
+    def _unwritten(self) -> set[str]:
+        return {match.reference for match in self.match_lengths if not match.write_reference}
 
     def _count_shards(self, num_shards: int | None) -> int:
         if num_shards is None:

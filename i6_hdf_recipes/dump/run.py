@@ -4,34 +4,33 @@ from __future__ import annotations
 
 __all__ = ["DumpResult", "dump_hdf"]
 
+import contextlib
 import os
 from dataclasses import dataclass
-from typing import Any
-
-from tqdm import tqdm
+from typing import Any, Callable, Generator, Sequence
 
 from ..errors import DataError
-from ..hdf.shards import shard_path
+from ..hdf.shards import read_report, shard_checksum, shard_numbers, shard_path
 from ..support.files import AnyPath, path_of
-from .fingerprint import Fingerprint
+from .comparison import have_same_content, is_intact
+from .fingerprint import Fingerprint, is_from_first_release
 from .folder import OutputFolder
 from .parallel import run_in_processes
 from .plan import make_plan
+from .progress import progress_bar
 from .recipe import LengthMatches, Recipe, Segments, Sources
-from .report import write_report
+from .report import log_report, write_report
 from .shard import write_shard
 
 
 @dataclass(frozen=True)
 class DumpResult:
+    """What :func:`dump_hdf` has written."""
+
     files: list[str]
     """The HDF files."""
     report: dict[str, Any]
     """The content of ``report.json``."""
-
-
-class _ProgressBar(tqdm):
-    monitor_interval = 0  # no thread, since the process may fork
 
 
 def dump_hdf(
@@ -51,14 +50,16 @@ def dump_hdf(
     """
     Join sources by tag and write the files that a job would put out. The same call again finishes what is missing.
 
+    :param sources: one source, or a list of sources whose streams are joined by tag
+    :param folder: gets the shards, the segment lists and the report
     :param segments: a file of the wanted tags, in order, or one file per shard; by default the first source's tags
     :param num_shards: by default the number of segment files, or else of caches in a list, or else 1
-    :param layout: "nextgen" for both of RETURNN's readers, or "flat" for ``HDFDataset`` alone
+    :param layout: "nextgen" for both of RETURNN's readers, "flat" for ``HDFDataset`` alone, or "nextgen-h5py2"
     :param compression: None or "gzip"
     :param on_missing: "error" or "exclude", for a wanted tag that a source lacks
     :param match_lengths: for streams whose lengths must agree
     :param jobs: how many shards to write at a time
-    :param force: replace the files that are in the folder, even those of another dump
+    :param force: replace the dump that is in the folder, whichever it is, once the new one is whole
     :param progress: show a progress bar if stderr is a terminal
     """
     recipe = Recipe(sources, segments, num_shards, layout, compression, on_missing, match_lengths)
@@ -66,19 +67,111 @@ def dump_hdf(
         raise DataError(f"jobs is {jobs}; pass at least 1")
     out = os.path.abspath(path_of(folder))
     with OutputFolder(out) as output:
-        plan = make_plan(recipe, output.workdir)
-        fingerprint = Fingerprint(recipe, plan.files, out)
-        output.claim(fingerprint, force)
-        shards = plan.shards
-        total = sum(len(shard.tags) for shard in shards)
-        with _ProgressBar(total=total, unit="seq", disable=None if progress else True) as bar:
-            if min(jobs, len(shards)) == 1:
-                for number in range(len(shards)):
-                    write_shard(recipe, shards[number], out, progress=bar.update)
-            else:
-                for number in run_in_processes(lambda n: write_shard(recipe, shards[n], out), range(len(shards)), jobs):
-                    bar.update(len(shards[number].tags))
-        shards.clear()  # frees the tags before the report loads them again
-        planned = {"fingerprint": str(fingerprint), "warnings": plan.warnings, "excluded": plan.excluded}
-        report = write_report(out, recipe.num_shards, planned)
+        report = _Run(recipe, output, jobs, progress).finish(force)
+    log_report(out, report)
     return DumpResult([shard_path(out, number) for number in range(recipe.num_shards)], report)
+
+
+class _Run:
+    """One call of :func:`dump_hdf`, which has to decide what becomes of the files that it finds in the folder."""
+
+    def __init__(self, recipe: Recipe, output: OutputFolder, jobs: int, show_progress: bool) -> None:
+        self._recipe = recipe
+        self._output = output
+        self._jobs = jobs
+        self._show_progress = show_progress
+        self._plan = make_plan(recipe, output.workdir)
+        self._fingerprint = Fingerprint(recipe, self._plan)
+
+    def finish(self, force: bool) -> dict[str, Any]:
+        """Write all that is missing, and return the report."""
+        output, numbers = self._output, range(self._recipe.num_shards)
+        output.check_holds_no_input(self._plan.inputs)
+        if force and output.outputs():
+            report = self._report(output.staging, dict(self._write(output.staging, numbers, {})))
+            output.adopt_staged_dump()
+            return report
+        checksums = self._shards_to_keep()
+        output.claim(self._fingerprint.digest, checksums)
+        for number, checksum in self._write(output.path, numbers, dict(checksums)):
+            output.record(number, checksum)
+            checksums[number] = checksum
+        return self._report(output.path, checksums)
+
+    def _shards_to_keep(self) -> dict[int, str]:
+        """Return the checksums of the shards that are known to be this dump's. Refuse the folder of another dump."""
+        if not self._output.outputs():
+            return {}
+        owner, checksums = self._output.owner()
+        is_same = owner == self._fingerprint.digest
+        is_finished = read_report(self._output.path) is not None
+        if is_same and self._fingerprint.is_complete:
+            return checksums
+        if is_same and not is_finished:
+            return {}  # Outside code may have changed since, and half a dump is not worth protecting.
+        if owner is not None and (is_from_first_release(owner) or (is_finished and not self._fingerprint.is_complete)):
+            return self._shards_that_come_out_the_same(checksums)
+        raise self._refusal(f"such as {self._output.outputs()[0]}")
+
+    def _shards_that_come_out_the_same(self, checksums: dict[int, str]) -> dict[int, str]:
+        """
+        Where fingerprints cannot tell whether the folder holds this dump, compute its shards again and compare.
+
+        Each is checked against the old file if that is sound, and otherwise against its checksum in the report.
+        """
+        folder, staging = self._output.path, self._output.staging
+        report, present = read_report(folder), shard_numbers(folder)
+        has_other_count = max(present, default=0) >= self._recipe.num_shards
+        if report is not None and len(report["shards"]) != self._recipe.num_shards:
+            has_other_count = True
+        sound = {number for number in present if _is_sound(shard_path(folder, number), checksums.get(number))}
+        if has_other_count or not (sound or checksums):
+            raise self._refusal(f"such as {self._output.outputs()[0]}")
+
+        confirmed = {}
+        # Closing the generator stops the other processes if a shard differs.
+        with contextlib.closing(self._write(staging, sorted({*sound, *checksums}), {})) as computed:
+            for number, checksum in computed:
+                old, new = shard_path(folder, number), shard_path(staging, number)
+                if number in sound and have_same_content(old, new):
+                    os.remove(new)
+                elif number not in sound and checksum == checksums[number]:
+                    os.replace(new, old)
+                else:
+                    raise self._refusal(f"since {os.path.basename(old)} comes out differently now")
+                confirmed[number] = str(shard_checksum(old))
+        return confirmed
+
+    def _write(
+        self, folder: str, numbers: Sequence[int], known: dict[int, str]
+    ) -> Generator[tuple[int, str], None, None]:
+        """Write some shards into a folder, and yield the number and checksum of each as it is finished."""
+        os.makedirs(folder, exist_ok=True)
+        shards = self._plan.shards
+
+        def write(number: int, progress: Callable[[int], object] | None = None) -> str:
+            return write_shard(self._recipe, shards[number], folder, None, progress, known.get(number))
+
+        with progress_bar(sum(len(shards[number].tags) for number in numbers), self._show_progress) as advance:
+            if min(self._jobs, len(numbers)) <= 1:
+                for number in numbers:
+                    yield number, write(number, advance)
+            else:
+                for number, checksum in run_in_processes(write, numbers, self._jobs):
+                    advance(len(shards[number].tags))
+                    yield number, checksum
+
+    def _report(self, folder: str, checksums: dict[int, str]) -> dict[str, Any]:
+        self._plan.shards.clear()  # This frees the tags before the report loads them again.
+        return write_report(self._recipe, folder, checksums, self._plan.remarks.as_json(), self._fingerprint.digest)
+
+    def _refusal(self, detail: str) -> DataError:
+        return DataError(
+            f"{self._output.path} holds files from other inputs, options or code, {detail}; "
+            "choose another folder, or replace them with --force (force=True)"
+        )
+
+
+def _is_sound(path: str, reported_checksum: str | None) -> bool:
+    """Say whether a shard is intact, and is the one that the report means, if that has checksums."""
+    return reported_checksum in (None, shard_checksum(path)) and is_intact(path)

@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-__all__ = ["write_shard"]
+__all__ = ["build_shard", "write_shard"]
 
 import contextlib
 import logging
 import os
 import tempfile
-from collections import Counter
-from typing import Callable
+from typing import Callable, Sequence
 
 import numpy as np
 
 from ..errors import DataError
-from ..hdf.read.reader import HDFReader
-from ..hdf.shards import shard_path
+from ..hdf.shards import shard_checksum, shard_path
 from ..hdf.write.builder import FileBuilder
 from ..support.atomic import explain_full_disk, remove_leftovers
-from ..support.tags import find_tags, pack_tags
-from .join import join_blocks
-from .lengths import apply_matches
+from ..support.inputs import first_changed
+from .comparison import have_same_content, is_intact
+from .join import JoinedSources
+from .lengths import LengthMatch, apply_matches
 from .plan import Shard
 from .recipe import Recipe
+from .remarks import Remarks
 
 _logger = logging.getLogger("i6_hdf_recipes")
 
@@ -33,60 +33,112 @@ def write_shard(
     folder: str,
     scratch: str | None = None,
     progress: Callable[[int], object] | None = None,
-) -> None:
+    known_checksum: str | None = None,
+) -> str:
     """
-    Write a shard unless it is there and intact. It carries its own part of the report, so it is either done or absent.
+    Make sure that the folder holds this shard, and return its checksum.
 
+    :param recipe: the sources and options
+    :param shard: its part of the plan
+    :param folder: of the dump
     :param scratch: the local folder to build it in; by default the system's temporary one
     :param progress: is called with numbers of finished sequences
+    :param known_checksum: if an earlier run of the same plan has written the shard. A file that still has this
+        checksum is kept. Any other is trusted only if computing the shard again gives the same content.
     """
     path = shard_path(folder, shard.number)
     remove_leftovers(folder, os.path.basename(path))
-    if os.path.exists(path) and _is_intact(path, shard):
+    if not os.path.exists(path):
+        build_shard(recipe, shard, path, scratch, progress)
+    elif known_checksum is not None and shard_checksum(path) == known_checksum and is_intact(path):
+        _check_inputs(shard)
+        _logger.info("%s is kept from an earlier run", path)
         if progress:
             progress(len(shard.tags))
-        return
+    else:
+        _build_beside(recipe, shard, path, scratch, progress)
+    return str(shard_checksum(path))
+
+
+def build_shard(
+    recipe: Recipe, shard: Shard, path: str, scratch: str | None, progress: Callable[[int], object] | None
+) -> None:
+    """
+    Compute a shard. The file carries its own part of the report, and appears whole or not at all.
+
+    :param recipe: the sources and options
+    :param shard: its part of the plan
+    :param path: of the file to write
+    :param scratch: as for :func:`write_shard`
+    :param progress: as for :func:`write_shard`
+    """
     scratch = scratch or tempfile.gettempdir()
-    streams = [stream for index in shard.indices for stream in index.streams]
-    layout, compression = recipe.layout, recipe.compression
-    with explain_full_disk(path, scratch), FileBuilder(path, streams, layout, compression, scratch) as builder:
-        _fill(builder, recipe, shard, progress)
-
-
-def _is_intact(path: str, shard: Shard) -> bool:
-    with contextlib.suppress(DataError), HDFReader(path, allow_repeated_tags=True) as reader:
-        reader.verify()
-        excluded = pack_tags(reader.files[0].notes.get("excluded", ()))
-        if np.array_equal(reader.packed_tags, shard.tags[find_tags(shard.tags, excluded) < 0]):
-            _logger.info("%s is kept from an earlier run", path)
-            return True
-    _logger.warning("%s is damaged, and is written again", path)
-    return False
-
-
-def _fill(builder: FileBuilder, recipe: Recipe, shard: Shard, progress: Callable[[int], object] | None) -> None:
-    is_kept, done = np.ones(len(shard.tags), bool), 0
-    excluded: dict[str, str] = {}
-    counts: Counter[str] = Counter()
-    for tags, block in join_blocks(recipe.sources, shard.indices):
+    remarks = Remarks()
+    _check_inputs(shard)
+    with explain_full_disk(path, scratch), contextlib.ExitStack() as stack:
         try:
-            apply_matches(shard.match_lengths, block, tags)
+            with remarks.recording_warnings():
+                joined = stack.enter_context(contextlib.closing(JoinedSources(recipe.sources, shard.indices)))
+                streams, matches = recipe.check_streams(joined.streams())
+                builder = stack.enter_context(FileBuilder(path, streams, recipe.layout, recipe.compression, scratch))
+                kept_tags = _fill(builder, joined, matches, shard, remarks, progress)
+        except Exception:
+            _check_inputs(shard)  # A changed file can cause any error, and is the one that the user must hear of.
+            raise
+        _check_inputs(shard)
+        if not len(kept_tags):
+            tag, reason = next(iter(remarks.excluded.items()))
+            raise DataError(
+                f"all {len(shard.tags)} sequences of shard {shard.number} are excluded, such as {tag!r} ({reason}), "
+                "and RETURNN cannot open an empty file; check the input or lower num_shards"
+            )
+        builder.finish(kept_tags, remarks.as_json())
+
+
+def _build_beside(
+    recipe: Recipe, shard: Shard, path: str, scratch: str | None, progress: Callable[[int], object] | None
+) -> None:
+    """Compute a shard that seems to be there already, and replace the file only if it differs."""
+    folder, name = os.path.split(path)
+    candidate = os.path.join(folder, f".{name}.partial-new")  # After a kill, this name counts as a leftover.
+    build_shard(recipe, shard, candidate, scratch, progress)
+    if have_same_content(path, candidate):
+        os.remove(candidate)
+        _logger.info("%s is kept from an earlier run", path)
+    else:
+        os.replace(candidate, path)
+        _logger.warning("%s is damaged or from another run, and was written again", path)
+
+
+def _fill(
+    builder: FileBuilder,
+    joined: JoinedSources,
+    matches: Sequence[LengthMatch],
+    shard: Shard,
+    remarks: Remarks,
+    progress: Callable[[int], object] | None,
+) -> np.ndarray:
+    """Move all sequences into the builder, and return the tags of those that were not excluded."""
+    excluded_positions, done = [], 0
+    for tags, block in joined:
+        try:
+            apply_matches(matches, block, tags)
         except DataError as error:
             raise DataError(f"{' with '.join(index.origin for index in shard.indices)}, {error}") from None
-        keep = is_kept[done : done + len(tags)]
-        for position, reason in sorted(block.excluded.items()):
-            keep[position] = False
-            excluded[tags[position].decode()] = reason
         builder.add(block)
-        counts.update(block.notes)
+        for position, reason in sorted(block.excluded.items()):
+            excluded_positions.append(done + position)
+            remarks.excluded[tags[position].decode()] = reason
+        remarks.counts.update(block.notes)
         done += len(tags)
         if progress:
             progress(len(tags))
-    if not is_kept.any():
-        tag, reason = next(iter(excluded.items()))
+    return np.delete(shard.tags, excluded_positions) if excluded_positions else shard.tags
+
+
+def _check_inputs(shard: Shard) -> None:
+    if changed := first_changed(shard.inputs):
         raise DataError(
-            f"all {len(excluded)} sequences of {builder.path} are excluded, such as {tag!r} ({reason}), and RETURNN "
-            "cannot open an empty file; check the input or lower num_shards"
+            f"{changed} was changed or removed after the dump was planned, so the shards would not fit together. "
+            "Plan again: under Sisyphus, delete the job's folder; otherwise run the dump again with force=True"
         )
-    notes = {"excluded": excluded, "counts": dict(sorted((+counts).items()))}
-    builder.finish(shard.tags[is_kept] if excluded else shard.tags, notes if any(notes.values()) else None)

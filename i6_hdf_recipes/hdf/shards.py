@@ -1,32 +1,85 @@
-"""A dump's folder as a name for its shards."""
+"""A dump's folder: the names of its files, and the report that seals its shards."""
 
 from __future__ import annotations
 
-__all__ = ["REPORT", "UNFINISHED", "expand_folders", "folder_fault", "shard_path"]
+__all__ = [
+    "EXCLUDED",
+    "REPORT",
+    "SEGMENTS",
+    "SEQ_LENS",
+    "UNFINISHED",
+    "expand_folders",
+    "folder_fault",
+    "output_names",
+    "read_report",
+    "reported_checksums",
+    "shard_checksum",
+    "shard_numbers",
+    "shard_path",
+]
 
 import json
 import os
 import re
+from typing import Any
 
 from ..errors import DataError
 from ..support.files import Paths, as_list, path_of
+from .layout import DESCRIPTION
+from .read.handle import HDF5_ERRORS, open_structure
 
 REPORT = "report.json"
+SEGMENTS = "segments"
+EXCLUDED = "excluded_segments"
+SEQ_LENS = "seq_lens.py"
 UNFINISHED = ".i6-hdf-unfinished"
+"""Marks the folder of a dump that is being written outside Sisyphus."""
 
 
 def shard_path(folder: str, number: int) -> str:
+    """
+    Return the path of a shard.
+
+    :param folder: of the dump
+    :param number: counted from 0
+    """
     return os.path.join(folder, f"data.hdf.{number}")
 
 
+def output_names(num_shards: int) -> list[str]:
+    """
+    Return the names of all files of a finished dump, the report last.
+
+    :param num_shards: of the dump
+    """
+    shards = [shard_path("", number) for number in range(num_shards)]
+    lists = [f"{SEGMENTS}.{number}" for number in range(num_shards)]
+    return [*shards, *lists, SEGMENTS, EXCLUDED, SEQ_LENS, REPORT]
+
+
+def shard_numbers(folder: str) -> list[int]:
+    """
+    Return the numbers of the shards that lie in a folder, in order.
+
+    :param folder: any folder
+    """
+    matches = (re.fullmatch(r"data\.hdf\.(0|[1-9]\d*)", name) for name in os.listdir(folder))
+    return sorted(int(match[1]) for match in matches if match)
+
+
 def expand_folders(paths: Paths, *, allow_partial: bool = False) -> list[str]:
-    """The paths, with each folder replaced by its shards."""
+    """
+    Return the paths, with each folder replaced by its shards. These are checked against the folder's report.
+
+    :param paths: HDF files, or the folders of dumps
+    :param allow_partial: take whatever shards a folder has, without that check
+    """
     files = []
     for path in map(path_of, as_list(paths)):
         if not os.path.isdir(path):
             files.append(path)
             continue
-        numbers = _shard_numbers(path)
+        numbers = shard_numbers(path)
         if not numbers:
             raise DataError(f"{path} holds no data.hdf.* files; pass a dump's folder, or the HDF files themselves")
         if not allow_partial and (fault := folder_fault(path)):
@@ -36,20 +89,68 @@ def expand_folders(paths: Paths, *, allow_partial: bool = False) -> list[str]:
 
 
 def folder_fault(folder: str) -> str | None:
-    """Why the shards in a folder are not a whole dump."""
-    numbers = _shard_numbers(folder)
-    try:
-        with open(os.path.join(folder, REPORT), encoding="utf-8") as file:
-            count = len(json.load(file)["shards"])
-    except (OSError, ValueError, KeyError, TypeError):
-        if os.path.exists(os.path.join(folder, UNFINISHED)):
-            return f"the dump in {folder} is unfinished; run it again, or name the files that you mean"
-        count = len(numbers)
+    """
+    Say why the shards in a folder are not the whole of one dump, or return None if they are.
+
+    :param folder: of a dump, or with the ``data.hdf.*`` files of another writer and no report
+    """
+    remedy = "run the dump again, or name the files that you mean"
+    numbers, report = shard_numbers(folder), read_report(folder)
+    if report is None and os.path.exists(os.path.join(folder, UNFINISHED)):
+        return f"the dump in {folder} is unfinished; run it again, or name the files that you mean"
+    if report is None and os.path.exists(os.path.join(folder, REPORT)) and shard_checksum(shard_path(folder, 0)):
+        return f"{os.path.join(folder, REPORT)} is damaged, so the shards cannot be checked; {remedy}"
+    count = len(numbers) if report is None else len(report["shards"])
     if missing := set(range(count)) - set(numbers):
-        return f"{shard_path(folder, min(missing))} is missing; run the dump again, or name the files that you mean"
+        return f"{shard_path(folder, min(missing))} is missing; {remedy}"
+    if surplus := set(numbers) - set(range(count)):
+        return f"{shard_path(folder, min(surplus))} is not of this dump, whose report lists {count} shard(s); remove it"
+    for number, checksum in reported_checksums(report).items():
+        found = shard_checksum(shard_path(folder, number))
+        if found is None:
+            return f"{shard_path(folder, number)} is cut short, corrupt or from another writer; {remedy}"
+        if found != checksum:
+            return f"{shard_path(folder, number)} is not of this dump: its checksum differs from the report; {remedy}"
     return None
 
 
-def _shard_numbers(folder: str) -> list[int]:
-    matches = (re.fullmatch(r"data\.hdf\.(0|[1-9]\d*)", name) for name in os.listdir(folder))
-    return sorted(int(match[1]) for match in matches if match)
+def read_report(folder: str) -> dict[str, Any] | None:
+    """
+    Return the report of a finished dump, or None if the folder has none that can be read.
+
+    :param folder: any folder
+    """
+    try:
+        with open(os.path.join(folder, REPORT), encoding="utf-8") as file:
+            report = dict(json.load(file))
+        report["shards"] = [dict(shard) for shard in report["shards"]]
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    return report
+
+
+def reported_checksums(report: dict[str, Any] | None) -> dict[int, str]:
+    """
+    Return each shard's checksum by its number. A report of release 1.0 has none.
+
+    :param report: from :func:`read_report`
+    """
+    if report is None:
+        return {}
+    return {number: shard["checksum"] for number, shard in enumerate(report["shards"]) if "checksum" in shard}
+
+
+def shard_checksum(path: str) -> str | None:
+    """
+    Return the checksum that a file states for all its content, or None if it is not ours or cannot be read.
+
+    This reads only the header. Opening the file compares its tags and lengths with that checksum, and
+    :meth:`HDFReader.verify` its values.
+
+    :param path: an HDF file
+    """
+    try:
+        with open_structure(path) as file:
+            return str(json.loads(file.attrs[DESCRIPTION])["index_checksum"])
+    except HDF5_ERRORS:
+        return None

@@ -8,7 +8,8 @@ import inspect
 from typing import Any, ClassVar
 
 from .._sisyphus import Job
-from ..support.hashing import changed_arguments, inherited_defaults, normalise
+from ..support.files import as_list, stands_for_list
+from ..support.hashing import changed_arguments, inherited_defaults, is_our_class, normalise
 
 
 class StableJob(Job):
@@ -19,10 +20,17 @@ class StableJob(Job):
 
     @classmethod
     def hash(cls, parsed_args: dict[str, Any]) -> str:
+        """
+        Return the hash of the arguments that differ from their defaults.
+
+        :param parsed_args: all arguments of the constructor, by name
+        """
         arguments = dict(parsed_args)
+        # An option that is passed on through ``**options`` counts as if it were a parameter.
         if forwarded := inspect.getfullargspec(cls.__init__).varkw:
             arguments.update(arguments.pop(forwarded))
-        given, defaults = cls._spelling(normalise(arguments, for_job=True)), cls._spelling(normalise(cls._defaults()))
+        given = cls._spelling(normalise(arguments, for_job=True))
+        defaults = cls._spelling(normalise(cls._defaults()))
         return str(super().hash(changed_arguments(given, defaults)))
 
     @classmethod
@@ -31,10 +39,29 @@ class StableJob(Job):
 
     @classmethod
     def _spelling(cls, arguments: dict[str, Any]) -> dict[str, Any]:
-        return {name: _unwrapped(value) if name in cls.one_or_many else value for name, value in arguments.items()}
+        """Return the arguments with one spelling for each list of things."""
+        result = dict(arguments)
+        for name in result.keys() & set(cls.one_or_many):
+            # A user's job may always have taken such objects, and then has its id from their own hash.
+            if is_our_class(cls):
+                result[name] = _as_lists(result[name])
+            result[name] = _unwrapped(result[name])
+        return result
+
+
+def _as_lists(value: Any) -> Any:
+    """Replace i6_core's stand-ins for a list of files by that list, also in a dict by stream name."""
+    if stands_for_list(value) or (isinstance(value, dict) and value and all(isinstance(key, int) for key in value)):
+        return as_list(value)
+    if isinstance(value, dict):
+        return {key: _as_lists(item) for key, item in value.items()}
+    return value
 
 
 def _unwrapped(value: Any) -> Any:
+    """Replace a list of one item by that item, also in a dict by stream name."""
     if isinstance(value, dict):
         return {key: _unwrapped(item) for key, item in value.items()}
-    return value[0] if isinstance(value, list) and len(value) == 1 else value
+    if isinstance(value, list) and len(value) == 1:
+        return value[0]
+    return value

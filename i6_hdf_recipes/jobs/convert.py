@@ -36,16 +36,27 @@ class ConvertHDFJob(DumpHDFJob):
         num_classes: Mapping[str, int] | None = None,
         function: SequenceFunction | None = None,
         function_streams: Stream | Sequence[Stream] | None = None,
+        on_repeated: str = "error",
         **options: Unpack[DumpOptions],
     ) -> None:
         """
-        See :class:`HDFSource`.
-
+        :param files: HDF files, or the folders of dumps
+        :param streams: the streams to take, by their old names; by default all
+        :param rename_streams: from old name to new name
+        :param rename_tags: a function, or a dict from old prefix to new prefix
+        :param num_classes: by old name, for integers that are labels but declare no or too few classes
         :param function: is applied to each sequence after the renaming; see :class:`TransformedSource`
         :param function_streams: what it returns, if that differs from what it gets
+        :param on_repeated: "error", "first" or "number", for a tag that occurs again; see :class:`HDFSource`
+        :param options: see :class:`DumpNextGenHDFJob`
         """
-        source: BlockSource = HDFSource(
-            files, streams=streams, rename_streams=rename_streams, rename_tags=rename_tags, num_classes=num_classes
+        source: BlockSource[Any] = HDFSource(
+            files,
+            streams=streams,
+            rename_streams=rename_streams,
+            rename_tags=rename_tags,
+            num_classes=num_classes,
+            on_repeated=on_repeated,
         )
         if function is not None:
             source = TransformedSource(source, function, function_streams)
@@ -67,7 +78,13 @@ class DurationDumpHDFJob(DumpHDFJob):
         num_classes: int | None = None,
         **options: Unpack[DumpOptions],
     ) -> None:
-        """See :class:`DurationSource`, and :class:`HDFSource` for ``num_classes``."""
+        """
+        :param files: HDF files, or the folders of dumps
+        :param stream: their stream with one label per frame
+        :param name: of the new stream
+        :param num_classes: for files that do not declare it
+        :param options: see :class:`DumpNextGenHDFJob`
+        """
         alignment = HDFSource(
             files, streams=[stream], num_classes=None if num_classes is None else {stream: num_classes}
         )

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 __all__ = ["DumpHDFJob", "DumpNextGenHDFJob", "DumpOptions"]
 
+import contextlib
 import os
-import pickle
-import shutil
 from typing import Any, ClassVar, Iterator, Sequence, TypedDict
 
 from .._sisyphus import Task, gs
-from ..dump.plan import make_plan
 from ..dump.recipe import LengthMatches, Recipe, Segments, Sources
-from ..dump.report import EXCLUDED, SEGMENTS, SEQ_LENS, write_report
-from ..dump.shard import write_shard
 from ..errors import DataError
-from ..hdf.shards import REPORT, shard_path
+from ..hdf.shards import EXCLUDED, REPORT, SEGMENTS, SEQ_LENS, shard_path
+from ..support.atomic import write_text
 from .base import StableJob
 from .config import DumpOutputs
+from .dump_tasks import run_plan, run_report, run_write
 
-_PLAN, _SOURCES = "plan", "sources"
+_REPORT_RQMT = {"cpu": 1, "mem": 1, "time": 1}
+"""The engine for mini tasks is small, and would wait for ever with a task that asks for more than it has."""
 
 
 class DumpOptions(TypedDict, total=False):
@@ -62,9 +61,10 @@ class DumpNextGenHDFJob(StableJob):
         parallel: int | None = None,
     ) -> None:
         """
+        :param sources: one source, or a list of sources whose streams are joined by tag
         :param segments: a file of the wanted tags, in order, or one file per shard; by default the first source's tags
         :param num_shards: by default the number of segment files, or else of caches in a list, or else 1
-        :param layout: "nextgen" for both of RETURNN's readers, or "flat" for ``HDFDataset`` alone
+        :param layout: "nextgen" for both of RETURNN's readers, "flat" for ``HDFDataset`` alone, or "nextgen-h5py2"
         :param compression: None or "gzip"
         :param on_missing: "error" or "exclude", for a wanted tag that a source lacks
         :param match_lengths: for streams whose lengths must agree
@@ -87,27 +87,30 @@ class DumpNextGenHDFJob(StableJob):
         self.rqmt = {"cpu": 1, "mem": 2, "time": 2}
 
     def tasks(self) -> Iterator[Task]:
+        """Yield the tasks: one plan, an array that writes the shards, and the report."""
+        write_rqmt = dict(self.rqmt)
+        for source in self.recipe.sources:
+            write_rqmt = {**source.write_task_rqmt(), **write_rqmt}
         shards = list(range(self.recipe.num_shards))
-        parallel = min(self.parallel or len(shards), len(shards))
         yield Task("plan", resume="plan", rqmt=self.rqmt)
-        yield Task("write", resume="write", rqmt=self.rqmt, args=shards, parallel=parallel)
-        yield Task("report", resume="report", rqmt=self.rqmt, mini_task=True)
+        yield Task("write", resume="write", rqmt=write_rqmt, args=shards, parallel=self._num_write_tasks())
+        yield Task("report", resume="report", rqmt=_REPORT_RQMT, mini_task=True)
 
     def plan(self) -> None:
-        shutil.rmtree(_SOURCES, ignore_errors=True)
-        plan = make_plan(self.recipe, _SOURCES)
-        for shard in plan.shards:
-            _save(f"{_PLAN}.{shard.number}", shard)
-        _save(_PLAN, {"warnings": plan.warnings, "excluded": plan.excluded})
+        """Index the sources, and decide which tags go into which shard."""
+        run_plan(self.recipe)
 
     def write(self, number: int) -> None:
-        scratch = os.path.dirname(gs.TMP_PREFIX) or "."
-        os.makedirs(scratch, exist_ok=True)
-        write_shard(self.recipe, _load(f"{_PLAN}.{number}"), self._folder(), scratch)
+        """
+        Write one shard. It is built on the node's own disk, and then moved.
+
+        :param number: of the shard, from 0
+        """
+        run_write(self.recipe, number, self._folder(), scratch=os.path.dirname(gs.TMP_PREFIX) or ".")
 
     def report(self) -> None:
-        write_report(self._folder(), self.recipe.num_shards, _load(_PLAN))
-        shutil.rmtree(_SOURCES, ignore_errors=True)
+        """Write the segment lists, the sequence lengths and the report."""
+        run_report(self.recipe, self._folder())
 
     def dataset(self, reader: str = "fast", *, streams: Sequence[str] | None = None, **options: Any) -> dict[str, Any]:
         """
@@ -131,11 +134,27 @@ class DumpNextGenHDFJob(StableJob):
     def _outputs(self) -> DumpOutputs:
         return DumpOutputs(self.out_hdf_files, self.out_report, self.recipe.layout, self.recipe.stream_names())
 
+    def _num_write_tasks(self) -> int:
+        """
+        Return among how many tasks the shards are divided.
+
+        Sisyphus knows a finished task only by its number. If the division changed while the job runs, some shards
+        would never be written. So the first one that is used in the job's folder is noted there, and stays.
+        """
+        note = self._sis_path(os.path.join(gs.JOB_WORK_DIR, "num_write_tasks"), abspath=True)
+        with contextlib.suppress(FileNotFoundError), open(note) as file:
+            return int(file.read())
+        count = min(self.parallel or self.recipe.num_shards, self.recipe.num_shards)
+        with contextlib.suppress(OSError):  # The job is not set up yet, or is another user's.
+            write_text(note, [str(count)])
+        return count
+
     def _folder(self) -> str:
         return os.path.dirname(str(self.out_report.get_path()))
 
     @classmethod
     def _spelling(cls, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Also leave out ``parallel``, and give the options of every dump one spelling."""
         arguments = dict(arguments)
         if isinstance(arguments.get("parallel"), (int, type(None))):  # A subclass may mean a parallel corpus by it.
             arguments.pop("parallel", None)
@@ -152,13 +171,3 @@ class DumpHDFJob(DumpNextGenHDFJob):
     """The same job with the flat layout as its default, which suits millions of short sequences."""
 
     default_layout = "flat"
-
-
-def _save(path: str, value: object) -> None:
-    with open(path, "wb") as file:
-        pickle.dump(value, file, protocol=4)
-
-
-def _load(path: str) -> Any:
-    with open(path, "rb") as file:
-        return pickle.load(file)

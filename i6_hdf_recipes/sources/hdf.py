@@ -4,28 +4,40 @@ from __future__ import annotations
 
 __all__ = ["HDFSource", "blocks_from_files", "with_classes_from_values"]
 
+import os
 import warnings
+from dataclasses import dataclass, field
 from typing import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ..errors import DataError, DataWarning
+from ..errors import DataError, DataWarning, check_choice
 from ..hdf.read.reader import HDFReader
 from ..hdf.shards import expand_folders
-from ..streams import DenseStream, SegmentAlignmentStream, SparseStream, Stream, VectorStream
+from ..streams import DenseStream, SparseStream, Stream, stored_streams
 from ..streams.block import Block
-from ..streams.describe import StringStream, stream_from_description
-from ..support.arrays import Ragged
+from ..streams.describe import StringStream
+from ..support.arrays import Ragged, offsets_of
 from ..support.files import Paths, as_list
 from ..support.hashing import resolved
-from ..support.tags import pack_tags
+from ..support.tags import find_tags, first_repeat, pack_tags
 from .base import BlockSource
-from .index import Scan
-from .untyped import UntypedIndex as Index
+from .index import PER_SEQUENCE, Index, Scan, SequenceFiles
+from .repeats import ON_REPEATED, repeat_error, resolve_repeats
+from .untyped import UntypedIndex
 
 
-class HDFSource(BlockSource):
-    """Files with the same streams and different tags. Checksums are verified, where the files have them."""
+@dataclass(frozen=True)
+class _HDFIndex(Index):
+    files: SequenceFiles = field(metadata=PER_SEQUENCE)
+    positions: np.ndarray = field(metadata=PER_SEQUENCE)
+    """Of each sequence in its file."""
+    old_streams: list[Stream]
+    """The streams under the names that they have in the files."""
+
+
+class HDFSource(BlockSource[_HDFIndex]):
+    """HDF files of any RETURNN writer, all with the same streams. Checksums are verified, where the files have them."""
 
     def __init__(
         self,
@@ -35,62 +47,98 @@ class HDFSource(BlockSource):
         rename_streams: Mapping[str, str] | None = None,
         rename_tags: Mapping[str, str] | Callable[[str], str] | None = None,
         num_classes: Mapping[str, int] | None = None,
+        on_repeated: str = "error",
     ) -> None:
         """
+        :param files: HDF files, or the folders of dumps
         :param streams: the streams to take, by their old names; by default all
         :param rename_streams: from old name to new name
         :param rename_tags: a function, or a dict from old prefix to new prefix in which the longest match counts
         :param num_classes: by old name, for integers that are labels but declare no or too few classes; (T, 1)
             becomes (T,)
+        :param on_repeated: for a tag that occurs again after the renaming: "error"; "first" to keep its first
+            sequence; or "number" to keep all, as ``<tag>-0``, ``<tag>-1``, ...
         """
+        check_choice("on_repeated", on_repeated, ON_REPEATED)
         self.files = as_list(files)
         self.streams = None if streams is None else as_list(streams)
         self.rename_streams = dict(rename_streams) if rename_streams else None
         self.rename_tags = rename_tags or None
         self.num_classes = dict(num_classes) if num_classes else None
+        self.on_repeated = on_repeated
 
     def stream_names(self) -> list[str] | None:
-        return None if self.streams is None else [(self.rename_streams or {}).get(n, n) for n in self.streams]
+        if self.streams is None:
+            return None
+        return [self._new_name(name) for name in self.streams]
 
-    def index(self, scan: Scan) -> Index:
-        paths, new_names = expand_folders(self.files), self.rename_streams or {}
+    def index(self, scan: Scan) -> _HDFIndex:
+        paths = expand_folders([scan.declare(path) for path in self.files])
+        for path in paths:
+            scan.declare(path)
+        origin = paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more files"
         num_classes = resolved(self.num_classes) or {}
-        may_repeat = (
-            self.rename_tags is not None or scan.wanted is not None
-        )  # The plan then checks the tags that count.
-        with HDFReader(paths, self.streams, allow_repeated_tags=may_repeat) as reader:
-            if unknown := {*new_names, *num_classes} - set(reader.streams):
+        with HDFReader(paths, self.streams, allow_repeated_tags=True) as reader:
+            if unknown := {*(self.rename_streams or ()), *num_classes} - set(reader.streams):
                 raise DataError(f"{paths[0]} gives no stream {min(unknown)!r}; choose from {list(reader.streams)}")
             reader.check_same_labels()
+            kept, tags = self._tags(reader, origin, scan)
             reader.verify()
-            streams = _writable_streams(reader, num_classes)
-            tags = pack_tags(map(self._new_tag, reader), paths[0])
-            counts = [len(file.tags) for file in reader.files]
-        if self.rename_tags is not None and np.array_equal(tags, reader.packed_tags):
-            warnings.warn(f"rename_tags changed no tag of {paths[0]}", DataWarning, stacklevel=2)
-        locations = np.stack([np.repeat(np.arange(len(paths)), counts), np.concatenate([*map(np.arange, counts)])], 1)
-        origin = paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more files"
-        renamed = [stream.renamed(new_names.get(stream.name, stream.name)) for stream in streams]
-        return Index(origin, renamed, tags, locations, (paths, [stream.name for stream in streams]))
+            old_streams = _writable_streams(reader, num_classes)
+            file_starts = offsets_of(np.array([len(file.tags) for file in reader.files]))
+        file_numbers = file_starts.searchsorted(kept, side="right") - 1
+        files = SequenceFiles(map(os.path.abspath, paths), file_numbers)
+        streams = [stream.renamed(self._new_name(stream.name)) for stream in old_streams]
+        return _HDFIndex(origin, streams, tags, files, kept - file_starts[file_numbers], old_streams)
 
-    def blocks(self, index: Index) -> Iterator[Block]:
-        return blocks_from_files(index)
+    def blocks(self, index: _HDFIndex) -> Iterator[Block]:
+        pairs = list(zip(stored_streams(index.old_streams), stored_streams(index.streams or ())))
+        names = [stream.name for stream in index.old_streams]
+        with HDFReader(index.files.paths, names, allow_repeated_tags=True) as reader:
+            file_starts = offsets_of(np.array([len(file.tags) for file in reader.files]))
+            for _, data in reader.blocks(file_starts[index.files.numbers] + index.positions):
+                # The reshaping turns (T, 1) into (T,) where integers were declared to be labels, or the reverse.
+                yield Block(
+                    {
+                        new.name: Ragged(data[old.name].values.reshape(-1, *new.shape), data[old.name].lengths)
+                        for old, new in pairs
+                    }
+                )
+
+    def _tags(self, reader: HDFReader, origin: str, scan: Scan) -> tuple[np.ndarray, np.ndarray]:
+        """Return the positions of the sequences to offer, and their new tags."""
+        tags = pack_tags(map(self._new_tag, reader), origin)
+        if self.rename_tags is not None and np.array_equal(tags, reader.packed_tags):
+            warnings.warn(f"rename_tags changed no tag of {reader.files[0].path}", DataWarning, stacklevel=2)
+        if self.on_repeated != "error":
+            return resolve_repeats(tags, self.on_repeated, origin, scan.notes)
+        # A tag that is not wanted may repeat.
+        kept = np.arange(len(tags))
+        suspects = kept if scan.wanted is None else np.flatnonzero(find_tags(tags, scan.wanted) >= 0)
+        if repeat := first_repeat(tags[suspects]):
+            first, second = (reader.file_of(suspects[position]).path for position in repeat)
+            where = first if first == second else f"both {first} and {second}"
+            raise repeat_error(f"in {where}", tags[suspects[repeat[0]]].decode())
+        return kept, tags
+
+    def _new_name(self, name: str) -> str:
+        return (self.rename_streams or {}).get(name, name)
 
     def _new_tag(self, tag: str) -> str:
-        if not isinstance(self.rename_tags, Mapping):
-            try:
-                return tag if self.rename_tags is None else self.rename_tags(tag)
-            except Exception as error:
-                raise DataError(f"rename_tags raised {error!r} for the tag {tag!r}; mend the function") from error
-        if tag in self.rename_tags:
-            return self.rename_tags[tag]
-        for size in reversed(range(len(tag))):
-            if tag[:size] in self.rename_tags:
-                return self.rename_tags[tag[:size]] + tag[size:]
-        return tag
+        if self.rename_tags is None:
+            return tag
+        if isinstance(self.rename_tags, Mapping):
+            for size in range(len(tag), -1, -1):  # The longest prefix counts.
+                if tag[:size] in self.rename_tags:
+                    return self.rename_tags[tag[:size]] + tag[size:]
+            return tag
+        try:
+            return self.rename_tags(tag)
+        except Exception as error:
+            raise DataError(f"rename_tags raised {error!r} for the tag {tag!r}; mend the function") from error
 
 
-def blocks_from_files(index: Index) -> Iterator[Block]:
+def blocks_from_files(index: UntypedIndex) -> Iterator[Block]:
     """Read an index whose context is (paths, stored names) and whose locations are (file, position in it)."""
     paths, names = index.context
     needed, numbers = np.unique(index.locations[:, 0], return_inverse=True)
@@ -105,43 +153,46 @@ def blocks_from_files(index: Index) -> Iterator[Block]:
             )
 
 
+def with_classes_from_values(stream: Stream, paths: list[str], stored_name: str, where: str) -> Stream:
+    """
+    Describe integers that are called sparse, but have no number of classes. If any is negative, they are no labels.
+
+    :param stream: gives the name, shape and dtype
+    :param paths: the HDF files that hold all its values
+    :param stored_name: of the stream in those files
+    :param where: names the stream in the warning
+    """
+    lowest = highest = 0
+    with HDFReader(paths, [stored_name], allow_repeated_tags=True) as reader:
+        for _, data in reader.blocks():
+            values = data[stored_name].values
+            lowest, highest = int(values.min(initial=lowest)), int(values.max(initial=highest))
+    if lowest < 0:  # such as 16-bit audio
+        stream = DenseStream(stream.name, stream.shape or 1, stream.dtype)
+    else:
+        stream = SparseStream(stream.name, highest + 1, stream.dtype, shape=stream.shape)
+    warnings.warn(f"{where} declares no number of classes, and is taken for {stream}", DataWarning, stacklevel=2)
+    return stream
+
+
 def _writable_streams(reader: HDFReader, num_classes: Mapping[str, int]) -> list[Stream]:
-    """The reader's streams without strings, and with the dims that another writer has left undeclared."""
-    streams = []
+    """Return the reader's streams without strings, and with the dims that another writer has left undeclared."""
+    first, streams = reader.files[0], []
     for stream in reader.streams.values():
-        where = f"{reader.files[0].path}: stream {stream.name!r}"
+        where = f"{first.path}: stream {stream.name!r}"
         if isinstance(stream, StringStream):
             warnings.warn(f"{where} holds strings and is left out", DataWarning, stacklevel=2)
             continue
         if stream.name in num_classes:
-            stream = _with_classes(stream, num_classes[stream.name], where)
-        elif stream.sparse and stream.num_classes == 1 and not reader.files[0].description:
+            try:
+                stream = stream.with_classes(num_classes[stream.name])
+            except DataError as error:
+                raise DataError(f"{first.path}: {error}") from None
+        elif stream.sparse and stream.num_classes == 1 and not first.description:  # Others declare 1 for unknown.
             stream = with_classes_from_values(stream, [file.path for file in reader.files], stream.name, where)
-        if stream.sparse and stream.shape == (1,) and not reader.files[0].has_flat_layout:  # The parser needs (T,).
+        if stream.sparse and stream.shape == (1,) and not first.has_flat_layout:  # NextGen's parser needs (T,).
             stream = SparseStream(stream.name, stream.dim, stream.dtype, labels=stream.labels)
-        if isinstance(stream, SegmentAlignmentStream) and stream.dtype.itemsize < 4:  # too narrow for the parser
-            stream = SegmentAlignmentStream(stream.name, stream.dim, labels=stream.labels)
+        if stream.expanded() is not stream and stream.dtype.itemsize < 4:  # That parser counts frames in this dtype.
+            stream = stream.with_dtype("int32")
         streams.append(stream)
     return streams
-
-
-def _with_classes(stream: Stream, num_classes: int, where: str) -> Stream:
-    if stream.dtype.kind not in "iu" or isinstance(stream, VectorStream):
-        raise DataError(f"{where} does not hold labels; leave it out of num_classes")
-    shape = [] if stream.shape == (1,) else stream.shape
-    dtype = stream.dtype.name if num_classes <= np.iinfo(stream.dtype).max else "int32"
-    described = {**stream.describe(), "shape": shape, "dtype": dtype, "num_classes": num_classes}
-    return stream_from_description(described, stream.labels if num_classes == stream.num_classes else None)
-
-
-def with_classes_from_values(stream: Stream, paths: list[str], stored_name: str, where: str) -> Stream:
-    """For integers that are called sparse without a number of classes. If any is negative, they are no labels."""
-    with HDFReader(paths, [stored_name], allow_repeated_tags=True) as reader:
-        parts = (data[stored_name].values for _, data in reader.blocks())
-        limits = [(int(part.min(initial=0)), int(part.max(initial=0))) for part in parts] or [(0, 0)]
-    if min(low for low, _ in limits) < 0:  # such as 16-bit audio
-        stream = DenseStream(stream.name, stream.shape or 1, stream.dtype)
-    else:
-        stream = SparseStream(stream.name, max(high for _, high in limits) + 1, stream.dtype, shape=stream.shape)
-    warnings.warn(f"{where} declares no number of classes, and is taken for {stream!r}", DataWarning, stacklevel=2)
-    return stream

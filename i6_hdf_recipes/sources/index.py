@@ -49,7 +49,7 @@ class Scan:
         if path is not None:
             name = path_of(path)
             self.declared_names.add(name)
-            if os.path.isfile(name) and (seal := seal_of(name)):
+            if seal := seal_of(name):
                 self.inputs.setdefault(os.path.abspath(name), seal)
         return path
 

@@ -23,7 +23,7 @@ from typing import Any, Iterator, Mapping
 import numpy as np
 
 from ..errors import DataError
-from .files import as_list, codec_name, path_of
+from .files import TextFile, as_list, codec_name, path_of
 
 _SMALL_ARRAY = 64
 """An array of up to this size may stand for a list of options. A larger one is data."""
@@ -138,7 +138,7 @@ def resolved(option: Any) -> Any:
         return {key: resolved(item) for key, item in option.items()}
     if type(option) in (list, tuple):
         return type(option)(map(resolved, option))
-    if isinstance(option, HashedByArguments):  # A path with an encoding must keep it.
+    if isinstance(option, TextFile):  # It must keep its encoding.
         return option
     if isinstance(option, os.PathLike):
         return path_of(option)

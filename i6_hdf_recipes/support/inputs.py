@@ -5,6 +5,7 @@ from __future__ import annotations
 __all__ = ["Seal", "first_changed", "seal_of"]
 
 import os
+import stat
 from typing import Mapping, NamedTuple
 
 
@@ -17,13 +18,15 @@ class Seal(NamedTuple):
 
 def seal_of(path: str) -> Seal | None:
     """
-    Return the present state of a file, or None if it cannot be found.
+    Return the present state of a file, or None if there is no regular file of that name.
 
     :param path: the file; a link is followed, so that pointing it elsewhere counts as a change
     """
     try:
         status = os.stat(path)
     except OSError:
+        return None
+    if not stat.S_ISREG(status.st_mode):
         return None
     return Seal(status.st_size, status.st_mtime_ns)
 

@@ -190,7 +190,6 @@ class Miscounting(ListSource):
         (source("x", "ab"), {"num_shards": 3}, ["2 sequences", "lower num_shards"]),
         (source("x", "ab"), {"num_shards": 0}, ["positive"]),
         (source("x", "ab"), {"layout": "old"}, ["layout", "'flat'"]),
-        (source("x", "ab"), {"segments": "twice"}, ["twice", "'a'"]),
         (source("x", "ab"), {"segments": "empty"}, ["empty", "no sequences"]),
         (source("x", "ab"), {"segments": ["twice", "empty"], "num_shards": 3}, ["2 segment files"]),
         (source("x", ["a/b", "a\\b"]), {"layout": "nextgen"}, ["collide"]),

@@ -1,0 +1,71 @@
+"""Judges a shard that an earlier run has left."""
+
+from __future__ import annotations
+
+__all__ = ["have_same_content", "is_intact"]
+
+import filecmp
+
+import numpy as np
+
+from ..errors import DataError
+from ..hdf.layout import data_path
+from ..hdf.read.handle import open_structure
+from ..hdf.read.reader import HDFReader
+
+
+def is_intact(path: str) -> bool:
+    """
+    Say whether a file opens, and whether all its values match their checksums.
+
+    :param path: a shard
+    """
+    try:
+        with HDFReader(path, allow_repeated_tags=True) as reader:
+            reader.verify()
+    except DataError:
+        return False
+    return True
+
+
+def have_same_content(old: str, new: str) -> bool:
+    """
+    Say whether two files hold the same streams, tags and values, in the same layout.
+
+    Their bytes may still differ: one may come from another release of this package or of h5py.
+
+    :param old: a file from an earlier run, which may be damaged
+    :param new: a file that was just written
+    """
+    filecmp.clear_cache()
+    if filecmp.cmp(old, new, shallow=False):
+        return True
+    try:
+        # Opening them together also checks that their streams agree.
+        HDFReader([old, new], allow_repeated_tags=True).close()
+        with HDFReader(old) as first, HDFReader(new) as second:
+            first.verify()
+            return _form(first) == _form(second) and _have_same_sequences(first, second)
+    except DataError:
+        return False
+
+
+def _form(reader: HDFReader) -> list[object]:
+    """Return what a reader hides, but what the options of a dump decide: layout, dtypes and compression."""
+    (file,) = reader.files
+    with open_structure(file.path) as opened:
+        seq_names_kind = opened["seq_names"].dtype.kind if file.has_nextgen_layout else None
+        compressions = [opened[data_path(name)].compression for name in reader.streams if data_path(name) in opened]
+    streams = [(stream.name, stream.dtype, stream.labels) for stream in reader.streams.values()]
+    return [file.description is None, seq_names_kind, compressions, streams]
+
+
+def _have_same_sequences(first: HDFReader, second: HDFReader) -> bool:
+    if not np.array_equal(first.packed_tags, second.packed_tags):
+        return False
+    for (_, ours), (_, theirs) in zip(first.blocks(), second.blocks()):
+        for name, rows in ours.items():
+            other = theirs[name]
+            if not np.array_equal(rows.lengths, other.lengths) or rows.values.tobytes() != other.values.tobytes():
+                return False
+    return True
