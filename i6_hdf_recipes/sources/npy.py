@@ -1,0 +1,161 @@
+"""Reads NumPy's files piece by piece. It never unpickles, and allocates only what a file really holds."""
+
+from __future__ import annotations
+
+__all__ = ["NpyHeader", "list_members", "read_array", "read_header", "read_member", "read_rows", "reading"]
+
+import contextlib
+import functools
+import io
+import math
+import os
+import struct
+import tokenize
+import zipfile
+import zlib
+from typing import Iterator, NamedTuple, Sequence
+
+import numpy as np
+
+from ..errors import DataError
+
+_DAMAGE = (
+    *(ValueError, TypeError, OverflowError, EOFError, OSError, RuntimeError),
+    *(SyntaxError, tokenize.TokenError, struct.error, zipfile.BadZipFile, zlib.error),
+)
+"""What NumPy's parser of headers and the zipfile module raise for a damaged file."""
+
+_LONGEST_HEADER = 2**14
+"""NumPy itself refuses a header of more than 10,000 bytes."""
+
+_MEMBER_START = struct.Struct("<4s22xHH")
+"""Precedes each member of a zip file: a signature, and the sizes of the name and the extra field that follow."""
+
+
+class NpyHeader(NamedTuple):
+    """What the start of an ``.npy`` file says about its array."""
+
+    shape: tuple[int, ...]
+    fortran_order: bool
+    dtype: np.dtype
+    size: int
+    """The header's own size in bytes. The values follow it."""
+
+
+@contextlib.contextmanager
+def reading(where: str) -> Iterator[None]:
+    """
+    Turn what the functions of this module raise for a damaged file into a :class:`DataError`.
+
+    :param where: names the file, and the sequence if there is one
+    """
+    try:
+        yield
+    except _DAMAGE as error:
+        raise DataError(f"{where}: cannot be read ({error}); save numeric arrays, without pickles, again") from error
+
+
+def read_header(path: str) -> NpyHeader:
+    """
+    Return the header of an ``.npy`` file, having checked that the file holds all values.
+
+    :param path: the file
+    """
+    with open(path, "rb") as file:
+        return _header_of(file.read(_LONGEST_HEADER), os.fstat(file.fileno()).st_size)
+
+
+def read_array(content: bytes) -> np.ndarray:
+    """
+    Return the array of an ``.npy`` file, as a view of its bytes.
+
+    :param content: the whole file
+    """
+    header = _header_of(content, len(content))
+    values = np.frombuffer(content, header.dtype, math.prod(header.shape), header.size)
+    return values.reshape(header.shape, order="F" if header.fortran_order else "C")
+
+
+def read_rows(file: io.BufferedReader, header: NpyHeader, start: int, count: int) -> np.ndarray:
+    """
+    Return ``array[start : start + count]`` of an ``.npy`` file, without reading the rest.
+
+    :param file: the open file
+    :param header: as :func:`read_header` gave it
+    :param start: the first row
+    :param count: the number of rows
+    """
+    if header.fortran_order:
+        # A row is scattered over the whole file, so the file is mapped, for this one call. Other files are not: a
+        # map counts in full against a cluster's limit on virtual memory.
+        mapped = np.memmap(file, header.dtype, "r", header.size, header.shape, order="F")
+        return np.array(mapped[start : start + count])
+    row_shape = header.shape[1:]
+    row_size = math.prod(row_shape)
+    file.seek(header.size + start * row_size * header.dtype.itemsize)
+    content = file.read(count * row_size * header.dtype.itemsize)
+    return np.frombuffer(content, header.dtype, count * row_size).reshape(count, *row_shape)
+
+
+def list_members(path: str) -> tuple[list[str], np.ndarray]:
+    """
+    Return the keys of an ``.npz`` file, and for each a row of numbers by which :func:`read_member` finds it.
+
+    :param path: the file
+    """
+    with zipfile.ZipFile(path) as archive:
+        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+    file_size = os.path.getsize(path)
+    for member in members:
+        if member.header_offset + member.compress_size > file_size:
+            raise ValueError(f"{member.filename!r} would end after the file")
+    places = [(m.header_offset, m.compress_type, m.compress_size, m.file_size, m.CRC) for m in members]
+    return [member.filename[: -len(".npy")] for member in members], np.array(places, np.int64)
+
+
+def read_member(file: io.BufferedReader, key: str, place: Sequence[int]) -> np.ndarray:
+    """
+    Return one array of an ``.npz`` file, having compared its checksum.
+
+    ``ZipFile`` would parse the directory of all members first, so that each shard would pay for the whole file.
+
+    :param file: the open file
+    :param key: of the array
+    :param place: its row from :func:`list_members`
+    """
+    member = zipfile.ZipInfo(f"{key}.npy")
+    offset, member.compress_type, member.compress_size, member.file_size, member.CRC = place
+    file.seek(offset)
+    signature, name_size, extra_size = _MEMBER_START.unpack(file.read(_MEMBER_START.size))
+    # No checksum covers the name in the directory, but the name is stored here a second time. Old zip tools use cp437.
+    name = file.read(name_size)
+    is_same_name = name == member.filename.encode() or name.decode("cp437") == member.filename
+    if signature != b"PK\x03\x04" or not is_same_name:
+        raise ValueError("it is not where the zip directory says")
+    file.seek(extra_size, os.SEEK_CUR)
+    return read_array(zipfile.ZipExtFile(file, "r", member).read())
+
+
+def _header_of(start: bytes, file_size: int) -> NpyHeader:
+    # The header is a magic string of 6 bytes, a version of 2, the size of a text, and that text.
+    text_start = 10 if start[6:7] == b"\x01" else 12
+    header = _parse_header(start[: text_start + int.from_bytes(start[8:text_start], "little")])
+    needed = header.size + math.prod(header.shape) * header.dtype.itemsize
+    if needed > file_size:
+        raise ValueError(f"it is cut short: an array of shape {header.shape} needs {needed} bytes, not {file_size}")
+    return header
+
+
+@functools.lru_cache(maxsize=4096)
+def _parse_header(content: bytes) -> NpyHeader:
+    """Parsing takes longer than reading a small array, and the arrays of a corpus have few different headers."""
+    file = io.BytesIO(content)
+    if np.lib.format.read_magic(file) == (1, 0):
+        shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(file)
+    else:
+        shape, fortran_order, dtype = np.lib.format.read_array_header_2_0(file)
+    if dtype.hasobject:
+        raise ValueError("it holds pickled objects")
+    if any(size < 0 for size in shape):
+        raise ValueError(f"its shape is {shape}")
+    return NpyHeader(shape, fortran_order, dtype, len(content))
