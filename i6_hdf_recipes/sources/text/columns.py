@@ -1,31 +1,52 @@
-"""The ways to turn the lines of a text file into streams."""
+"""The columns of a :class:`TextSource`: each says how the lines of one file become streams."""
 
 from __future__ import annotations
 
-__all__ = ["FactoredTokens", "Numbers", "Subwords", "TextColumn", "Tokens"]
+__all__ = ["ColumnScan", "FactoredTokens", "Numbers", "Subwords", "TextColumn", "Tokens"]
 
 import abc
-import contextlib
-import itertools
-import re
-from typing import TYPE_CHECKING, Any, Callable, List, Mapping, Sequence
-
-import numpy as np
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
 from ...errors import DataError, check_choice
-from ...streams import DenseStream, ScalarStream, SparseStream, Stream, VectorStream
-from ...support.arrays import Ragged, sequence_of
-from ...support.files import AnyPath
+from ...streams import DenseStream, ScalarStream, SparseStream, VectorStream
+from ...support.files import AnyPath, TextFile, codec_name, path_of, with_encoding, with_fallback
 from ...support.hashing import HashedByArguments, resolved
+from ..index import Scan
 from .lines import Lines
-from .lookup import TokenTable
-from .vocabulary import load_returnn_vocabulary, read_vocabulary
+from .numbers import NumberParser
+from .parsers import FactorParser, LineParser, SubwordParser, TokenParser
+from .subwords import ReturnnVocabulary
+from .vocabulary import Vocabulary, read_vocabulary
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
-Parser = Callable[[Lines], List[Ragged]]
-"""Gives the rows of each stream."""
+
+@dataclass
+class ColumnScan:
+    """What a column is told when it makes its parser."""
+
+    scan: Scan
+    """Takes the column's files."""
+    text_encoding: str
+    """That of the column's text. It stands in for Latin-1 when a vocabulary is not UTF-8."""
+    first_line: Lines
+    vocabularies: dict[object, Vocabulary] = field(default_factory=dict)
+    """Those read so far. The columns of a source share it, since they often share a vocabulary."""
+
+    def vocabulary(self, path: AnyPath, encoding: str | None) -> Vocabulary:
+        """
+        Declare and read a vocabulary, unless another column has done so.
+
+        :param path: the file
+        :param encoding: the column's option of that name
+        """
+        file = with_fallback(with_encoding(path, encoding), self.text_encoding)
+        key = file if isinstance(file, TextFile) else path_of(file)
+        if key not in self.vocabularies:
+            self.vocabularies[key] = read_vocabulary(self.scan.declare(file))
+        return self.vocabularies[key]
 
 
 class TextColumn(HashedByArguments, abc.ABC):
@@ -35,36 +56,57 @@ class TextColumn(HashedByArguments, abc.ABC):
     path: AnyPath
 
     def stream_names(self) -> list[str]:
+        """Return the names of the column's streams, without reading a file."""
         return [self.name]
 
     @abc.abstractmethod
-    def load(self, first_line: Lines) -> tuple[list[Stream], Parser]:
-        """Read what is needed to parse the file."""
+    def parser(self, scan: ColumnScan) -> LineParser:
+        """
+        Read the small files that the column needs, and return what parses its lines.
+
+        :param scan: reads and declares vocabularies
+        """
 
 
 class Tokens(TextColumn):
-    """Tokens through a vocabulary: (T,)."""
+    """Tokens, each looked up in a vocabulary. They give a stream of shape (T,)."""
 
     def __init__(
-        self, name: str, path: AnyPath, vocab: AnyPath, *, unknown: str | None = None, dtype: DTypeLike = "int32"
+        self,
+        name: str,
+        path: AnyPath,
+        vocab: AnyPath,
+        *,
+        unknown: str | None = None,
+        dtype: DTypeLike = "int32",
+        encoding: str | None = None,
     ) -> None:
         """
-        :param vocab: a JSON or Python dict, or one token per line
+        :param name: of the stream
+        :param path: the text
+        :param vocab: a JSON or Python dict from token to id, or a file with a token, or a token and its id, per line
         :param unknown: the token that stands for those outside the vocabulary; without it they are an error
+        :param dtype: of the stream
+        :param encoding: of the vocabulary
         """
         self.name = name
         self.path = path
         self.vocab = vocab
         self.unknown = unknown
         self.dtype = dtype
+        self.encoding = encoding and codec_name(encoding)
 
-    def load(self, first_line: Lines) -> tuple[list[Stream], Parser]:
-        encoder = _Encoder(self.name, self.vocab, self.unknown, self.dtype)
-        return [encoder.stream], lambda lines: [encoder.encode(lines, *lines.spans())]
+    def parser(self, scan: ColumnScan) -> LineParser:
+        """
+        Read the vocabulary.
+
+        :param scan: reads and declares it
+        """
+        return TokenParser(self.name, scan.vocabulary(self.vocab, self.encoding), self.unknown, self.dtype)
 
 
 class FactoredTokens(TextColumn):
-    """Tokens such as ``word|f1|f2``, as one stream per factor."""
+    """Tokens such as ``word|f1|f2``. They give a stream of shape (T,) for each factor."""
 
     def __init__(
         self,
@@ -75,52 +117,46 @@ class FactoredTokens(TextColumn):
         separator: str = "|",
         unknown: str | Mapping[str, str] | None = None,
         dtype: DTypeLike = "int32",
+        encoding: str | None = None,
     ) -> None:
         """
-        :param names: of the streams, in the order of the factors; likewise ``vocabs``
-        :param unknown: as in :class:`Tokens`, for all factors or by stream name
+        :param names: of the streams, in the order of the factors
+        :param path: the text
+        :param vocabs: a vocabulary for each factor, as for :class:`Tokens`
+        :param separator: between the factors of a token
+        :param unknown: as for :class:`Tokens`: one for all factors, or a dict by stream name
+        :param dtype: of the streams
+        :param encoding: of the vocabularies
         """
         if isinstance(names, str) or not isinstance(vocabs, (list, tuple)) or not 0 < len(names) == len(vocabs):
             raise DataError(f"expected a list of stream names and as many vocabularies, got {names!r} and {vocabs!r}")
-        if separator.split() != [separator] or (isinstance(unknown, Mapping) and not set(unknown) <= set(names)):
-            raise DataError(
-                f"the separator must not be empty or a space, and the keys of unknown must be among {list(names)}"
-            )
+        if separator.split() != [separator]:
+            raise DataError(f"the separator {separator!r} is empty or holds a space; choose one like '|'")
+        if isinstance(unknown, Mapping) and not set(unknown) <= set(names):
+            raise DataError(f"the keys of unknown must be among {list(names)}, but are {list(unknown)}")
         self.names = list(names)
         self.path = path
         self.vocabs = list(vocabs)
         self.separator = separator
         self.unknown = unknown
         self.dtype = dtype
+        self.encoding = encoding and codec_name(encoding)
 
     def stream_names(self) -> list[str]:
+        """Return the name of each factor's stream."""
         return self.names
 
-    def load(self, first_line: Lines) -> tuple[list[Stream], Parser]:
-        encoders = [
-            _Encoder(
-                name, vocab, self.unknown.get(name) if isinstance(self.unknown, Mapping) else self.unknown, self.dtype
-            )
-            for name, vocab in zip(self.names, self.vocabs)
-        ]
-        separator = self.separator.encode()
+    def parser(self, scan: ColumnScan) -> LineParser:
+        """
+        Read the vocabularies.
 
-        def parse(lines: Lines) -> list[Ragged]:
-            starts, stops, counts = lines.spans()
-            marked = np.frombuffer(lines.text.replace(separator, b"\0".ljust(len(separator))), np.uint8)
-            cuts = np.flatnonzero(marked == 0)
-            factors = 1 + np.diff(cuts.searchsorted(stops), prepend=0)
-            for bad in np.flatnonzero(factors != len(encoders))[:1]:
-                raise lines.error(
-                    sequence_of(bad, counts),
-                    f"the token {lines.text[starts[bad] : stops[bad]].decode()!r} has {factors[bad]} factors, not "
-                    f"{len(encoders)}; correct it, or choose another separator",
-                )
-            inner = cuts.reshape(len(starts), len(encoders) - 1).T
-            spans = zip([starts, *(inner + len(separator))], [*inner, stops])
-            return [encoder.encode(lines, *span, counts) for encoder, span in zip(encoders, spans)]
-
-        return [encoder.stream for encoder in encoders], parse
+        :param scan: reads and declares them
+        """
+        factors = []
+        for name, vocab in zip(self.names, self.vocabs):
+            unknown = self.unknown.get(name) if isinstance(self.unknown, Mapping) else self.unknown
+            factors.append(TokenParser(name, scan.vocabulary(vocab, self.encoding), unknown, self.dtype))
+        return FactorParser(factors, self.separator)
 
 
 class Numbers(TextColumn):
@@ -138,102 +174,68 @@ class Numbers(TextColumn):
         num_classes: int | None = None,
     ) -> None:
         """
+        :param name: of the stream
+        :param path: the text
+        :param kind: "scalar", "vector" or "sequence"
         :param dtype: by default float32, or int32 for labels
         :param num_classes: makes the numbers class labels; a sequence is then (T,), not (T, 1)
         """
-        check_choice("kind", kind, self.KINDS[::2] if num_classes is not None else self.KINDS)
+        check_choice("kind", kind, self.KINDS if num_classes is None else ("scalar", "sequence"))
         self.name = name
         self.path = path
         self.kind = kind
         self.dtype = dtype
         self.num_classes = num_classes
 
-    def load(self, first_line: Lines) -> tuple[list[Stream], Parser]:
+    def parser(self, scan: ColumnScan) -> LineParser:
+        """
+        Describe the stream.
+
+        :param scan: holds the first line, which gives a vector its size
+        """
         num_classes = resolved(self.num_classes)
-        dtype = self.dtype or ("float32" if num_classes is None else "int32")
-        stream: Stream
+        default_dtype = "float32" if num_classes is None else "int32"
+        dtype = default_dtype if self.dtype is None else self.dtype
         if self.kind == "scalar":
-            stream = ScalarStream(self.name, dtype, num_classes=num_classes)
-        elif self.kind == "vector":
-            stream = VectorStream(self.name, len(first_line.tokens()[0]) or 1, dtype)
-        else:
-            stream = (
-                DenseStream(self.name, 1, dtype) if num_classes is None else SparseStream(self.name, num_classes, dtype)
-            )
-        return [stream], lambda lines: [_parse_numbers(lines, stream)]
+            return NumberParser(ScalarStream(self.name, dtype, num_classes=num_classes), 1)
+        if self.kind == "vector":
+            size = max(len(scan.first_line.spans().starts), 1)  # The parser reports a blank first line.
+            return NumberParser(VectorStream(self.name, size, dtype), size)
+        if num_classes is None:
+            return NumberParser(DenseStream(self.name, 1, dtype), None)
+        return NumberParser(SparseStream(self.name, num_classes, dtype), None)
 
 
 class Subwords(TextColumn):
-    """Whole lines through one of RETURNN's vocabularies, such as BPE or SentencePiece: (T,)."""
+    """Whole lines through one of RETURNN's vocabularies, such as BPE or SentencePiece. They give a stream (T,)."""
 
-    def __init__(self, name: str, path: AnyPath, vocab: Mapping[str, Any], *, dtype: DTypeLike = "int32") -> None:
-        """:param vocab: as in a RETURNN config, e.g. ``{"class": "SentencePieces", "model_file": path}``"""
+    def __init__(
+        self,
+        name: str,
+        path: AnyPath,
+        vocab: Mapping[str, Any],
+        *,
+        dtype: DTypeLike = "int32",
+        encoding: str | None = None,
+    ) -> None:
+        """
+        :param name: of the stream
+        :param path: the text
+        :param vocab: as in a RETURNN config, such as ``{"class": "SentencePieces", "model_file": path}``
+        :param dtype: of the stream
+        :param encoding: of the vocabulary and the BPE codes
+        """
         self.name = name
         self.path = path
         self.vocab = dict(vocab)
         self.dtype = dtype
+        self.encoding = encoding and codec_name(encoding)
 
-    def load(self, first_line: Lines) -> tuple[list[Stream], Parser]:
-        vocab = load_returnn_vocabulary(self.vocab)
+    def parser(self, scan: ColumnScan) -> LineParser:
+        """
+        Read the vocabulary's files.
 
-        def parse(lines: Lines) -> list[Ragged]:
-            sequences = []
-            for position, line in enumerate(lines.text.decode().split("\n")[:-1]):
-                try:
-                    sequences.append(vocab.get_seq(re.sub("[ \t]+", " ", line).strip(" ")))
-                except KeyError as error:
-                    raise lines.error(
-                        position,
-                        f"the token {error} is unknown; set the option unknown (unknown_label in vocab)",
-                    ) from None
-            values = np.fromiter(itertools.chain.from_iterable(sequences), np.int64)
-            lines.notes[f"stream {self.name!r}: unknown tokens"] += int(np.sum(values == vocab.unknown_label_id))
-            return [Ragged(values, np.fromiter(map(len, sequences), np.int64))]
-
-        labels = list(vocab.labels)
-        named = len(labels) == vocab.num_labels
-        return [SparseStream(self.name, vocab.num_labels, self.dtype, labels=labels if named else None)], parse
-
-
-class _Encoder:
-    def __init__(self, name: str, vocab: AnyPath, unknown: str | None, dtype: DTypeLike) -> None:
-        self._vocab = read_vocabulary(vocab)
-        self._table = TokenTable({token.encode("utf-8", "surrogatepass"): n for token, n in self._vocab.ids.items()})
-        self._unknown = self._vocab.unknown_id(unknown)
-        self.stream = SparseStream(name, dtype=dtype, labels=self._vocab.labels())
-
-    def encode(self, lines: Lines, starts: np.ndarray, stops: np.ndarray, counts: np.ndarray) -> Ragged:
-        ids = self._table.find(lines.text, starts, stops)
-        if (unknown := np.flatnonzero(ids < 0)).size:
-            if self._unknown < 0:
-                token = lines.text[starts[unknown[0]] : stops[unknown[0]]].decode()
-                raise lines.error(sequence_of(unknown[0], counts), self._vocab.missing(token))
-            ids[unknown] = self._unknown
-            lines.notes[f"stream {self.stream.name!r}: unknown tokens"] += unknown.size
-        return Ragged(ids, counts)
-
-
-def _parse_numbers(lines: Lines, stream: Stream) -> Ragged:
-    tokens, counts = lines.tokens()
-    width = (stream.shape or (1,))[0]
-    if not stream.has_time_axis and (bad := np.flatnonzero(counts != width)).size:
-        raise lines.error(
-            bad[0],
-            f"expected {width} numbers, got {counts[bad[0]]}; correct it, or use the kind 'sequence'",
-        )
-    if stream.dtype.kind in "iu" and b"_" not in lines.text:
-        with contextlib.suppress(ValueError, OverflowError):  # Large integers would not survive a float.
-            whole = [re.sub(rb"\.0*$", b"", token) for token in tokens] if b"." in lines.text else tokens
-            return _as_rows(np.array(list(map(int, whole)), np.int64), counts, stream)
-    values = []
-    for token in tokens:
-        try:
-            values.append(float(token.replace(b"_", b"?")))
-        except ValueError:
-            position = sequence_of(len(values), counts)
-            raise lines.error(position, f"{token.decode()!r} is not a number; write it like -1234.5") from None
-    return _as_rows(np.array(values), counts, stream)
-
-
-def _as_rows(values: np.ndarray, counts: np.ndarray, stream: Stream) -> Ragged:
-    return Ragged(values.reshape(-1, *stream.shape), counts if stream.has_time_axis else np.ones_like(counts))
+        :param scan: takes them
+        """
+        vocab = ReturnnVocabulary(self.vocab, scan.scan, encoding=self.encoding, fallback=scan.text_encoding)
+        return SubwordParser(self.name, vocab, self.dtype)
