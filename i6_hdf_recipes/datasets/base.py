@@ -11,7 +11,6 @@ from returnn.datasets.basic import Dataset, DatasetSeq
 from returnn.util.basic import NumbersDict
 
 from ..errors import DataError
-from ..hdf.layout import declared_size
 from ..streams import Stream
 from ..support.files import as_list, path_of
 from ..support.tags import TagLookup, unpack_tags
@@ -73,12 +72,12 @@ class RandomAccessDataset(Dataset):
         self._keys[name] = key
         self._readers[name] = key.read
         self.streams[name] = key.stream
-        self.num_outputs[name] = key.declared or declared_size(key.stream)
+        self.num_outputs[name] = key.declared or key.stream.declared_size()
         labels = key.stream.labels if key.labels is None else key.labels
         if labels is not None:
             self.labels[name] = list(labels)
         if name == "data":
-            self.num_inputs = declared_size(key.stream)[0]
+            self.num_inputs = key.stream.declared_size()[0]
             if self.window > 1:
                 self._readers[name] = lambda position: self._sliding_window(key.read(position))
 
@@ -131,7 +130,7 @@ class RandomAccessDataset(Dataset):
         return read(self._order[seq_idx])
 
     def get_data_slice(self, seq_idx: int, key: str, start_frame: int, end_frame: int) -> np.ndarray:
-        if not self._stream(key).has_time_axis:  # A scalar or a vector belongs to every chunk as a whole.
+        if None not in self._stream(key).sequence_shape:  # A scalar or a vector belongs to every chunk as a whole.
             return self.get_data(seq_idx, key)
         return np.asarray(super().get_data_slice(seq_idx, key, start_frame, end_frame))
 
@@ -193,12 +192,12 @@ class RandomAccessDataset(Dataset):
         dim = int(self.num_outputs[key][0])
         return dim * self.window if key == "data" else dim
 
-    def get_data_shape(self, key: str) -> list[int]:
+    def get_data_shape(self, key: str) -> list[int | None]:
         """Return the shape without its first axis, for which RETURNN asks :meth:`get_seq_length`."""
         stream = self._stream(key)
         if key == "data" and self.window > 1:
             return [self.get_data_dim(key)]
-        return list(stream.shape if stream.has_time_axis else stream.shape[1:])
+        return stream.data_shape()
 
     def _position(self, tag: str) -> int:
         position = self._lookup.find(tag)

@@ -117,7 +117,7 @@ class FastHDFDataset(RandomAccessDataset):
         raise DataError(f"{paths} has no stream {name!r}; choose from {names}")
 
     def _warn_of_useless_sorting(self, sorting: DataKey) -> None:
-        if not sorting.stream.has_time_axis and re.match("sort|laplace", str(self.seq_ordering)):
+        if None not in sorting.stream.sequence_shape and re.match("sort|laplace", str(self.seq_ordering)):
             message = (
                 f"{self._origin}: stream {sorting.stream.name!r} has no lengths to sort by; set sort_by to another"
             )

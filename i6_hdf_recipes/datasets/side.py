@@ -11,9 +11,8 @@ import numpy as np
 from returnn.util.basic import cf
 
 from ..errors import DataError
-from ..hdf.layout import column_order, declared_size, stored_rows
+from ..hdf.layout import column_order
 from ..hdf.read.reader import HDFReader
-from ..streams import SegmentAlignmentStream, SparseStream
 from ..support.files import as_list
 from ..support.tags import TagLookup, first_repeat
 from .base import DataKey, local_paths
@@ -175,15 +174,15 @@ class Side:
         stored = self._stored_name(name)
         read = self.reader.reader_of(stored, cached=cache.take(self.reader.cache_bytes(stored)))
         stream = self.reader.streams[stored].renamed(name)
-        key = DataKey(stream, self.reader.lengths(stored) * stored_rows(stream)[0], read)
+        key = DataKey(stream, stream.data_lengths(self.reader.lengths(stored)), read)
 
         has_flat_layout = self._first_file.has_flat_layout
-        if isinstance(stream, SegmentAlignmentStream) and (as_nextgen or not has_flat_layout):
-            key = _expanded_segments(key)
+        if as_nextgen or not has_flat_layout:
+            key = _expanded(key)
         if self._first_file.description is None and has_flat_layout:
             # HDFDataset reports what another writer has declared, even where that is only a placeholder.
             column = self._first_file.columns[stored]
-            key = key._replace(declared=(column.declared[0], declared_size(key.stream)[1]), labels=column.labels)
+            key = key._replace(declared=(column.declared[0], key.stream.declared_size()[1]), labels=column.labels)
         if self._positions is not None:
             key = _rearranged(key, self._positions)
         return key
@@ -201,18 +200,14 @@ def _rearranged(key: DataKey, positions: np.ndarray) -> DataKey:
     return key._replace(lengths=key.lengths[positions], read=lambda position: read(position_of[position]))
 
 
-def _expanded_segments(key: DataKey) -> DataKey:
-    """Return a key that gives a segment alignment frame by frame, as ``NextGenHDFDataset`` does."""
+def _expanded(key: DataKey) -> DataKey:
+    """Return the key as ``NextGenHDFDataset`` gives it. That changes segment alignments, which come frame by frame."""
     stream, read = key.stream, key.read
-    num_frames = np.array([read(position)[:, 1].sum() for position in range(len(key.lengths))], np.int64)
-    frames = SparseStream(stream.name, stream.num_classes, stream.dtype, labels=stream.labels)
-    return DataKey(frames, 2 * num_frames, lambda position: _classes_and_end_flags(read(position)))
+    if stream.expanded() is stream:
+        return key
 
+    def read_expanded(position: int) -> np.ndarray:
+        return stream.expand(read(position))
 
-def _classes_and_end_flags(segments: np.ndarray) -> np.ndarray:
-    """Turn rows of class and duration, such as [[7, 2], [4, 1]], into two numbers a frame: [7, 0, 7, 1, 4, 1]."""
-    durations = segments[:, 1].astype(np.int64)
-    frames = np.zeros((durations.sum(), 2), segments.dtype)
-    frames[:, 0] = np.repeat(segments[:, 0], durations)
-    frames[np.cumsum(durations[durations > 0]) - 1, 1] = 1
-    return frames.ravel()
+    lengths = np.array([len(read_expanded(position)) for position in range(len(key.lengths))], np.int64)
+    return DataKey(stream.expanded(), lengths, read_expanded)
