@@ -1,0 +1,88 @@
+"""fast_batching beside RETURNN's own batching, in its real loader."""
+
+import inspect
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from returnn.config import Config, global_config_ctx
+from returnn.datasets import init_dataset
+
+from i6_hdf_recipes import DenseStream, ScalarStream, SparseStream, VectorStream
+from tests.datasets.test_fast_dataset import fast
+from tests.helpers import write
+
+RANDOM = np.random.default_rng(0)
+STREAMS = [DenseStream("x", 2), SparseStream("y", 9, "uint16"), ScalarStream("weight"), VectorStream("vector", 4)]
+SEQUENCES = {
+    f"s{n}": {
+        "x": RANDOM.random((RANDOM.integers(0, 13), 2), np.float32),
+        "y": RANDOM.integers(9, size=RANDOM.integers(0, 7)),
+        "weight": n / 2,
+        "vector": [n, 1, 2, 3],
+    }
+    for n in range(150)
+}
+
+
+def batches_of(dataset, train=True, **options):
+    """One epoch, by the steps with which RETURNN's engine makes its loader."""
+    from returnn.torch.data import pipeline
+    from returnn.torch.data.returnn_dataset_wrapper import ReturnnDatasetIterDataPipe
+
+    if "torch_batching" not in inspect.getsource(pipeline):
+        pytest.skip("this RETURNN has no torch_batching")
+    config = Config(options)
+    with global_config_ctx(config):
+        sequences = ReturnnDatasetIterDataPipe(init_dataset(dataset))
+        if "chunking" in options:
+            sequences = pipeline.ChunkingIterDataPipe(sequences, options["chunking"])
+        batches = pipeline.get_batching_iterable_dataset_from_config(dataset=sequences, config=config, train=train)
+        loader = pipeline.create_data_loader_from_batches(batches, {"num_workers": 0})
+        return [{key: np.asarray(value) for key, value in batch.items()} for batch in loader]
+
+
+@pytest.mark.training
+@pytest.mark.parametrize("ordering", ["laplace:.20", "random"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"batch_size": 36},
+        {"batch_size": 5},  # Some sequences are longer than that.
+        {"batch_size": 60.5, "max_seqs": 7},
+        {"batch_size": float("inf"), "max_seqs": 11},
+        {"batch_size": None, "max_seqs": -1},
+        {"batch_size": {"y": 12}, "max_seqs": None},
+        {"batch_size": {"x": 48, "y": 20, "absent": 1}},
+        {"batch_size": 99, "batch_size_train": 24, "batch_size_dev": 40},
+        {"batch_size": 99, "batch_size_train": 24, "batch_size_dev": 40, "train": False},
+        {"batch_size": 20, "chunking": {"x": 5}},
+        {"batch_size": lambda seq_idx, **_: 20 + seq_idx},
+        {"batch_size": 99, "max_seqs": lambda seq_idx, **_: 1 + seq_idx // 30},
+        {"batch_size": 99, "packed_batch_size_train": 30},
+    ],
+)
+def test_the_batches_equal_the_stock_ones(ordering, options):
+    from i6_hdf_recipes.datasets.batching import fast_batching
+
+    dataset = fast(write("a.hdf", STREAMS, SEQUENCES), seq_ordering=ordering, sort_by="x")
+    ours, stock = batches_of(dataset, torch_batching=fast_batching, **options), batches_of(dataset, **options)
+    assert [list(batch["seq_tag"]) for batch in ours] == [list(batch["seq_tag"]) for batch in stock]
+    for our_batch, stock_batch in zip(ours, stock):
+        assert list(our_batch) == list(stock_batch)
+        for key, array in stock_batch.items():
+            assert (our_batch[key].dtype, our_batch[key].tolist()) == (array.dtype, array.tolist()), key
+
+
+@pytest.mark.training
+def test_a_config_without_a_batch_size_gets_returnns_message():
+    from i6_hdf_recipes.datasets.batching import fast_batching
+
+    with pytest.raises(AssertionError, match="batch_size or batch_size_train not defined"):
+        batches_of(fast(write("a.hdf", STREAMS, SEQUENCES)), torch_batching=fast_batching)
+
+
+def test_the_datasets_do_not_import_torch():
+    code = "import sys, i6_hdf_recipes.datasets; print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split()[-1] == "False"
