@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__all__ = ["Code", "DelayedCachedFile", "DelayedCachedFormat", "cache_dataset_files"]
+__all__ = ["Code", "DelayedCachedFile", "DelayedCachedFormat", "FileOfOurDataset", "cache_dataset_files"]
 
 import copy
 import os
@@ -13,11 +13,15 @@ from .errors import DataError, check_choice
 
 _T = TypeVar("_T")
 
+# The templates of the code in a config. Each imports what it needs, since a prolog would change the hash.
 _CF = "__import__('returnn.util.basic', fromlist=['cf']).cf({!r})"
 _FILE_CACHE = "__import__('returnn.util.file_cache', fromlist=['CachedFile'])"
 _AS_OPTION = {"cf": _CF, "returnn": _FILE_CACHE + ".CachedFile({!r})"}
+"""By mode, the code for a dataset's option."""
 _AS_STRING = {"cf": _CF, "returnn": _FILE_CACHE + ".get_instance().get_file({!r})"}
+"""By mode, code that gives the path of the copy as a string."""
 _NOT_INPUT_FILES = ("dir", "directory", "folder", "prefix", "root", "exe", "execpath", "configstr", "json_path")
+"""How the names of options end whose paths must not be cached."""
 
 
 class Code(str):
@@ -26,6 +30,10 @@ class Code(str):
     code: str
 
     def __new__(cls, value: str, code: str) -> Code:
+        """
+        :param value: the string itself
+        :param code: a Python expression, which becomes the ``repr`` that the config writers use
+        """
         self = super().__new__(cls, value)
         self.code = code
         return self
@@ -47,7 +55,7 @@ class DelayedCachedFile(tk.Path):
 
     def __init__(self, path: tk.Path | str, *, lazy: bool = False) -> None:
         """
-        :param path: a string stands for its ``tk.Path``, also in the hash
+        :param path: the file to cache. A string stands for its ``tk.Path``, also in the hash
         :param lazy: write a callable, so that loading the config copies nothing; only for options that take one
         """
         if isinstance(path, str):  # Inside a partial, ReturnnConfigV2 writes this call.
@@ -58,20 +66,36 @@ class DelayedCachedFile(tk.Path):
         self.lazy = lazy
 
     def get(self) -> str:
+        """Return the plain path, which a config writer puts down as the code that caches it."""
         path, mode = str(super().get()), _mode()
         if mode is None or os.path.isdir(path):
             return path
-        return Code(path, _deferred(_AS_STRING[mode].format(path)) if self.lazy else _AS_OPTION[mode].format(path))
+        if self._is_lazy(mode):
+            return Code(path, _deferred(_AS_STRING[mode].format(path)))
+        return Code(path, _AS_OPTION[mode].format(path))
 
     def copy(self) -> DelayedCachedFile:
-        return DelayedCachedFile(self, lazy=self.lazy)
+        """Return a copy that is cached too. The parent's method would give a plain path."""
+        return type(self)(self, lazy=self.lazy)
+
+    def _is_lazy(self, mode: str) -> bool:
+        return self.lazy
 
     def __eq__(self, other: object) -> bool:
+        # Paths of different classes are unequal in Sisyphus, so __sis_hash_exclude__ would miss a wrapped default.
         if not isinstance(other, tk.Path):
             return False
         return all(vars(self).get(name) == vars(other).get(name) for name in ("creator", "path"))
 
     __hash__ = tk.Path.__hash__
+
+
+class FileOfOurDataset(DelayedCachedFile):
+    """A file for a dataset of this package, which takes callables. In no mode does loading the config copy it."""
+
+    def _is_lazy(self, mode: str) -> bool:
+        # RETURNN's CachedFile waits for the dataset by itself, and lets the cache free the copy afterwards.
+        return self.lazy or mode == "cf"
 
 
 class DelayedCachedFormat(DelayedFormat):
@@ -82,19 +106,24 @@ class DelayedCachedFormat(DelayedFormat):
     """
 
     def __init__(self, template: str, *args: Any) -> None:
+        """
+        :param template: a string for ``str.format``
+        :param args: the values to fill in; each may be a path or another delayed value
+        """
         super().__init__(template, *args)
 
     def get(self) -> str:
+        """Return the plain string, which a config writer puts down as a callable that caches the paths."""
         values = [arg.get() if isinstance(arg, DelayedBase) else arg for arg in self.args]
         text, mode = str(self.string.format(*values)), _mode()
         if mode is None:
             return text
-        arguments = [
-            _AS_STRING[mode].format(str(value))
-            if isinstance(arg, tk.Path) and not os.path.isdir(value)
-            else repr(value)
-            for arg, value in zip(self.args, values)
-        ]
+        arguments = []
+        for arg, value in zip(self.args, values):
+            if isinstance(arg, tk.Path) and not os.path.isdir(value):
+                arguments.append(_AS_STRING[mode].format(str(value)))
+            else:
+                arguments.append(repr(value))
         return Code(text, _deferred(f"{self.string!r}.format({', '.join(arguments)})"))
 
     def _sis_hash(self) -> bytes:
@@ -103,22 +132,25 @@ class DelayedCachedFormat(DelayedFormat):
 
 def cache_dataset_files(dataset: _T) -> _T:
     """
-    A copy of a dataset dict, with the same hash, in which every file path is a :class:`DelayedCachedFile`.
+    Return a copy of a dataset dict, with the same hash, in which every file path is a :class:`DelayedCachedFile`.
 
     Left alone are folders, executables, ``sprintConfigStr``, a ``json_path`` (beside which its corpus is looked for),
     and the ``files`` of a ``DistributeFilesDataset``, which caches them one sub-epoch at a time.
+
+    :param dataset: a dataset dict, which may have others inside
     """
     result: Any = dataset
     if type(dataset) is tk.Path:
         result = DelayedCachedFile(dataset)
     elif isinstance(dataset, dict):
-        result = copy.copy(dataset)  # keeps the type, which is part of the hash
+        result = copy.copy(dataset)  # This keeps the type, which is part of the hash.
         distributes = "get_sub_epoch_dataset" in dataset
         for key, value in dataset.items():
             if not str(key).lower().endswith(_NOT_INPUT_FILES) and not (distributes and key == "files"):
                 result[key] = cache_dataset_files(value)
     elif isinstance(dataset, (list, tuple)):
-        result = getattr(dataset, "_make", type(dataset))(map(cache_dataset_files, dataset))
+        rebuild = getattr(dataset, "_make", type(dataset))  # A named tuple is built from an iterable by _make.
+        result = rebuild(map(cache_dataset_files, dataset))
     return result
 
 
