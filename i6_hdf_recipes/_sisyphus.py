@@ -1,6 +1,6 @@
 """The one place that imports Sisyphus, so that its absence gets a clear message."""
 
-__all__ = ["DelayedBase", "DelayedFormat", "Job", "Task", "gs", "sis_hash_helper", "tk"]
+__all__ = ["DelayedBase", "DelayedFormat", "DelayedGetItem", "Job", "Task", "gs", "sis_hash_helper", "tk"]
 
 import asyncio
 import importlib
@@ -13,7 +13,7 @@ try:
     except RuntimeError:  # It asks for an event loop, which a thread or Python 3.14 does not have by itself.
         asyncio.set_event_loop(asyncio.new_event_loop())
     from sisyphus import Job, Task, gs, tk
-    from sisyphus.delayed_ops import DelayedBase, DelayedFormat
+    from sisyphus.delayed_ops import DelayedBase, DelayedFormat, DelayedGetItem
     from sisyphus.hash import sis_hash_helper
 except ImportError as error:
     raise MissingDependencyError(

@@ -34,12 +34,17 @@ def quiet_returnn():
     log.initialize(verbosity=[0])
 
 
+@pytest.fixture(autouse=True, scope="session")
+def without_the_users_settings():
+    """Such variables would override the settings of the tests' Sisyphus setups."""
+    for name in [name for name in os.environ if name.startswith("SIS_")]:
+        del os.environ[name]
+
+
 @pytest.fixture(autouse=True)
 def in_tmp_path(tmp_path, monkeypatch):
     """Every test runs in an empty folder."""
     monkeypatch.chdir(tmp_path)
-    for name in [name for name in os.environ if name.startswith("SIS_")]:
-        monkeypatch.delenv(name)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Runs code with the real Sisyphus and i6_core, in a process of its own: importing Sisyphus changes global state."""
 
+import contextlib
 import json
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from returnn.config import Config
 
 from example_configs.checkouts import find_i6_core, find_minireturnn, find_sisyphus, sisyphus_environment
 from tests.helpers import ROOT, SAMPLES
@@ -82,6 +84,27 @@ def run_graph(code, settings=""):
     prepare(code, settings)
     manage("config/graph.py")
     return json.loads(Path("result.json").read_text())
+
+
+@contextlib.contextmanager
+def in_new_folder(tmp_path_factory):
+    """For a fixture that runs one graph for several tests, and so cannot use a test's own folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("setup"))
+        yield
+
+
+def config_of(path):
+    """The variables of a written RETURNN config."""
+    config = Config()
+    config.load_file(str(path))
+    return config.typed_dict
+
+
+def assert_messages(messages, expected):
+    """Check what message_of() gave for each mistake against the phrase that names it."""
+    assert messages.keys() == expected.keys()
+    assert {case: message for case, message in messages.items() if expected[case] not in message} == {}
 
 
 def copy_examples(folder):

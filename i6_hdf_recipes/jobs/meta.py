@@ -1,4 +1,4 @@
-"""Several dump jobs as one ``MetaDataset``."""
+"""Several dump jobs as one ``MetaDataset``, with the hashes of release 1.0. ``HDFData.join`` is the general form."""
 
 from __future__ import annotations
 
@@ -8,53 +8,55 @@ from typing import Any, Sequence
 
 from ..errors import DataError, check_choice
 from ..support.files import as_list
-from .config import FromReports
+from .data import part_of_dump
+from .dataset_dicts import meta_dataset_of
+from .delayed import Templates
 from .dump import DumpNextGenHDFJob
+from .extern_data import extern_data_of
+from .views import Joined, View
 
 
 def meta_dataset(
     jobs: Sequence[DumpNextGenHDFJob], reader: str = "fast", *, streams: Sequence[str] | None = None, **options: Any
 ) -> dict[str, Any]:
     """
-    A dataset dict with the streams of all jobs under their own names. The others need every tag of the first job.
+    Return a dataset dict with the streams of all jobs under their own names.
 
-    :param reader: "fast" or "hdf"; ``NextGenHDFDataset`` cannot control the order
+    :param jobs: the first one decides the sequences and their order; the others need all its tags
+    :param reader: "fast" or "hdf"
     :param streams: the streams to give, from any of the jobs; by default all
-    :param options: for the first job's dataset, which controls the order: ``seq_ordering``, ``partition_epoch``, ...
+    :param options: for the first job's dataset: ``seq_ordering``, ``partition_epoch``, ...
     """
-    check_choice("reader", reader, ("fast", "hdf"))
-    owners = _owners(jobs, streams)
-    datasets = {f"dump{n}": job.dataset(reader, **({} if n else options)) for n, job in enumerate(jobs)}
-    if owners is None:
-        data_map: Any = FromReports("data_map", [job.out_report for job in jobs], streams)
-    else:
-        data_map = {name: (f"dump{number}", name) for name, number in owners.items()}
-    return {"class": "MetaDataset", "datasets": datasets, "data_map": data_map, "seq_order_control_dataset": "dump0"}
+    view = _joined(jobs, reader, streams)
+    datasets = [jobs[0].dataset(reader, **options), *(job.dataset(reader) for job in jobs[1:])]
+    dataset = meta_dataset_of(view, datasets)
+    origins = view.known_origins() or {}
+    uses_first_job = streams is None or any(origin.part == 0 for origin in origins.values())
+    if "seq_ordering" in options and uses_first_job:
+        # RETURNN's own class does what is asked here, and with the reader "hdf" needs nothing of this package.
+        dataset["class"] = "MetaDataset"
+    return dataset
 
 
 def meta_extern_data(
     jobs: Sequence[DumpNextGenHDFJob], reader: str = "fast", *, streams: Sequence[str] | None = None
 ) -> Any:
-    """The ``extern_data`` that fits :func:`meta_dataset`."""
+    """
+    Return the ``extern_data`` that fits :func:`meta_dataset`. Each stream has a time dim of its own.
+
+    :param jobs: as given to :func:`meta_dataset`
+    :param reader: likewise
+    :param streams: likewise
+    """
+    view = _joined(jobs, reader, streams)
+    if view.known_origins() is None:
+        return Templates(view, reader)
+    return extern_data_of(view, reader, same_time=None, infer_same_time=False)
+
+
+def _joined(jobs: Sequence[DumpNextGenHDFJob], reader: str, streams: Sequence[str] | None) -> View:
     check_choice("reader", reader, ("fast", "hdf"))
-    if (owners := _owners(jobs, streams)) is None:
-        return FromReports(reader, [job.out_report for job in jobs], streams)
-    return {name: jobs[number].extern_data(reader)[name] for name, number in owners.items()}
-
-
-def _owners(jobs: Sequence[DumpNextGenHDFJob], streams: Sequence[str] | None) -> dict[str, int] | None:
-    """The job that has each of the streams, if that is known before the run."""
     if not jobs:
         raise DataError("the list of jobs is empty; pass at least one")
-    names = [job.recipe.stream_names() for job in jobs]
-    owners: dict[str, int] = {}
-    for number, some in enumerate(names):
-        for name in some or ():
-            if owners.setdefault(name, number) != number:
-                raise DataError(f"jobs {owners[name]} and {number} both have a stream {name!r}; name them differently")
-    if None in names:
-        return None
-    chosen = list(owners) if streams is None else as_list(streams)
-    for name in chosen:
-        check_choice("the stream", name, owners)
-    return {name: owners[name] for name in chosen}
+    view = Joined(tuple(map(part_of_dump, jobs)))
+    return view if streams is None else view.select(as_list(streams))

@@ -1,17 +1,20 @@
 """A job's dataset dict and extern_data fit each other, for every reader and kind of stream."""
 
+import json
 from pathlib import Path
 
 import pytest
-from returnn.config import Config
 from returnn.tensor import Tensor
 
 from i6_hdf_recipes import DenseStream, ScalarStream, SegmentAlignmentStream, SparseStream, VectorStream, datasets
-from tests.graphs import evaluate, needs_i6_core, python, run_graph
+from tests.graphs import assert_messages, config_of, evaluate, in_new_folder, needs_i6_core, python, run_graph
 from tests.helpers import epoch_of, write
 
 pytestmark = needs_i6_core
 
+GRAPHS = Path(__file__).parent / "graph_files"
+RELEASED = Path(__file__).parent / "released_entries"
+"""What release 1.0 wrote. Never write these files again."""
 STREAMS = [
     DenseStream("audio", 1, "int16"),
     SparseStream("classes", 5, "uint16"),
@@ -22,62 +25,75 @@ STREAMS = [
 ]
 
 
-@pytest.fixture
-def configs(tmp_path):
+@pytest.fixture(scope="module")
+def configs(tmp_path_factory):
     sequences = {
         f"s{n}": dict(audio=[[1]] * n, classes=[4] * n, durations=[[4, n]], speaker=3, vector=[1, 2, 3], weight=0.5)
         for n in (2, 3)
     }
-    write("a.hdf", STREAMS, sequences)
-    return run_graph(
-        f"""
-        from i6_core.returnn.config import ReturnnConfig, ReturnnConfigV2, WriteReturnnConfigJob
-
-        path = tk.Path({str(tmp_path / "a.hdf")!r}, hash_overwrite="a")
-        job = hdf.ConvertHDFJob(path, layout="nextgen")  # Its streams are known only after the run.
-        other = hdf.ConvertHDFJob(path, streams=["weight"], rename_streams={{"weight": "other"}})
-        entries = {{reader: (job.dataset(reader), job.extern_data(reader)) for reader in ("fast", "hdf", "nextgen")}}
-        entries["chosen"] = job.dataset(streams=["vector"]), job.extern_data(streams=["vector"])
-        entries["meta"] = hdf.meta_dataset([job, other]), hdf.meta_extern_data([job, other])
-        some = {{"streams": ["other", "audio"]}}
-        entries["some"] = hdf.meta_dataset([job, other], **some), hdf.meta_extern_data([job, other], **some)
-        renamed = hdf.ConvertHDFJob(path, streams=["speaker", "classes"], rename_streams={{"speaker": "a"}})
-        entries["sorted"] = renamed.dataset(seq_ordering="sorted_reverse"), renamed.extern_data()
-        some = {{"streams": ["other", "classes"]}}
-        entries["known"] = hdf.meta_dataset([renamed, other], **some), hdf.meta_extern_data([renamed, other], **some)
-        files = {{}}
-        for name, (train, extern_data) in entries.items():
-            cls = ReturnnConfigV2 if name in ("hdf", "meta") else ReturnnConfig
-            classes = job.extern_data()["classes"]["dim"] + 1
-            config = cls({{"train": train, "extern_data": extern_data, "classes": classes}})
-            files[name] = WriteReturnnConfigJob(config).out_returnn_config_file
-            tk.register_output(name, files[name])
-        result(files)
-        """
-    )
+    with in_new_folder(tmp_path_factory):
+        write("a.hdf", STREAMS, sequences)
+        return run_graph(GRAPHS / "every_reader.py")
 
 
 def test_the_data_has_the_declared_shape_and_dtype(configs):
     counts = {}
     for name, path in configs.items():
-        config = Config()
-        config.load_file(path)
-        assert config.typed_value("classes") == 6
-        counts[name] = len(config.typed_value("extern_data"))
-        sequences = epoch_of(config.typed_value("train"))
+        config = config_of(path)
+        assert config["classes"] == 6
+        counts[name] = len(config["extern_data"])
+        sequences = epoch_of(config["train"])
         assert [tag for tag, _ in sequences] == (["s3", "s2"] if name == "sorted" else ["s2", "s3"])
         for _, data in sequences:
             assert len(data) == counts[name] + (name == "nextgen")  # which adds the alias "data"
-            for key, options in config.typed_value("extern_data").items():
+            for key, options in config["extern_data"].items():
                 template = Tensor(key, **options)
                 assert (data[key].ndim, data[key].dtype) == (template.ndim, template.dtype), (name, key)
                 assert all(size in (None, actual) for size, actual in zip(template.shape, data[key].shape)), (name, key)
                 assert not template.sparse or data[key].max() == template.dim - 1
-    assert counts == {"fast": 6, "hdf": 6, "nextgen": 6, "chosen": 1, "meta": 7, "some": 2, "sorted": 2, "known": 2}
+    assert counts == {
+        **dict.fromkeys(["fast", "hdf", "nextgen"], 6),
+        **dict.fromkeys(["chosen", "chosen_hdf", "none_of_first", "none_of_known_first"], 1),
+        **dict.fromkeys(["some", "sorted", "known"], 2),
+        "meta": 7,
+    }
 
 
 def test_dataset_class_knows_our_datasets():
-    assert evaluate("from i6_hdf_recipes.jobs.config import OUR_CLASSES; result(OUR_CLASSES)") == datasets.__all__
+    assert evaluate(GRAPHS / "our_classes.py") == datasets.__all__
+
+
+def test_the_hashes_are_those_of_the_first_release():
+    assert evaluate(GRAPHS / "released_entries.py") == json.loads((RELEASED / "entries.json").read_text())
+
+
+def test_entries_that_the_first_release_pickled_still_resolve():
+    for folder, streams in (("first", STREAMS[:2]), ("second", [STREAMS[5], STREAMS[2]])):
+        Path(folder).mkdir()
+        report = {"streams": {stream.name: stream.describe() for stream in streams}}
+        Path(folder, "report.json").write_text(json.dumps(report))
+    # It is pickled as text, with /SETUP for the folder of the reports.
+    Path("entries.pkl").write_text((RELEASED / "entries.pkl").read_text().replace("/SETUP", str(Path.cwd())))
+    assert evaluate(GRAPHS / "released_pickle.py") == {
+        "class": "FastHDFDataset",
+        "first_name": "weight",
+        "sort_by": "durations",
+        "data_map": {"classes": ["dump0", "classes"], "weight": ["dump1", "weight"]},
+        "dim": 5,
+        "extern_data": {"weight": {"dim": 1, "shape": [1], "dtype": "float32", "sparse": False}},
+    }
+
+
+def test_before_the_job_has_run_they_print_and_refuse_to_be_used():
+    printed, messages, fallback, meta_class = evaluate(GRAPHS / "too_early.py")
+    assert printed[0].startswith("{'features': {'dim': <'dim' of 'features' of extern_data from ")
+    assert all("report.json>" in text for text in printed)
+    assert (fallback, meta_class) == (7, "MetaDataset")
+    expected = {
+        **dict.fromkeys(["loop", "in", "loop over an entry"], "DataError: cannot iterate over"),
+        **dict.fromkeys(["f-string", "get"], "report.json is not written yet"),
+    }
+    assert_messages(messages, expected)
 
 
 STEP = """

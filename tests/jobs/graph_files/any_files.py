@@ -1,0 +1,69 @@
+"""Configs from HDFData: of a dump, of other writers' files, and of both."""
+
+from config.graph_tools import ALIGNMENTS, CART, FEATURES, own_file, result, sample, write_configs
+from i6_core.returnn.config import ReturnnConfig, ReturnnConfigV2
+from sisyphus import Job, Task
+
+from i6_hdf_recipes import HDFData, RasrDumpNextGenHDFJob, meta_dataset
+
+
+class CountJob(Job):
+    def __init__(self):
+        self.out_count = self.output_var("count")
+
+    def tasks(self):
+        yield Task("run", mini_task=True)
+
+    def run(self):
+        self.out_count.set(19)
+
+
+job = RasrDumpNextGenHDFJob(ALIGNMENTS, FEATURES, state_tying=CART)
+added = RasrDumpNextGenHDFJob({"monophones": ALIGNMENTS}, state_tying=sample("rasr/corpus/state-tying.monophone"))
+dump = HDFData(job)
+features = dump.select("features")
+foreign = HDFData([own_file("a.hdf"), own_file("b.hdf")], dims={"data": CountJob().out_count})
+joined = features.join(foreign.rename({"data": "classes"}))
+first_half, second_half = HDFData(own_file("a.hdf")), HDFData(own_file("b.hdf"))
+same_time = {"same_time": [["features", "classes"]]}
+
+
+def entries(data, reader="fast", order=None, **options):
+    return {"train": data.dataset(reader, **order or {}), "extern_data": data.extern_data(reader, **options)}
+
+
+configs = {
+    "fast": entries(joined, **same_time),
+    "hdf": entries(joined, "hdf", **same_time),
+    "separate": entries(joined),
+    "dump": entries(dump),
+    "dump_renamed": entries(dump.rename({"features": "classes", "classes": "features"})),
+    "dump_not_inferred": entries(dump, infer_same_time=False),
+    "dump_and_foreign": entries(dump.join(foreign)),
+    "chained": entries(dump.join(foreign).select("features", "classes", "data"), same_time=[["classes", "data"]]),
+    "job": {"train": job.dataset(), "extern_data": job.extern_data()},
+    "nextgen": entries(features.join(HDFData(added).rename({"monophones": "classes"})), "nextgen", **same_time),
+    "only_joined": entries(features.join(foreign).select("data"), order={"seq_ordering": "sorted"}),
+    "only_joined_hdf": entries(features.join(foreign).select("data"), "hdf"),
+    "samples": entries(HDFData(own_file("a.hdf"), dims={"data": None})),
+    "fewer": {"train": features.join(first_half).dataset()},
+    "fewer_hdf": {"train": features.join(first_half).dataset("hdf")},
+    "other_tags_hdf": {"train": first_half.join(second_half.rename({"data": "x"})).dataset("hdf")},
+}
+for reader in ("fast", "hdf", "nextgen"):
+    both = dump.join(HDFData(added))
+    configs[f"batching_{reader}"] = {"train": both.dataset(reader), "batching": "random"}
+    configs[f"options_{reader}"] = {
+        "train": both.dataset(reader, seq_ordering="sorted", partition_epoch=2, chunking="10:10"),
+        "batching": "random",
+    }
+for reader in ("fast", "hdf"):
+    configs[f"batching_meta_{reader}"] = {"train": meta_dataset([job, added], reader), "batching": "random"}
+configs["batching_job"] = {"train": job.dataset(), "batching": "random"}
+configs["stock_meta"] = {"train": meta_dataset([job, added], "hdf", seq_ordering="random")}
+
+configs = {name: ReturnnConfig(config) for name, config in configs.items()}
+configs["v2"] = ReturnnConfigV2(entries(joined, **same_time))
+configs["dump_v2"] = ReturnnConfigV2(entries(dump))
+configs["job_same_time"] = ReturnnConfig({"extern_data": job.extern_data(**same_time)})
+result(write_configs(configs))
