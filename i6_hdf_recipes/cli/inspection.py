@@ -1,4 +1,4 @@
-"""info, show and validate."""
+"""The commands info, show and validate."""
 
 from __future__ import annotations
 
@@ -11,11 +11,16 @@ from ..hdf.read.reader import HDFReader
 from ..inspection.info import format_info, info
 from ..inspection.plot import plot_histograms, plot_sequence
 from ..inspection.show import format_sequence
-from ..inspection.validate import validate
+from ..inspection.validate import examine
 from .common import FILES_HELP, Commands, add_command
 
 
 def add_commands(commands: Commands) -> None:
+    """
+    Add the three commands.
+
+    :param commands: those of ``i6-hdf``
+    """
     add = add_command(commands, "info", "summarise HDF files", _info).add_argument
     add("files", metavar="FILE", nargs="+", help=FILES_HELP)
     add("--json", action="store_true", help="print the summary as JSON")
@@ -30,19 +35,19 @@ def add_commands(commands: Commands) -> None:
 
     add = add_command(commands, "validate", "check HDF files; exit 1 on a fault", _validate).add_argument
     add("files", metavar="FILE", nargs="+", help=FILES_HELP)
-    add("--allow-non-finite", action="store_true", help="accept NaN and infinity, as in log probabilities")
+    add("--allow-non-finite", action="store_true", help="accept NaN and +inf; -inf is always accepted")
 
 
 def _info(args: argparse.Namespace) -> None:
     summary = info(args.files)
     if args.plot:
-        with HDFReader(args.files, allow_repeated_tags=True) as reader:
+        with HDFReader(args.files, allow_repeated_tags=True, restore_shapes=True) as reader:
             plot_histograms(reader, args.plot)
     print(json.dumps(summary, indent=2) if args.json else format_info(summary))
 
 
 def _show(args: argparse.Namespace) -> None:
-    with HDFReader(args.files, args.stream, allow_repeated_tags=True) as reader:
+    with HDFReader(args.files, args.stream, allow_repeated_tags=True, restore_shapes=True) as reader:
         if args.plot:
             plot_sequence(reader, args.tag, args.plot)
             print(args.plot)
@@ -51,6 +56,8 @@ def _show(args: argparse.Namespace) -> None:
 
 
 def _validate(args: argparse.Namespace) -> int:
-    faults = validate(args.files, allow_non_finite=args.allow_non_finite)
-    print("\n".join(f"fault: {fault}" for fault in faults) or "no faults found")
-    return 1 if faults else 0
+    findings = examine(args.files, allow_non_finite=args.allow_non_finite)
+    for notice in findings.notices:
+        print(f"notice: {notice}")
+    print("\n".join(f"fault: {fault}" for fault in findings.faults) or "no faults found")
+    return 1 if findings.faults else 0

@@ -1,4 +1,4 @@
-"""Where a stream lies in a file, and what RETURNN's readers can take. docs/file-format.md is the specification."""
+"""Where things lie in a file, and which names it can hold. docs/file-format.md is the specification."""
 
 from __future__ import annotations
 
@@ -6,38 +6,42 @@ __all__ = [
     "COMPRESSIONS",
     "DESCRIPTION",
     "FORMAT_VERSION",
+    "H5PY2_LAYOUT",
     "INPUT_STREAM",
     "LAYOUTS",
     "NOTES",
+    "add_to_checksum",
     "check_nextgen_tags",
     "check_streams",
     "column_order",
     "data_path",
-    "declared_size",
     "has_nextgen_tree",
-    "index_checksum",
     "labels_path",
     "nextgen_name",
-    "stored_rows",
+    "start_index_checksum",
 ]
 
 import json
+from collections import Counter
 from typing import Any, Iterable, Sequence
 
 import numpy as np
-import xxhash
 
 from ..errors import DataError, check_choice
-from ..streams import Stream
+from ..streams import Stream, stored_streams
 from ..streams.base import INPUT_STREAM
-from ..support.tags import first_repeat
+from ..support.checksums import Checksum, new_checksum
+from ..support.tags import first_repeat, pack_encoded_tags
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The newest that this release reads. A file gets the lowest version that can describe it."""
 DESCRIPTION = "i6_hdf_recipes"
 """The root attribute that holds the file's description, as JSON."""
 NOTES = "i6_hdf_recipes_notes"
 """The dataset that holds what a dump has to report about this file, as JSON."""
-LAYOUTS = ("nextgen", "flat")
+H5PY2_LAYOUT = "nextgen-h5py2"
+"""The NextGen layout with its tags in the form that RETURNN needs under h5py 2, and cannot read under h5py 3."""
+LAYOUTS = ("nextgen", "flat", H5PY2_LAYOUT)
 COMPRESSIONS = (None, "gzip")
 
 
@@ -51,49 +55,82 @@ def has_nextgen_tree(layout: str) -> bool:
 
 
 def data_path(name: str) -> str:
+    """
+    Return the path of a stream's values in the flat layout.
+
+    :param name: of the stream
+    """
     return "inputs" if name == INPUT_STREAM else f"targets/data/{name}"
 
 
 def labels_path(name: str) -> str:
+    """
+    Return the path of the names of a stream's classes in the flat layout.
+
+    :param name: of the stream
+    """
     return "labels" if name == INPUT_STREAM else f"targets/labels/{name}"
 
 
 def nextgen_name(tag: str) -> str:
+    """
+    Return the name of a sequence's dataset in the NextGen layout.
+
+    :param tag: of the sequence
+    """
     return tag.replace("/", "\\")
 
 
 def column_order(names: Iterable[str]) -> list[str]:
-    """The streams in the order of the columns of ``seqLengths``."""
+    """
+    Sort streams into the order of the columns of ``seqLengths``.
+
+    :param names: of the stored streams
+    """
     return sorted(names, key=lambda name: (name != INPUT_STREAM, name))
 
 
-def stored_rows(stream: Stream) -> tuple[int, tuple[int, ...]]:
-    """How many rows of the file make one row of the stream, and their shape. A vector is stored as many scalars."""
-    return stream.stored_rows()
+def start_index_checksum(algorithm: str, streams: list[dict[str, Any]]) -> Checksum:
+    """
+    Start the checksum of a whole file. Tags, lengths and labels are then added to it, in that order.
+
+    :param algorithm: one that is available
+    :param streams: as in the description. They hold the checksums of the values, so those are covered too.
+    """
+    checksum = new_checksum(algorithm)
+    checksum.update(json.dumps(streams, sort_keys=True).encode())
+    return checksum
 
 
-def declared_size(stream: Stream) -> tuple[int, int]:
-    """RETURNN's (dim, ndim). RETURNN takes an ndim of 1 to mean sparse, whatever the shape."""
-    return stream.declared_size()
+def add_to_checksum(checksum: Checksum, array: np.ndarray) -> None:
+    """
+    Add the content of a dataset to a checksum.
 
-
-def index_checksum(streams: list[dict[str, Any]], arrays: Iterable[np.ndarray]) -> str:
-    """Covers all but the values: the streams' descriptions, then tags, lengths and labels."""
-    checksum = xxhash.xxh3_64(json.dumps(streams, sort_keys=True).encode())
-    for array in arrays:
+    :param checksum: is updated
+    :param array: as it is stored. A string of variable length counts as its bytes and a NUL.
+    """
+    if array.dtype == object:
+        checksum.update(b"\0".join([*array.tolist(), b""]))
+    else:
         checksum.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
-    return checksum.hexdigest()
 
 
 def check_streams(streams: Sequence[Stream], layout: str) -> None:
-    """Refuse streams that a stock reader of this layout would get wrong."""
+    """
+    Refuse streams that a stock reader of a layout would get wrong.
+
+    :param streams: all of one file, with packed streams whole
+    :param layout: one of :data:`LAYOUTS`
+    """
     check_choice("layout", layout, LAYOUTS)
     if not streams or not all(isinstance(stream, Stream) for stream in streams):
-        raise DataError(f"expected one or more streams such as DenseStream('features', dim=50), got {streams!r}")
-    names = [stream.name for stream in streams]
+        given = ", ".join(map(str, streams))
+        raise DataError(f"expected one or more streams such as DenseStream('features', dim=50), got [{given}]")
+    uses = Counter(str(stream.name) for stream in stored_streams(streams))
     for stream in streams:
         try:
-            _check_flat(stream, names)
+            _check_name(stream, uses)
+            stream.check_flat()
             if has_nextgen_tree(layout):
                 _check_nextgen(stream)
         except DataError as error:
@@ -101,28 +138,33 @@ def check_streams(streams: Sequence[Stream], layout: str) -> None:
 
 
 def check_nextgen_tags(tags: np.ndarray) -> None:
-    """Refuse tags that cannot name a dataset of their own."""
+    """
+    Refuse tags that cannot name a dataset of their own.
+
+    :param tags: an array of tags, in either form
+    """
     if (tags == b".").any():
         raise DataError("the NextGen layout cannot hold the tag '.'; rename it or use layout='flat'")
-    characters = np.ascontiguousarray(tags).view(np.uint8)
-    if (characters == ord("\\")).any():
-        names = np.where(characters == ord("/"), np.uint8(ord("\\")), characters).view(tags.dtype)
-        if repeat := first_repeat(names):
-            first, second = (tags[position].decode() for position in repeat)
-            raise DataError(
-                f"the tags {first!r} and {second!r} collide in the NextGen layout; rename one or use layout='flat'"
-            )
+    if tags.dtype != object and not (np.ascontiguousarray(tags).view(np.uint8) == ord("\\")).any():
+        return  # Only a tag with a backslash can collide with another.
+    if repeat := first_repeat(pack_encoded_tags([tag.replace(b"/", b"\\") for tag in tags.tolist()])):
+        first, second = (tags[position].decode() for position in repeat)
+        raise DataError(
+            f"the tags {first!r} and {second!r} collide in the NextGen layout; rename one or use layout='flat'"
+        )
 
 
-def _check_flat(stream: Stream, names: list[str]) -> None:
+def _check_name(stream: Stream, uses: Counter[str]) -> None:
     name = stream.name
     if not isinstance(name, str) or name in ("", ".") or "/" in name or not name.isprintable():
         raise DataError("this cannot name an HDF dataset; use a printable name without '/'")
-    if names.count(name) > 1:
+    for sizes in stream.stored()[1:]:
+        if uses[sizes.name] > uses[name]:
+            raise DataError(f"it needs the name {sizes.name!r} for its sizes; rename the stream of that name")
+    if uses[name] > 1:
         raise DataError("the name is used twice; rename one of the streams")
-    if name == "inputs" and INPUT_STREAM in names:
+    if name == "inputs" and INPUT_STREAM in uses:
         raise DataError("HDFDataset would return the values of 'data' for it; rename one of the two")
-    stream.check_flat()
 
 
 def _check_nextgen(stream: Stream) -> None:

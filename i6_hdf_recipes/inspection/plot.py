@@ -14,40 +14,47 @@ import numpy as np
 
 from ..errors import DataError, require
 from ..hdf.read.reader import HDFReader
-from ..streams import SegmentAlignmentStream, Stream
+from ..streams import Stream
 from ..support.atomic import check_output_path, write_bytes
 from .show import find_sequence, label_runs
 
 _MAX_NAMED_LABELS = 80
+_CHARACTERS_ACROSS = 120
 
 
 def plot_sequence(reader: HDFReader, tag: str, path: str) -> None:
-    """Features as an image or samples as a waveform, with the labels under them."""
+    """
+    Draw one sequence: features and matrices as images, samples as a waveform, and the labels under them.
+
+    :param reader: of the files and streams to draw
+    :param tag: of the sequence
+    :param path: of the picture; it ends in .png, .pdf or .svg
+    """
     data = find_sequence(reader, tag)
     numeric = [stream for stream in reader.streams.values() if stream.dtype.kind in "biufc"]
-    streams = sorted((s for s in numeric if s.has_time_axis), key=_has_classes) or numeric
-    figure, axes = _figure([1 if _has_classes(stream) else 3 for stream in streams], 1)
+    in_time = [stream for stream in numeric if stream.has_time_axis]
+    streams = sorted(in_time, key=_is_drawn_as_labels) or numeric
+    figure, axes = _figure([1 if _is_drawn_as_labels(stream) else 3 for stream in streams], 1)
     figure.suptitle(_plain(tag))
     for stream, (axis,) in zip(streams, axes):
         values = data[stream.name]
         axis.set_title(_plain(stream.name), loc="left", fontsize="medium")
         if not values.size:
             axis.text(0.5, 0.5, "empty", ha="center")
-        elif _has_classes(stream):
+        elif _is_drawn_as_labels(stream):
             _draw_labels(axis, label_runs(stream, values))
         else:
-            frames = np.atleast_1d(np.abs(values) if values.dtype.kind == "c" else values).astype(np.float64)
-            frames = np.ma.masked_invalid(frames.reshape(len(frames), -1))
-            if frames.shape[1] <= 2:
-                axis.plot(frames, linewidth=0.6)
-            else:
-                axis.imshow(frames.T, aspect="auto", origin="lower", extent=(0, len(frames), 0, frames.shape[1]))
-            axis.set_xlim(0, len(frames))
+            _draw_numbers(axis, np.atleast_1d(values), is_matrix=None in stream.shape)
     _save(figure, path)
 
 
 def plot_histograms(reader: HDFReader, path: str) -> None:
-    """For each stream its lengths, and how often each label occurs."""
+    """
+    Draw for each stream its lengths, and how often each label occurs.
+
+    :param reader: of the files and streams to draw
+    :param path: of the picture; it ends in .png, .pdf or .svg
+    """
     figure, axes = _figure([2.5] * len(reader.streams), 2)
     for (name, stream), (left, right) in zip(reader.streams.items(), axes):
         left.hist(reader.lengths(name), bins=40)
@@ -68,10 +75,7 @@ def _count_labels(reader: HDFReader, stream: Stream) -> Counter[int]:
     counts: Counter[int] = Counter()
     with HDFReader([file.path for file in reader.files], [stream.name], allow_repeated_tags=True) as single:
         for _, data in single.blocks():
-            values = data[stream.name].values
-            labels, times = np.unique(
-                values[:, 0] if isinstance(stream, SegmentAlignmentStream) else values, return_counts=True
-            )
+            labels, times = np.unique(stream.labels_in(data[stream.name].values), return_counts=True)
             counts.update(dict(zip(labels.tolist(), times.tolist())))
     return counts
 
@@ -80,14 +84,33 @@ def _has_classes(stream: Stream) -> bool:
     return (stream.num_classes or 1) > 1  # Other writers declare 1 class for audio.
 
 
+def _is_drawn_as_labels(stream: Stream) -> bool:
+    return _has_classes(stream) and None not in stream.shape
+
+
+def _draw_numbers(axis: Any, values: np.ndarray, is_matrix: bool) -> None:
+    """Draw time from left to right: one or two values per frame as curves, and more as an image."""
+    if values.dtype.kind == "c":
+        values = np.abs(values)
+    if is_matrix:
+        values = np.moveaxis(values, 1, -1)  # (T, S, D) becomes D images of (T, S), one above the other.
+    frames = np.ma.masked_invalid(values.astype(np.float64).reshape(len(values), -1))
+    if frames.shape[1] <= 2 and not is_matrix:
+        axis.plot(frames, linewidth=0.6)
+    else:
+        axis.imshow(frames.T, aspect="auto", origin="lower", extent=(0, len(frames), 0, frames.shape[1]))
+    axis.set_xlim(0, len(frames))
+
+
 def _draw_labels(axis: Any, runs: list[tuple[str, int]]) -> None:
+    """Draw a bar for each run. A label's colour follows from its name, so it is the same in every picture."""
     palette = require("matplotlib", "plot").colormaps["tab20"]
     edges = np.cumsum([0] + [duration for _, duration in runs])
     colors = [palette(zlib.crc32(name.encode()) % palette.N, alpha=0.6) for name, _ in runs]
     axis.broken_barh(list(zip(edges, np.diff(edges))), (0, 1), facecolors=colors, edgecolor="white", linewidth=0.5)
     for (name, duration), start in zip(runs, edges):
-        if duration * 2 * _MAX_NAMED_LABELS >= edges[-1]:
-            rotation = 90 if len(name) * edges[-1] > 120 * duration else 0
+        if duration * 2 * _MAX_NAMED_LABELS >= edges[-1]:  # A narrower bar has no room for a name.
+            rotation = 90 if len(name) * edges[-1] > _CHARACTERS_ACROSS * duration else 0
             axis.text(start + duration / 2, 0.5, _plain(name), ha="center", va="center", rotation=rotation, size=8)
     axis.set(xlim=(0, edges[-1]), ylim=(0, 1), yticks=[])
 
@@ -100,6 +123,7 @@ def _figure(heights: list[Any], columns: int) -> tuple[Any, Any]:
 
 
 def _plain(text: str) -> str:
+    """Keep matplotlib from reading text between dollar signs as a formula."""
     return text.replace("$", r"\$")
 
 

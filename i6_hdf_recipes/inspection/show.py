@@ -12,27 +12,48 @@ import numpy as np
 
 from ..errors import DataError
 from ..hdf.read.reader import HDFReader
-from ..streams import SegmentAlignmentStream, Stream
+from ..streams import Stream
+
+_TAGS_TO_SUGGEST_FROM = 10_000
 
 
 def find_sequence(reader: HDFReader, tag: str) -> dict[str, np.ndarray]:
+    """
+    Return the arrays of a sequence, or raise a :class:`DataError` that suggests similar tags.
+
+    :param reader: of the files to search
+    :param tag: as the user has typed it
+    """
     if tag not in reader:
-        sample = list(itertools.islice(reader, 10000))
+        sample = list(itertools.islice(reader, _TAGS_TO_SUGGEST_FROM))
         similar = difflib.get_close_matches(tag, sample) or sample[:3]
         raise DataError(f"{reader.files[0].path} has no sequence {tag!r}; try one of {similar}")
     return reader[tag]
 
 
 def label_runs(stream: Stream, values: np.ndarray) -> list[tuple[str, int]]:
-    """The name and duration of each segment, or of each stretch of equal labels."""
-    if isinstance(stream, SegmentAlignmentStream):
-        return [(_name(stream, label), duration) for label, duration in values.tolist()]
-    frames = values.reshape(-1, int(np.prod(stream.shape))).tolist()
+    """
+    Return the name and duration of each segment, or of each stretch of frames with equal labels.
+
+    :param stream: has classes
+    :param values: of one sequence
+    """
+    durations = stream.durations_in(values)
+    if durations is not None:
+        names = [_name(stream, label) for label in stream.labels_in(values).tolist()]
+        return list(zip(names, durations.tolist()))
+    frames = [np.ravel(frame).tolist() for frame in np.atleast_1d(values)]
     return [("|".join(_name(stream, label) for label in row), len(list(run))) for row, run in itertools.groupby(frames)]
 
 
 def format_sequence(reader: HDFReader, tag: str, full: bool = False) -> str:
-    """:param full: print large arrays whole"""
+    """
+    Return the arrays of a sequence as text, with the names of its labels.
+
+    :param reader: of the files and streams to show
+    :param tag: of the sequence
+    :param full: print large arrays whole
+    """
     lines = [tag]
     for name, values in find_sequence(reader, tag).items():
         stream = reader.streams[name]
@@ -45,4 +66,7 @@ def format_sequence(reader: HDFReader, tag: str, full: bool = False) -> str:
 
 
 def _name(stream: Stream, label: int) -> str:
-    return (stream.labels[label] if stream.labels and 0 <= label < len(stream.labels) else "") or str(label)
+    """Return the name of a class, or its number if it has none or an empty one."""
+    if stream.labels and 0 <= label < len(stream.labels) and stream.labels[label]:
+        return stream.labels[label]
+    return str(label)

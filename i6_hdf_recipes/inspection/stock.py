@@ -11,7 +11,11 @@ from ..hdf.read.handle import damage_as_data_error, open_structure
 
 
 def stock_reader_problems(file: HDFFile) -> dict[str, str | None]:
-    """For each reader, what keeps it from opening the file under h5py 3, or None."""
+    """
+    Return for each of RETURNN's two readers what keeps it from opening a file under h5py 3, or None.
+
+    :param file: that our reader could open
+    """
     with damage_as_data_error(file.path, "its structure"), open_structure(file.path) as opened:
         return {"HDFDataset": _flat_problem(file, opened), "NextGenHDFDataset": _nextgen_problem(file, opened)}
 
@@ -33,7 +37,7 @@ def _nextgen_problem(file: HDFFile, opened: h5py.File) -> str | None:
         return "no NextGen layout"
     names = opened["seq_names"]
     if isinstance(names, h5py.Dataset) and names.dtype.kind != "U":
-        return "h5py 3 gives its seq_names as bytes"
+        return "h5py 3 gives its seq_names as bytes; only h5py 2 gives the strings that it needs"
     for name, group in opened["streams"].items():
         parser = group.attrs["parser"]
         if not isinstance(parser, str):

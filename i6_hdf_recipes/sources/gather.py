@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, Callable, Iterable, Iterator, Mapping, Se
 import numpy as np
 
 from ..errors import DataError
-from ..hdf.write.writer import convert_sequence
-from ..streams import DenseStream, ScalarStream, Stream
+from ..hdf.write.sequences import convert_sequence
+from ..streams import DenseStream, ScalarStream, Stream, stored_streams
 from ..streams.block import Block, Excluded
-from ..support.arrays import Ragged
+from ..support.arrays import Ragged, as_array
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -58,7 +58,7 @@ def stream_for_array(name: str, value: ArrayLike) -> Stream:
     :param name: of the stream
     :param value: of the first sequence
     """
-    array = np.asarray(value)
+    array = as_array(value)
     if array.ndim == 0:
         return ScalarStream(name, array.dtype)
     return DenseStream(name, array.shape[1:], array.dtype)
@@ -90,8 +90,9 @@ def _learn_streams(
 
 def _next_block(origin: str, streams: Sequence[Stream], pairs: Iterator[tuple[str, SequenceData]]) -> Block | None:
     """Take sequences until a block is full. Return None if there are no more."""
-    no_rows = [np.empty((0, *stream.shape), stream.dtype) for stream in streams]
-    buffers = [bytearray() for _ in streams]
+    stored = stored_streams(streams)
+    no_rows = [np.empty((0, *stream.shape), stream.dtype) for stream in stored]
+    buffers = [bytearray() for _ in stored]
     lengths: list[list[int]] = []
     excluded: dict[int, str] = {}
     size = 0
@@ -113,6 +114,6 @@ def _next_block(origin: str, streams: Sequence[Stream], pairs: Iterator[tuple[st
     if not lengths:
         return None
     columns = {}
-    for stream, buffer, counts in zip(streams, buffers, np.array(lengths, np.int64).T):
+    for stream, buffer, counts in zip(stored, buffers, np.array(lengths, np.int64).T):
         columns[stream.name] = Ragged(np.frombuffer(buffer, stream.dtype).reshape(-1, *stream.shape), counts)
     return Block(columns, excluded, streams=streams)

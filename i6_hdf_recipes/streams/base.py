@@ -289,6 +289,14 @@ class Stream(HashedByArguments):
         """
         return rows
 
+    def durations_in(self, rows: np.ndarray) -> np.ndarray | None:
+        """
+        Return for how many frames each label of :meth:`labels_in` lasts, or None if each lasts one.
+
+        :param rows: of a stream that has classes
+        """
+        return None
+
     # How an ordinary stream lies in a file
 
     def stored_rows(self) -> tuple[int, tuple[int, ...]]:
@@ -302,6 +310,11 @@ class Stream(HashedByArguments):
         if self.sparse:
             return self.dim, 1
         return self._last_axis_size(), max(2, 1 + len(self.stored_rows()[1]))
+
+    def likely_size(self) -> tuple[bool, bool, int]:
+        """Return a key that sorts streams by how much of a file they are likely to take."""
+        # Dense ranks above sparse: audio has narrow rows, but many more of them than its alignment.
+        return self.has_time_axis, self.num_classes is None, self.dtype.itemsize * math.prod(self.shape)
 
     def nextgen_row_shape(self) -> tuple[int, ...]:
         """Return the shape of a row in the NextGen layout, where dense data always has two axes."""

@@ -111,6 +111,14 @@ class SegmentAlignmentStream(Stream):
         """
         return rows[:, 0]
 
+    def durations_in(self, rows: np.ndarray) -> np.ndarray:
+        """
+        Return the duration of each segment.
+
+        :param rows: (segments, 2)
+        """
+        return rows[:, 1]
+
     def check_nextgen(self) -> None:
         """Refuse a dtype in which RETURNN's parser cannot add up the durations."""
         if self.dtype.itemsize < 4:

@@ -5,7 +5,6 @@ from __future__ import annotations
 __all__ = [
     "PendingFile",
     "check_output_path",
-    "copy_bytes",
     "explain_full_disk",
     "remove_leftovers",
     "write_at",
@@ -70,20 +69,30 @@ class PendingFile:
         try:
             # The unused src_dir_fd makes Python call linkat(), which alone follows the link in /proc.
             os.link(f"/proc/self/fd/{source}", self._hidden, src_dir_fd=source)
-        except OSError:  # another file system
+        except OSError:  # It lies on another file system.
             with open(self._hidden, "xb", buffering=0) as target:
-                copy_bytes(source, target.fileno(), os.fstat(source).st_size)
+                _copy_file(source, target.fileno())
                 os.fsync(target.fileno())
 
 
 def check_output_path(path: str) -> None:
+    """
+    Refuse a path that no file can be given, before any work is done for it.
+
+    :param path: of an output file
+    """
     if os.path.isdir(path) or not os.path.isdir(os.path.dirname(os.path.abspath(path))):
         raise DataError(f"cannot write {path}; name a file in a folder that exists")
 
 
 @contextlib.contextmanager
 def explain_full_disk(path: str, scratch: str | None = None) -> Iterator[None]:
-    """Add the place and the remedy to the error."""
+    """
+    Add the place and the remedy to the error of a full disk or quota.
+
+    :param path: the file that is being written
+    :param scratch: the folder that it is built in, if that is another
+    """
     try:
         yield
     except OSError as error:
@@ -95,7 +104,12 @@ def explain_full_disk(path: str, scratch: str | None = None) -> Iterator[None]:
 
 
 def write_bytes(path: str, pieces: Iterable[bytes]) -> None:
-    """Write a file from its pieces."""
+    """
+    Write a file that appears only once it is whole.
+
+    :param path: a file that is already there is replaced
+    :param pieces: of its content
+    """
     pending = PendingFile(path)
     try:
         with explain_full_disk(path), open(pending.file.fileno(), "wb", closefd=False) as file:
@@ -106,26 +120,41 @@ def write_bytes(path: str, pieces: Iterable[bytes]) -> None:
 
 
 def write_text(path: str, pieces: Iterable[str]) -> None:
-    """The same in UTF-8."""
+    """
+    Write a text file in UTF-8 that appears only once it is whole.
+
+    :param path: a file that is already there is replaced
+    :param pieces: of its content, with their line breaks
+    """
     write_bytes(path, map(str.encode, pieces))
 
 
 def remove_leftovers(folder: str, name: str | None = None) -> None:
-    """Remove what killed processes left of one pending file, or of all in the folder."""
+    """
+    Remove what killed processes left of pending files.
+
+    :param folder: where they were to appear
+    :param name: the final name of one file; by default all are meant
+    """
     pattern = f".{glob.escape(name) if name else '*'}.partial-*"
     for leftover in glob.glob(os.path.join(glob.escape(folder), pattern)):
         os.remove(leftover)
 
 
 def write_at(descriptor: int, data: Any, offset: int) -> None:
-    """Write all of a one-dimensional byte buffer at an offset."""
+    """
+    Write all of a buffer, which one system call may not do.
+
+    :param descriptor: of an open file
+    :param data: a one-dimensional buffer of bytes
+    :param offset: where in the file it goes
+    """
     view = memoryview(data)
     while view:
         written = os.pwrite(descriptor, view, offset)
         view, offset = view[written:], offset + written
 
 
-def copy_bytes(source: int, target: int, size: int, offset: int = 0) -> None:
-    """Copy the first ``size`` bytes of one open file to an offset in another."""
-    for start in range(0, size, _COPY_BYTES):
-        write_at(target, os.pread(source, min(_COPY_BYTES, size - start), start), offset + start)
+def _copy_file(source: int, target: int) -> None:
+    for start in range(0, os.fstat(source).st_size, _COPY_BYTES):
+        write_at(target, os.pread(source, _COPY_BYTES, start), start)

@@ -133,7 +133,7 @@ def test_faults(cli, make, words):
 
 def test_non_finite_values(cli):
     with pytest.warns(DataWarning):
-        write("a.hdf", STREAMS, {**TWO, "c": {"x": [[0, -np.inf]], "y": []}})
+        write("a.hdf", STREAMS, {**TWO, "c": {"x": [[0, np.nan]], "y": []}})
     assert "stream 'x', sequence 'c': it holds NaN" in cli("validate", "a.hdf", status=1)
     cli("validate", "a.hdf", "--allow-non-finite")
 

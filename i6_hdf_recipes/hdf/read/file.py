@@ -2,64 +2,53 @@
 
 from __future__ import annotations
 
-__all__ = ["Column", "HDFFile", "read_seq_names"]
+__all__ = ["Column", "HDFFile", "SIZES"]
 
 import json
 import math
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Callable
 
 import h5py
 import numpy as np
-import xxhash
 
-from ...errors import DataError, check_choice
-from ...streams import SegmentAlignmentStream, Stream
-from ...streams.describe import inferred_stream, stream_from_description
-from ...support.arrays import offsets_of
+from ...errors import DataError
+from ...streams import Stream
+from ...streams.describe import stream_from_description
+from ...support.checksums import XXH3, Checksum, is_available, new_checksum
 from .. import layout as fmt
+from .columns import Column, flat_columns, nextgen_columns
 from .handle import HDF5_ERRORS, Handle, open_structure
-from .storage import PerSequence, Storage, storage_of
+from .strings import read_seq_names, read_tags, read_whole
 
-MAX_EXPANSION = 1100
-"""A compressed dataset may claim this many times the file's size. gzip reaches 1032 at most."""
-_PARSERS = ("feature_sequence", "sparse", "segment_alignment")
-
-
-@dataclass
-class Column:
-    """One stream of one file. Starts and lengths count stored rows, as in ``seqLengths``."""
-
-    stream: Stream
-    storage: Storage
-    stored_dtype: np.dtype
-    starts: np.ndarray
-    lengths: np.ndarray
-    declared: tuple[int, int]
-    """The (dim, ndim) that RETURNN reports."""
-    labels: list[str] | None
-    """As stored, even if they are placeholders."""
-    unused_rows: int = 0
-
-    def cache_bytes(self) -> int:
-        """The size of the values, or 0 if the sequences are too long to gain from a cache."""
-        size = int(self.lengths.sum()) * self.stored_dtype.itemsize * math.prod(fmt.stored_rows(self.stream)[1])
-        return size if size < len(self.lengths) * self.storage.cache_below else 0
+SIZES = "sizes"
+"""The target in which ``SimpleHDFWriter`` stores the sizes of an input with several variable axes."""
+_VERIFY_BYTES = 2**20
 
 
 class HDFFile:
     """Reads and checks everything but the values. No HDF5 file stays open."""
 
-    def __init__(self, path: str, keep_open: bool = False) -> None:
+    def __init__(self, path: str, keep_open: bool = False, restore_shapes: bool = False) -> None:
+        """
+        :param path: of the file
+        :param keep_open: keep a descriptor, if the process has some to spare
+        :param restore_shapes: take another writer's ``data`` and ``sizes`` for one stream, if they fit together
+        """
         self.path = path
         self.handle = Handle(path, keep_open)
+        self.streams: dict[str, Stream] = {}
+        """By name, with packed streams whole."""
         self.columns: dict[str, Column] = {}
+        """By the name of each stored stream."""
         self.description: dict[str, Any] | None = None
         """None in the files of other writers."""
         self.notes: dict[str, Any] = {}
         try:
             with open_structure(path) as file:
                 self._load(file)
+            if restore_shapes and self.description is None:
+                self._restore_shapes()
+            self.handle.remember_content(self.description)
         except HDF5_ERRORS as error:
             self.handle.close()
             if isinstance(error, DataError):
@@ -68,160 +57,149 @@ class HDFFile:
                 f"{path} is not a RETURNN HDF file, or is cut short or corrupt ({error}); restore it or dump it again"
             ) from error
 
+    @property
+    def checksum_algorithm(self) -> str | None:
+        """The kind of the file's checksums, or None if it is another writer's and has none."""
+        if self.description is None:
+            return None
+        return str(self.description.get("checksum_algorithm", XXH3))  # Format version 1 knows no other.
+
+    @property
+    def can_verify(self) -> bool:
+        """Whether the file has checksums that this Python can compute."""
+        return self.checksum_algorithm is not None and is_available(self.checksum_algorithm)
+
+    def lengths(self, name: str) -> np.ndarray:
+        """
+        Return the size of the time axis of each sequence, or 1 if there is none.
+
+        :param name: of one of :attr:`streams`
+        """
+        stream = self.streams[name]
+        if not stream.has_time_axis:
+            return np.ones(len(self.tags), np.int64)
+        if stream.is_packed:
+            return self.sizes(name)[:, 0]
+        return self.columns[name].lengths
+
+    def sizes(self, name: str) -> np.ndarray:
+        """
+        Read the sizes of all sequences of a packed stream, as (sequences, variable axes).
+
+        :param name: of one of :attr:`streams`
+        """
+        sizes = self.streams[name].stored()[1]
+        return self.columns[sizes.name].read_run(0, len(self.tags) - 1).astype(np.int64).reshape(-1, sizes.dim)
+
+    def reader(self, stream: Stream, cached: bool) -> Callable[[int], np.ndarray]:
+        """
+        Return a function from the number of a sequence in this file to its array.
+
+        :param stream: one of :attr:`streams`, or the same with a wider dtype
+        :param cached: serve short sequences from memory
+        """
+        if not stream.is_packed:
+            return self.columns[stream.name].reader(stream, cached)
+        read_values, read_sizes = (self.columns[stored.name].reader(stored, cached) for stored in stream.stored())
+
+        def read(number: int) -> np.ndarray:
+            rows = read_values(number), read_sizes(number)
+            try:
+                return stream.unpack(rows)
+            except DataError as error:
+                tag = self.tags[number].decode()
+                raise DataError(f"{self.path}: stream {stream.name!r}, sequence {tag!r}: {error}") from None
+
+        return read
+
     def verify(self) -> None:
-        """Compare all values with their checksums. Files of other writers have none."""
-        for described in self.description["streams"] if self.description else ():
-            column = self.columns[described["name"]]
-            total = int(column.lengths.sum())
-            step = max(1, 2**20 // (column.stored_dtype.itemsize * math.prod(column.stream.shape)))
-            checksum = xxhash.xxh3_64()
-            for start in range(0, total, step):
-                checksum.update(column.storage.read(start, min(step, total - start)).ravel().view(np.uint8).data)
-            if checksum.hexdigest() != described["checksum"]:
-                raise DataError(
-                    f"{self.path}: stream {column.stream.name!r} does not match its checksum, so its values have "
-                    "changed since they were written; restore the file or dump it again"
-                )
+        """Compare all values with their checksums, if the file :attr:`can_verify`."""
+        if self.description is None or not self.can_verify:
+            return
+        for described in self.description["streams"]:
+            for stored, key in zip(self.streams[described["name"]].stored(), ("checksum", "sizes_checksum")):
+                if self._checksum_of(self.columns[stored.name]) != described[key]:
+                    raise DataError(
+                        f"{self.path}: stream {stored.name!r} does not match its checksum, so its values have "
+                        "changed since they were written; restore the file or dump it again"
+                    )
+
+    def _checksum_of(self, column: Column) -> str:
+        total = int(column.lengths.sum())
+        step = max(1, _VERIFY_BYTES // (column.stored_dtype.itemsize * math.prod(column.stream.stored_rows()[1])))
+        checksum = new_checksum(str(self.checksum_algorithm))
+        for start in range(0, total, step):
+            fmt.add_to_checksum(checksum, column.storage.read(start, min(step, total - start)))
+        return checksum.hexdigest()
 
     def _load(self, file: h5py.File) -> None:
         self.has_flat_layout = "seqTags" in file and "seqLengths" in file
         self.has_nextgen_layout = "seq_names" in file and "streams" in file
+        self.layout = self._layout_of(file)
+        """The nearest of our layouts."""
         if fmt.DESCRIPTION in file.attrs:
             self.description = json.loads(file.attrs[fmt.DESCRIPTION])
             if (version := self.description["format_version"]) > fmt.FORMAT_VERSION:
                 raise DataError(f"format version {version} is newer than this release; update i6_hdf_recipes")
+        checksum = None
         if self.has_flat_layout:
-            self._load_flat(file)
+            if self.description and self.can_verify:
+                checksum = fmt.start_index_checksum(str(self.checksum_algorithm), self.description["streams"])
+            self.tags = read_tags(file["seqTags"], self.handle.size, checksum)
+            self.columns = flat_columns(file, self.handle, self.tags, checksum)
         elif self.has_nextgen_layout:
-            self._load_nextgen(file)
+            self.description = None  # It describes the flat layout, which someone has removed.
+            self.tags = read_seq_names(file, self.handle.size)
+            self.columns = nextgen_columns(file, self.handle, self.tags)
         else:
             raise DataError("it has neither seqTags and seqLengths nor seq_names and streams; pass a RETURNN HDF file")
-        if self.tags.view(np.uint8).max(initial=0) > 127:
-            self.tags.tobytes().decode()  # RETURNN needs UTF-8 too.
-        if fmt.NOTES in file:
-            self.notes = json.loads(self._whole(file[fmt.NOTES]).tobytes())
-
-    def _load_flat(self, file: h5py.File) -> None:
-        stored_tags, lengths = self._whole(file["seqTags"]), self._whole(file["seqLengths"])
-        self.tags = _as_bytes(stored_tags)
-        sizes = dict(file["targets/size"].attrs) if "targets" in file else {}
-        targets = sorted({*sizes, *file["targets/data"]}) if "targets" in file else []
-        paths = {fmt.INPUT_STREAM: "inputs"} if "inputs" in file else {}
-        paths.update({name: f"targets/data/{name}" for name in targets})
-        if lengths.ndim == 1:
-            lengths = np.repeat(lengths[:, None], len(paths), axis=1)
-        columns = len(paths) if "targets" in file else max(lengths.shape[1], 1)
-        if lengths.shape != (len(self.tags), columns) or lengths.dtype.kind not in "iu" or not paths:
-            raise DataError(
-                f"seqLengths has shape {lengths.shape}, but there are {len(self.tags)} tags and {len(paths)} "
-                "streams; the file is incomplete, so dump it again"
-            )
-        index = [stored_tags, lengths]
-        for number, (name, path) in enumerate(paths.items()):
-            dataset = file[path]
-            stored_labels = file.get("labels" if path == "inputs" else f"targets/labels/{name}")
-            labels = None
-            if stored_labels is not None:
-                index.append(self._whole(stored_labels))
-                labels = [label.decode("utf-8", "replace") for label in _as_bytes(index[-1]).tolist()]
-            declared = _declared(file, dataset, None if path == "inputs" else sizes[name])
-            stream = inferred_stream(name, dataset.shape[1:], dataset.dtype, declared, labels)
-            counts = lengths[:, number].astype(np.int64)
-            starts = self._starts(name, counts, dataset)
-            storage, unused = storage_of(dataset, self.handle), len(dataset) - int(counts.sum())
-            self.columns[name] = Column(stream, storage, dataset.dtype, starts, counts, declared, labels, unused)
         if self.description:
-            self._apply_description(self.description, index)
+            self._apply_description(self.description, checksum)
+        else:
+            self.streams = {name: column.stream for name, column in self.columns.items()}
+        if fmt.NOTES in file:
+            self.notes = json.loads(read_whole(file[fmt.NOTES], self.handle.size).tobytes())
 
-    def _apply_description(self, description: dict[str, Any], index: list[np.ndarray]) -> None:
-        if fmt.index_checksum(description["streams"], index) != description["index_checksum"]:
+    def _layout_of(self, file: h5py.File) -> str:
+        if not self.has_nextgen_layout:
+            return "flat"
+        # In another writer's file such names are an accident, which a conversion is meant to repair.
+        if fmt.DESCRIPTION in file.attrs and file["seq_names"].dtype == object:
+            return fmt.H5PY2_LAYOUT
+        return "nextgen"
+
+    def _apply_description(self, description: dict[str, Any], checksum: Checksum | None) -> None:
+        """Replace the streams that RETURNN's rules suggest by those that the writer has recorded."""
+        if checksum is not None and checksum.hexdigest() != description["index_checksum"]:
             raise DataError("its tags, lengths or labels do not match their checksum; restore it or dump it again")
         columns = {}
         for described in description["streams"]:
-            column = columns[described["name"]] = self.columns[described["name"]]
-            stored = column.stream.shape, column.stored_dtype
-            column.stream = stream_from_description(described, column.labels)
-            if stored != (fmt.stored_rows(column.stream)[1], column.stream.dtype):
-                raise DataError(f"stream {column.stream.name!r} differs from its description; dump the file again")
+            stream = stream_from_description(described, self.columns[described["name"]].labels)
+            self.streams[stream.name] = stream
+            for stored in stream.stored():
+                column = columns[stored.name] = self.columns[stored.name]
+                count, row_shape = stored.stored_rows()
+                has_right_rows = stored.has_time_axis or (column.lengths == count).all()
+                if (column.stream.shape, column.stored_dtype) != (row_shape, stored.dtype) or not has_right_rows:
+                    raise DataError(f"stream {stored.name!r} differs from its description; dump the file again")
+                column.stream = stored
         self.columns = columns
 
-    def _load_nextgen(self, file: h5py.File) -> None:
-        self.tags = read_seq_names(file)
-        names = [fmt.nextgen_name(tag.decode()) for tag in self.tags.tolist()]
-        if not names or not len(file["streams"]):
-            raise DataError("it holds no sequences; leave this file out")
-        for name, group in file["streams"].items():
-            parser = group.attrs["parser"]
-            parser = parser.decode() if isinstance(parser, bytes) else parser
-            check_choice(f"the parser of stream {name!r}", parser, _PARSERS)
-            storage = PerSequence(self.handle, group["data"], names)
-            self._check_size(name, int(storage.lengths.max()) * math.prod(storage.shape), compressed=True)
-            labels = None
-            if parser == "feature_sequence":
-                declared = (storage.shape[-1] if storage.shape else 1), 2
-            else:
-                feature_names = group["feature_names"]
-                declared = len(feature_names), 1
-                if feature_names.dtype.kind in "SO" and feature_names.id.get_storage_size():
-                    labels = [x.decode("utf-8", "replace") for x in _as_bytes(self._whole(feature_names)).tolist()]
-            if parser == "segment_alignment":
-                stream: Stream = SegmentAlignmentStream(name, declared[0], storage.dtype, labels=labels)
-            else:
-                stream = inferred_stream(name, storage.shape, storage.dtype, declared, labels)
-            numbers = np.arange(len(names))
-            self.columns[name] = Column(stream, storage, storage.dtype, numbers, storage.lengths, declared, labels)
-
-    def _starts(self, name: str, lengths: np.ndarray, dataset: h5py.Dataset) -> np.ndarray:
-        self._check_size(dataset.name, dataset.nbytes, compressed=not _is_stored_in_full(dataset))
-        offsets = offsets_of(lengths)
-        bad = np.flatnonzero((lengths < 0) | (lengths > len(dataset)) | (offsets[1:] > len(dataset)))
-        if bad.size:
-            raise DataError(
-                f"stream {name!r}, sequence {self.tags[bad[0]].decode()!r}: its length {lengths[bad[0]]} does not fit "
-                f"the {len(dataset)} stored rows; the file is incomplete, so dump it again"
-            )
-        return offsets[:-1]
-
-    def _whole(self, dataset: h5py.Dataset) -> np.ndarray:
-        self._check_size(dataset.name, dataset.nbytes, compressed=not _is_stored_in_full(dataset))
-        return np.asarray(dataset[...])
-
-    def _check_size(self, name: str, size: int, compressed: bool) -> None:
-        if size > self.handle.size * (MAX_EXPANSION if compressed else 1):
-            raise DataError(f"{name} claims {size} bytes, more than the file can hold; restore it or dump it again")
-
-
-def read_seq_names(file: h5py.File) -> np.ndarray:
-    """The tags of the NextGen layout, in any of the forms that writers use."""
-    names = file["seq_names"]
-    if isinstance(names, h5py.Group):
-        return _as_bytes(np.array(list(names)))
-    if names.nbytes > file.id.get_filesize() * MAX_EXPANSION:
-        raise ValueError(f"seq_names claims {names.nbytes} bytes")
-    return _as_bytes(names[...])
-
-
-def _is_stored_in_full(dataset: h5py.Dataset) -> bool:
-    return not dataset.is_virtual and not dataset.external and not dataset.id.get_create_plist().get_nfilters()
-
-
-def _declared(file: h5py.File, dataset: h5py.Dataset, size: Any) -> tuple[int, int]:
-    if size is None:
-        return int(file.attrs.get("inputPattSize", 1) if dataset.ndim == 1 else dataset.shape[1]), dataset.ndim
-    return (int(size), dataset.ndim) if np.ndim(size) == 0 else (int(size[0]), int(size[1]))
-
-
-def _as_bytes(strings: np.ndarray) -> np.ndarray:
-    """Strings of any HDF5 flavour as an array of UTF-8, each cut at its first NUL."""
-    if strings.dtype.kind == "O":
-        strings = strings.astype("S")
-    elif strings.dtype.kind == "U":
-        strings = np.char.encode(strings, "utf-8")
-    elif strings.dtype.kind != "S":
-        return np.array([str(value).encode() for value in strings.tolist()], "S")
-    strings = np.ascontiguousarray(strings).view(f"S{strings.itemsize}")
-    characters = strings.view(np.uint8).reshape(len(strings), strings.itemsize)
-    parts = (characters[start : start + 2**16] for start in range(0, len(strings), 2**16))
-    if any(((part[:, :-1] == 0) & (part[:, 1:] != 0)).any() for part in parts):
-        return np.array([string.split(b"\0")[0] for string in strings.tolist()])
-    return strings
+    def _restore_shapes(self) -> None:
+        """Join ``data`` and ``sizes`` if each sequence has as many sizes, whose product is its number of rows."""
+        values, sizes = self.columns.get(fmt.INPUT_STREAM), self.columns.get(SIZES)
+        if not values or not sizes or not self.has_flat_layout or not len(self.tags):
+            return
+        if values.stored_dtype.kind not in "biufc" or sizes.stored_dtype.kind not in "iu" or sizes.stream.shape:
+            return
+        count = sizes.lengths.item(0)
+        if count < 2 or (sizes.lengths != count).any():
+            return
+        table = sizes.read_run(0, len(self.tags) - 1).astype(np.int64).reshape(-1, count)
+        if table.min() < 0 or not np.array_equal(table.prod(axis=1), values.lengths):
+            return
+        shape = [None] * (count - 1) + list(values.stream.shape)
+        stream = stream_from_description({**values.stream.describe(), "shape": shape}, values.stream.labels)
+        self.streams[stream.name] = stream
+        del self.streams[SIZES]
+        sizes.stream = stream.stored()[1]

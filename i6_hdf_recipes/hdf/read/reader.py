@@ -8,18 +8,18 @@ import bisect
 import functools
 import math
 import weakref
-from typing import Callable, Dict, Iterator, Mapping, Sequence
+from typing import Any, Callable, Dict, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from ...errors import DataError
-from ...streams import Stream
-from ...streams.describe import stream_from_description
+from ...streams import Stream, stored_streams
 from ...support.arrays import Ragged, offsets_of, split_by_size
 from ...support.files import Paths, as_list
-from ...support.tags import first_repeat, unpack_tags
+from ...support.tags import TagLookup, first_repeat, join_tags, unpack_tags
 from ..shards import expand_folders
-from .file import Column, HDFFile
+from .agreement import check_same_labels, common_streams
+from .file import SIZES, HDFFile
 
 MAX_OPEN_FILES = 64
 """A reader keeps its first files open, if the process has descriptors to spare. It opens the others for each read."""
@@ -30,29 +30,45 @@ class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
     """
     A read-only mapping from tag to arrays, over one file or several.
 
-    Sequences also have *positions*, counted from 0 through all files. Every array is new and may be changed.
+    Sequences also have *positions*, counted from 0 through all files. Every array is new and may be changed. A reader
+    can be pickled, as for a worker process; the copy opens the files again.
     """
 
     def __init__(
-        self, files: Paths, streams: Sequence[str] | None = None, *, allow_repeated_tags: bool = False
+        self,
+        files: Paths,
+        streams: Sequence[str] | None = None,
+        *,
+        allow_repeated_tags: bool = False,
+        restore_shapes: bool = False,
     ) -> None:
         """
         :param files: a dump's folder stands for its shards
         :param streams: the names of the streams to read; by default all
         :param allow_repeated_tags: if so, such a tag stands for its last sequence
+        :param restore_shapes: where another writer has flattened several variable axes into ``data`` and ``sizes``,
+            give one stream ``data`` with those axes, unless ``streams`` asks for ``sizes``. Our own files always
+            give their shapes.
         """
+        chosen = None if streams is None else as_list(streams)
+        self._options = {
+            "streams": chosen,
+            "allow_repeated_tags": allow_repeated_tags,
+            "restore_shapes": restore_shapes,
+        }
+        restores = restore_shapes and SIZES not in (chosen or ())
         self.files: list[HDFFile] = []
         self._close = weakref.finalize(self, _close_all, self.files)
         try:
             for path in expand_folders(files):
-                self.files.append(HDFFile(path, keep_open=len(self.files) < MAX_OPEN_FILES))
+                self.files.append(HDFFile(path, len(self.files) < MAX_OPEN_FILES, restores))
             if not self.files:
                 raise DataError("no HDF files were given; pass at least one")
-            self.streams = _common_streams(self.files, streams)
-            self.packed_tags = np.concatenate([file.tags for file in self.files])
+            self.streams = common_streams(self.files, chosen)
+            self.packed_tags = join_tags([file.tags for file in self.files])
             self._file_starts = offsets_of(np.array([len(file.tags) for file in self.files])).tolist()
             for file, start in zip(self.files, self._file_starts):
-                file.tags = self.packed_tags[start : start + len(file.tags)]  # frees the copy
+                file.tags = self.packed_tags[start : start + len(file.tags)]  # This frees the file's own copy.
             if not allow_repeated_tags:
                 self.check_unique_tags()
             if any(file.description for file in self.files):  # As in RETURNN, others' files may differ in this.
@@ -60,32 +76,52 @@ class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
         except BaseException:
             self.close()
             raise
-        self._readers = {name: self.reader_of(name) for name in self.streams}
+        self._lookup = TagLookup(self.packed_tags)
 
     def lengths(self, stream: str) -> np.ndarray:
-        """The number of rows of each sequence; 1 if the stream has no time axis."""
-        if not self._stream(stream).has_time_axis:
-            return np.ones(len(self), np.int64)
-        return np.concatenate([file.columns[stream].lengths for file in self.files])
+        """
+        Return the size of the time axis of each sequence, or 1 if there is none. Encoded audio counts samples.
+
+        :param stream: its name
+        """
+        self._stream(stream)
+        return np.concatenate([file.lengths(stream) for file in self.files])
 
     def tag(self, position: int) -> str:
+        """
+        Return the tag of a sequence.
+
+        :param position: counted through all files
+        """
         return str(self.packed_tags[position].decode())
 
     def position(self, tag: str) -> int:
-        """The position of a tag. Raises a ``KeyError`` if there is none."""
-        return self._positions[tag]
+        """
+        Return the position of a sequence, or raise a ``KeyError``.
+
+        :param tag: of the sequence
+        """
+        if not isinstance(tag, str) or (position := self._lookup.find(tag)) < 0:
+            raise KeyError(tag)
+        return position
 
     def file_of(self, position: int) -> HDFFile:
+        """
+        Return the file that holds a sequence.
+
+        :param position: counted through all files
+        """
         return self.files[bisect.bisect_right(self._file_starts, position) - 1]
 
     def reader_of(self, stream: str, *, cached: bool = False) -> Callable[[int], np.ndarray]:
         """
-        A function from position to one stream's array: the quickest way to single sequences.
+        Return a function from a position to one stream's array. It is the quickest way to single sequences.
 
+        :param stream: its name
         :param cached: serve short sequences from memory, where a system call would cost more than the copying
         """
         wanted, file_starts = self._stream(stream), self._file_starts
-        readers = [_column_reader(file.columns[stream], wanted, cached) for file in self.files]
+        readers = [file.reader(wanted, cached) for file in self.files]
         if len(readers) == 1:
             return readers[0]
 
@@ -96,49 +132,57 @@ class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
         return read
 
     def blocks(self, positions: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, dict[str, Ragged]]]:
-        """Read many sequences (by default all), a few megabytes at a time. Yields their positions and rows."""
-        positions = np.arange(len(self)) if positions is None else positions
-        lengths = {name: self.lengths(name)[positions] for name in self.streams}
-        sizes = sum(lengths[name] * s.dtype.itemsize * math.prod(s.shape) for name, s in self.streams.items())
+        """
+        Read many sequences, a few megabytes at a time. Yield their positions, and the rows of each *stored* stream.
+
+        :param positions: in any order; by default all
+        """
+        if positions is None:
+            positions = np.arange(len(self))
+        stored = stored_streams(self.streams.values())
+        lengths = {stream.name: self._row_counts(stream)[positions] for stream in stored}
+        sizes = sum(lengths[stream.name] * stream.dtype.itemsize * math.prod(stream.shape) for stream in stored)
         for part in split_by_size(np.asarray(sizes), _BLOCK_BYTES):
             runs = self._runs(positions[part])
-            yield positions[part], {name: Ragged(self._rows(name, runs), lengths[name][part]) for name in self.streams}
+            data = {stream.name: Ragged(_read_runs(stream, runs), lengths[stream.name][part]) for stream in stored}
+            yield positions[part], data
 
     def cache_bytes(self, stream: str) -> int:
-        """The memory that :meth:`reader_of` takes if it is told to cache."""
-        self._stream(stream)
-        return sum(file.columns[stream].cache_bytes() for file in self.files)
+        """
+        Return the memory that :meth:`reader_of` takes if it is told to cache.
+
+        :param stream: its name
+        """
+        names = [stored.name for stored in self._stream(stream).stored()]
+        return sum(file.columns[name].cache_bytes() for file in self.files for name in names)
 
     def verify(self) -> None:
-        """Read all values and compare them with their checksums, where a file has them."""
+        """Read all values and compare them with their checksums, where a file has some that can be computed here."""
         for file in self.files:
             file.verify()
 
     def check_unique_tags(self) -> None:
+        """Raise a :class:`DataError` if a tag occurs twice."""
         if repeat := first_repeat(self.packed_tags):
             first, second = (self.file_of(position).path for position in repeat)
             where = f"twice in {first}" if first == second else f"in both {first} and {second}"
             raise DataError(f"the tag {self.tag(repeat[0])!r} occurs {where}; rename it, or leave out one of the two")
 
     def check_same_labels(self) -> None:
+        """Raise a :class:`DataError` if two files name the classes of a stream differently."""
         for name in self.streams:
-            named = [(file.path, labels) for file in self.files if (labels := file.columns[name].stream.labels)]
-            for path, labels in named[1:]:
-                if labels != named[0][1]:
-                    raise DataError(
-                        f"{named[0][0]} and {path} name the classes of {name!r} differently; "
-                        "dump both with the same vocabulary"
-                    )
+            check_same_labels(self.files, name)
 
     def close(self) -> None:
+        """Close the files. Tags and streams can still be looked at."""
         self._close()
 
     def __getitem__(self, tag: str) -> dict[str, np.ndarray]:
-        position = self._positions[tag]
+        position = self.position(tag)
         return {name: read(position) for name, read in self._readers.items()}
 
     def __contains__(self, tag: object) -> bool:
-        return tag in self._positions
+        return isinstance(tag, str) and self._lookup.find(tag) >= 0
 
     def __iter__(self) -> Iterator[str]:
         return unpack_tags(self.packed_tags)
@@ -155,17 +199,31 @@ class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
     def __repr__(self) -> str:
         return f"<HDFReader of {len(self)} sequences in {len(self.files)} files, streams {list(self.streams)}>"
 
+    def __getstate__(self) -> tuple[list[str], dict[str, Any], list[str]]:
+        handles = [file.handle for file in self.files]
+        return [handle.absolute_path for handle in handles], self._options, [handle.content() for handle in handles]
+
+    def __setstate__(self, state: tuple[list[str], dict[str, Any], list[str]]) -> None:
+        paths, options, contents = state
+        HDFReader.__init__(self, paths, **options)
+        for file, content in zip(self.files, contents):
+            if file.handle.content() != content:
+                raise DataError(f"{file.path} was changed after its reader was opened; open it again")
+
     @functools.cached_property
-    def _positions(self) -> dict[str, int]:
-        return dict(zip(self, range(len(self))))
+    def _readers(self) -> dict[str, Callable[[int], np.ndarray]]:
+        return {name: self.reader_of(name) for name in self.streams}
 
     def _stream(self, name: str) -> Stream:
         if name not in self.streams:
             raise DataError(f"{self.files[0].path} has no stream {name!r}; choose from {list(self.streams)}")
         return self.streams[name]
 
+    def _row_counts(self, stored: Stream) -> np.ndarray:
+        return np.concatenate([file.columns[stored.name].lengths for file in self.files]) // stored.stored_rows()[0]
+
     def _runs(self, positions: np.ndarray) -> list[tuple[HDFFile, int, int]]:
-        """The first and last sequence of each stretch that one call can read."""
+        """Cut positions into stretches that one call can read. Return the file, first and last sequence of each."""
         numbers = np.searchsorted(self._file_starts, positions, side="right") - 1
         joinable = np.array([file.has_flat_layout for file in self.files])[numbers[1:]]
         breaks = np.flatnonzero((np.diff(positions) != 1) | (np.diff(numbers) != 0) | ~joinable) + 1
@@ -173,47 +231,11 @@ class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
         firsts, lasts = np.append(0, breaks), np.append(breaks, len(positions)) - 1
         return list(zip([self.files[n] for n in numbers[firsts]], inside[firsts].tolist(), inside[lasts].tolist()))
 
-    def _rows(self, name: str, runs: list[tuple[HDFFile, int, int]]) -> np.ndarray:
-        stream, parts = self.streams[name], []
-        for file, first, last in runs:
-            column = file.columns[name]
-            start = column.starts.item(first)
-            parts.append(column.storage.read(start, column.starts.item(last) + column.lengths.item(last) - start))
-        rows = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        return rows.astype(stream.dtype, copy=False).reshape(-1, *stream.shape)
 
-
-def _column_reader(column: Column, stream: Stream, cached: bool) -> Callable[[int], np.ndarray]:
-    storage = column.storage
-    read = (storage.cached_reader if cached and column.cache_bytes() else storage.reader)(column.starts, column.lengths)
-    if stream.has_time_axis and column.stored_dtype == stream.dtype:
-        return read
-    shape = (-1, *stream.shape) if stream.has_time_axis else stream.shape
-    return lambda number: read(number).astype(stream.dtype, copy=False).reshape(shape)
-
-
-def _common_streams(files: list[HDFFile], chosen: Sequence[str] | None) -> dict[str, Stream]:
-    first = files[0]
-    names = list(first.columns) if chosen is None else as_list(chosen)
-    if not names:
-        raise DataError(f"no streams were chosen; choose from {list(first.columns)}")
-    for file in files:
-        if not set(names) <= set(file.columns) or (chosen is None and len(file.columns) != len(names)):
-            raise DataError(
-                f"{file.path} has the streams {list(file.columns)}, not {names}; choose from those that every file has"
-            )
-    streams = {}
-    for name in names:
-        stream = first.columns[name].stream
-        for file in files[1:]:
-            other = file.columns[name].stream
-            if {**other.describe(), "dtype": None} != {**stream.describe(), "dtype": None}:
-                raise DataError(f"{first.path} has {stream}, but {file.path} has {other}; read them separately")
-            if other.dtype != stream.dtype:
-                wider = np.promote_types(stream.dtype, other.dtype).name
-                stream = stream_from_description({**stream.describe(), "dtype": wider}, stream.labels)
-        streams[name] = stream
-    return streams
+def _read_runs(stream: Stream, runs: list[tuple[HDFFile, int, int]]) -> np.ndarray:
+    parts = [file.columns[stream.name].read_run(first, last) for file, first, last in runs]
+    rows = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    return rows.astype(stream.dtype, copy=False).reshape(-1, *stream.shape)
 
 
 def _close_all(files: list[HDFFile]) -> None:

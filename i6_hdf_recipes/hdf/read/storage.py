@@ -1,4 +1,14 @@
-"""Reading rows from the disk. Where the bytes lie in the file as they are, HDF5 is bypassed."""
+"""
+Reads rows from the disk. Where the bytes lie in the file as they are, HDF5 is bypassed.
+
+For a short sequence a call into HDF5 costs many times as much as the reading. So HDF5 is asked once where a dataset's
+bytes lie, and after that a sequence is one system call. If (T, 50) float32 features start at byte 65,536, their rows
+700 to 899 are the 40,000 bytes from 65,536 + 700 * 200.
+
+This relies on the stored bytes being those of a NumPy array: no filter, the machine's byte order, and a standard type.
+It also relies on the addresses that HDF5 reports, so it is used only where they are known to be right. Every other
+dataset is read through h5py.
+"""
 
 from __future__ import annotations
 
@@ -18,20 +28,39 @@ from .handle import Handle
 
 
 class Storage(abc.ABC):
+    """The way to the rows of one stored stream of one file."""
+
     cache_below = 2**11
     """The average size of sequences up to which :meth:`cached_reader` is the quicker one."""
 
     @abc.abstractmethod
     def read(self, start: int, count: int) -> np.ndarray:
-        """A new array of ``count`` rows."""
+        """
+        Return consecutive rows in a new array.
+
+        :param start: the number of the first
+        :param count: may be 0
+        """
 
     def reader(self, starts: np.ndarray, counts: np.ndarray) -> Callable[[int], np.ndarray]:
-        """A function from the number of a sequence to its rows."""
+        """
+        Return a function from the number of a sequence to its rows.
+
+        :param starts: the first row of each sequence
+        :param counts: the number of rows of each
+        """
         read, start_of, count_of = self.read, starts.data, counts.data  # Memoryviews are quicker to index.
         return lambda number: read(start_of[number], count_of[number])
 
     def cached_reader(self, starts: np.ndarray, counts: np.ndarray) -> Callable[[int], np.ndarray]:
-        """The same from memory. It loads on first use: RETURNN also builds datasets only to ask for their dims."""
+        """
+        Return such a function that serves from memory.
+
+        It loads on first use, since RETURNN also builds datasets only to ask for their dims.
+
+        :param starts: the first row of each sequence; they follow each other without gaps
+        :param counts: the number of rows of each
+        """
         offsets = np.append(starts, starts[-1] + counts[-1]).data
         rows: Any = None
 
@@ -49,24 +78,36 @@ class Storage(abc.ABC):
 
 
 def storage_of(dataset: h5py.Dataset, handle: Handle) -> Storage:
-    """The quickest way to read the rows of a dataset."""
-    if _is_plain(dataset.id, dataset.dtype) and dataset.size and not dataset.file.userblock_size:
-        offset = dataset.id.get_offset()
-        if offset is not None and offset + dataset.nbytes <= handle.size:
-            return _Contiguous(handle, dataset, offset)
-        if dataset.chunks and not dataset.id.get_create_plist().get_nfilters() and hasattr(dataset.id, "chunk_iter"):
-            whole_rows = dataset.chunks[1:] == dataset.shape[1:]
-            if (whole_rows or dataset.ndim == 2) and (addresses := _chunk_addresses(dataset)).min() > 0:
-                return (_RowChunks if whole_rows else _Tiles)(handle, dataset, addresses)
+    """
+    Choose the quickest way to read the rows of a dataset.
+
+    :param dataset: is needed only during this call
+    :param handle: of its file
+    """
+    # After a user block, releases of HDF5 differ in what an address counts from.
+    if not _is_plain(dataset.id, dataset.dtype) or not dataset.size or dataset.file.userblock_size:
+        return _ThroughHDF5(handle, dataset.name)
+    offset = dataset.id.get_offset()
+    if offset is not None and offset + dataset.nbytes <= handle.size:
+        return _Contiguous(handle, dataset, offset)
+    if _has_known_chunks(dataset) and (addresses := _chunk_addresses(dataset)) is not None:
+        if dataset.chunks[1:] == dataset.shape[1:]:
+            return _RowChunks(handle, dataset, addresses)
+        return _Tiles(handle, dataset, addresses)
     return _ThroughHDF5(handle, dataset.name)
 
 
 class PerSequence(Storage):
-    """One dataset per sequence. ``start`` is the number of the sequence."""
+    """The NextGen layout of other writers, with one dataset per sequence."""
 
     cache_below = 0
 
     def __init__(self, handle: Handle, group: h5py.Group, names: list[str]) -> None:
+        """
+        :param handle: of the file
+        :param group: holds the datasets
+        :param names: of the datasets, in the order of the sequences
+        """
         self._handle = handle
         self._prefix = group.name
         self._unusual: dict[int, str] = {}  # the sequences that only HDF5 can read
@@ -93,6 +134,12 @@ class PerSequence(Storage):
                 self._offsets[number] = offset
 
     def read(self, start: int, count: int) -> np.ndarray:
+        """
+        Return the rows of one sequence in a new array.
+
+        :param start: here the number of the sequence
+        :param count: its length
+        """
         if start in self._unusual:
             return self._handle.read_hdf5(f"{self._prefix}/{self._unusual[start]}", slice(None))
         rows = np.empty((count, *self.shape), self.dtype)
@@ -101,6 +148,8 @@ class PerSequence(Storage):
 
 
 class _ThroughHDF5(Storage):
+    """Any dataset, at the speed of h5py."""
+
     def __init__(self, handle: Handle, name: str) -> None:
         self._handle, self._name = handle, name
 
@@ -109,6 +158,8 @@ class _ThroughHDF5(Storage):
 
 
 class _Raw(Storage):
+    """The base for datasets whose bytes we read ourselves."""
+
     def __init__(self, handle: Handle, dataset: h5py.Dataset) -> None:
         self._handle = handle
         self._shape, self._dtype = dataset.shape[1:], dataset.dtype
@@ -116,6 +167,8 @@ class _Raw(Storage):
 
 
 class _Contiguous(_Raw):
+    """All rows in one piece, as we write them."""
+
     def __init__(self, handle: Handle, dataset: h5py.Dataset, offset: int) -> None:
         super().__init__(handle, dataset)
         self._offset = offset
@@ -149,7 +202,12 @@ class _Contiguous(_Raw):
 
 
 class _Chunks(_Raw):
-    """Chunks in the order of their positions, as one run of bytes. Neighbours in the file are read in one call."""
+    """
+    Chunks in the order of their positions, taken as one run of bytes.
+
+    Neighbours in the file are read in one call: chunks of 100 bytes at the addresses 500, 600 and 900 make two
+    stretches, which end at the bytes 200 and 300 of the run.
+    """
 
     def __init__(self, handle: Handle, dataset: h5py.Dataset, addresses: np.ndarray) -> None:
         super().__init__(handle, dataset)
@@ -157,10 +215,14 @@ class _Chunks(_Raw):
         addresses = addresses.ravel()
         breaks = np.append(np.flatnonzero(np.diff(addresses) != self._chunk_bytes) + 1, len(addresses))
         self._addresses = addresses.data
+        # For each chunk, the byte of the run at which its stretch ends.
         self._run_ends = (np.repeat(breaks, np.diff(breaks, prepend=0)) * self._chunk_bytes).data
 
     def _fill(self, rows: np.ndarray, first: int) -> np.ndarray:
-        target, position, end = rows.data.cast("B") if rows.size else b"", first, first + rows.nbytes
+        """Fill an array with the bytes of the run from ``first`` on, and return it."""
+        if not rows.size:
+            return rows
+        target, position, end = rows.data.cast("B"), first, first + rows.nbytes
         pieces = []
         while position < end:
             chunk, inside = divmod(position, self._chunk_bytes)
@@ -172,12 +234,19 @@ class _Chunks(_Raw):
 
 
 class _RowChunks(_Chunks):
+    """Chunks of whole rows, so that the run of bytes is the dataset itself."""
+
     def read(self, start: int, count: int) -> np.ndarray:
         return self._fill(np.empty((count, *self._shape), self._dtype), start * self._row_bytes)
 
 
 class _Tiles(_Chunks):
-    """Chunks of a matrix that also split its rows, as ``SimpleHDFWriter`` makes them for features."""
+    """
+    Chunks of a matrix that also split its rows, as ``SimpleHDFWriter`` makes them for features.
+
+    With 50 columns in chunks of (186, 13), four tiles side by side make a *band* of 186 rows. Rows 200 to 399 lie in
+    the second and third band: those eight tiles are read whole, and their columns are put next to each other.
+    """
 
     def __init__(self, handle: Handle, dataset: h5py.Dataset, addresses: np.ndarray) -> None:
         super().__init__(handle, dataset, addresses)
@@ -188,12 +257,14 @@ class _Tiles(_Chunks):
         self._parts = [(at, np.dtype(f"V{min(self._width, self._row_bytes - at)}")) for at in offsets]
 
     def read(self, start: int, count: int) -> np.ndarray:
+        if not count:
+            return np.empty((0, *self._shape), self._dtype)
         height, band_bytes = self._height, self._across * self._chunk_bytes
         first, skip = divmod(start, height)
-        bands = -(-(skip + count) // height) if count else 0
+        bands = (skip + count + height - 1) // height
         tiles = self._fill(np.empty(bands * band_bytes, np.uint8), first * band_bytes)
         rows = np.empty((bands * height, *self._shape), self._dtype)
-        for number, (offset, part) in enumerate(self._parts if count else ()):
+        for number, (offset, part) in enumerate(self._parts):
             target = np.ndarray((bands, height), part, rows, offset, (height * self._row_bytes, self._row_bytes))
             target[...] = np.ndarray(
                 (bands, height), part, tiles, number * self._chunk_bytes, (band_bytes, self._width)
@@ -202,12 +273,23 @@ class _Tiles(_Chunks):
 
 
 def _is_plain(dataset: h5py.h5d.DatasetID, dtype: np.dtype) -> bool:
-    """Whether the stored bytes are those of a NumPy array."""
+    """Say whether the stored bytes are those of a NumPy array."""
     return dtype.kind in "biufc" and dtype.isnative and dataset.get_type() == h5py.h5t.py_create(dtype, logical=True)
 
 
-def _chunk_addresses(dataset: h5py.Dataset) -> np.ndarray:
-    """The offset of each chunk in the file, or 0 if it was never written."""
+def _has_known_chunks(dataset: h5py.Dataset) -> bool:
+    """Say whether a dataset has unfiltered chunks of a shape that we read, and whose positions HDF5 reports rightly."""
+    if not dataset.chunks or dataset.id.get_create_plist().get_nfilters() or not hasattr(dataset.id, "chunk_iter"):
+        return False
+    if dataset.chunks[1:] != dataset.shape[1:] and dataset.ndim != 2:
+        return False
+    # If all axes are unlimited, the chunks are kept in a tree that stores their positions. Otherwise newer formats
+    # keep them in an array, and HDF5 works out positions that are wrong if any but the first axis can grow.
+    return set(dataset.maxshape) == {None} or dataset.maxshape[1:] == dataset.shape[1:]
+
+
+def _chunk_addresses(dataset: h5py.Dataset) -> np.ndarray | None:
+    """Return the offset of each chunk in the file, or None unless every chunk was written exactly once."""
     positions, offsets = array.array("Q"), array.array("Q")
 
     def visit(chunk: Any) -> None:
@@ -215,6 +297,10 @@ def _chunk_addresses(dataset: h5py.Dataset) -> np.ndarray:
         offsets.append(chunk[2])
 
     dataset.id.chunk_iter(visit)
-    addresses = np.zeros([-(-size // chunk) for size, chunk in zip(dataset.shape, dataset.chunks)], np.int64)
-    addresses[tuple((np.array(positions, np.int64).reshape(-1, dataset.ndim) // dataset.chunks).T)] = offsets
-    return addresses
+    grid = [(size + chunk - 1) // chunk for size, chunk in zip(dataset.shape, dataset.chunks)]
+    places = np.array(positions, np.int64).reshape(-1, dataset.ndim) // dataset.chunks
+    if len(places) != math.prod(grid) or (places >= grid).any():
+        return None
+    addresses = np.zeros(grid, np.int64)
+    addresses[tuple(places.T)] = offsets
+    return addresses if addresses.all() else None

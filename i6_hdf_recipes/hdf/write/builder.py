@@ -1,12 +1,26 @@
-"""Assembles one file from checked rows."""
+"""
+Assembles one file from checked rows.
+
+HDF5 can only make a contiguous dataset whose size it knows, and that is known only at the end. So the rows are first
+written as plain bytes, and HDF5 builds its structure around them afterwards. To spare the bulk of the data a second
+copy, the stream that is likely the largest goes straight to where HDF5 will later put it. For features and labels:
+
+    the output while rows arrive:   | empty HDF5 file | ... | features ...........
+    a nameless spool file:          | labels ...
+    the output at the end:          | HDF5 structure  | ... | features ........... | labels | tags, lengths |
+                                    0                       64 KiB
+
+This relies on HDF5 putting the first large dataset at the first multiple of the alignment that we ask for, and, for
+the NextGen layout, on what virtual.py says. Both are checked. If either fails, the rows are still whole, and the file
+is written anew from them through h5py's ordinary calls.
+"""
 
 from __future__ import annotations
 
 __all__ = ["FileBuilder"]
 
 import contextlib
-import json
-import math
+import logging
 import os
 import tempfile
 import warnings
@@ -16,94 +30,120 @@ import h5py
 import numpy as np
 
 from ...errors import DataError, DataWarning, check_choice
-from ...streams import Stream
+from ...streams import Stream, stored_streams
 from ...streams.block import Block
 from ...support.arrays import sequence_of
-from ...support.atomic import PendingFile, check_output_path, copy_bytes, write_at
+from ...support.atomic import PendingFile, check_output_path
+from ...support.checksums import preferred_algorithm
 from .. import layout as fmt
-from .lowlevel import ALIGNMENT, allocate, edit_hdf5, make_group
-from .nextgen import add_nextgen_tree
-from .sink import Sink
+from .flat import Content, tags_to_store, write_flat_layout, write_flat_layout_slowly
+from .lowlevel import ALIGNMENT, UnexpectedHDF5Error, edit_hdf5
+from .nextgen import add_nextgen_tree, add_nextgen_tree_slowly
+from .sink import Sink, Spool
 
-_CHUNK_BYTES = 2**15
+_BUFFER_BYTES = 2**18
+"""For each stream, as long as all together stay within ``_ALL_BUFFERS_BYTES``."""
+_ALL_BUFFERS_BYTES = 2**25
+
+_logger = logging.getLogger("i6_hdf_recipes")
 
 
 class FileBuilder:
-    """
-    Collects rows in one sink per stream, and builds the HDF5 structure around them at the end.
-
-    The stream that is likely the largest is written once, straight to where HDF5 will later allocate it: the first
-    aligned offset of the empty file. The others wait in nameless files and are copied in.
-    """
+    """Collects the rows of all streams. The file appears on :meth:`finish`, and never half-written."""
 
     def __init__(
-        self, path: str, streams: Sequence[Stream], layout: str, compression: str | None, scratch: str | None = None
+        self,
+        path: str,
+        streams: Sequence[Stream],
+        layout: str,
+        compression: str | None,
+        scratch: str | None = None,
+        *,
+        warns: bool = True,
     ) -> None:
-        """:param scratch: see :class:`PendingFile`"""
+        """
+        :param path: the file's final name
+        :param streams: with packed streams whole
+        :param layout: one of ``LAYOUTS``
+        :param compression: None or "gzip"
+        :param scratch: the folder to build the file in; see :class:`PendingFile`
+        :param warns: whether to warn of NaN. A temporary file need not, since its rows are written again.
+        """
         fmt.check_streams(streams, layout)
         check_choice("compression", compression, fmt.COMPRESSIONS)
         check_output_path(path)
         self.path = path
         self.layout = layout
         self.compression = compression
-        self.sinks: dict[str, Sink] = {}
+        self._streams = list(streams)
+        self._scratch = scratch
+        self._warns = warns
+        self._algorithm = preferred_algorithm()
         with contextlib.ExitStack() as stack:
-            self._pending = PendingFile(path, scratch)
-            stack.callback(self._pending.discard)
-            self._descriptor = self._pending.file.fileno()
-            with edit_hdf5(self._descriptor, create=True):
+            self._pending = self._new_file(stack)
+            with edit_hdf5(self._pending.file.fileno(), create=True):
                 pass
-            largest = None if compression else max(streams, key=_likely_size)
-            for stream in streams:
-                if stream is largest:
-                    self.sinks[stream.name] = Sink(stream, self._descriptor, ALIGNMENT)
-                else:
-                    spool = stack.enter_context(tempfile.TemporaryFile(dir=self._pending.folder, buffering=0))
-                    self.sinks[stream.name] = Sink(stream, spool.fileno())
+            spool = stack.enter_context(tempfile.TemporaryFile(dir=self._pending.folder, buffering=0))
+            self._spool = Spool(spool.fileno())
+            self._sinks = self._new_sinks()
             self._cleanup = stack.pop_all()
+
+    @property
+    def sinks(self) -> dict[str, Sink]:
+        """The sink of each stored stream. Use :meth:`add` instead."""
+        return {sink.stream.name: sink for sink in self._sinks}
+
+    @property
+    def non_finite(self) -> dict[str, int]:
+        """How many values of each stream are NaN or infinite. It is complete after :meth:`finish`."""
+        counts = {sink.stream.name: sink.non_finite for sink in self._sinks}
+        return {stream.name: counts[stream.name] for stream in self._streams}
 
     def add(self, block: Block) -> None:
         """
         Append the sequences of a block, except those that it excludes.
 
-        :param block: has checked rows for every stream of the file
+        :param block: has checked rows for every stored stream of the file
         """
         is_kept = np.ones(len(block), bool)
         is_kept[list(block.excluded)] = False
-        for name, sink in self.sinks.items():
-            rows = block.data[name]
+        for sink in self._sinks:
+            rows = block.data[sink.stream.name]
             sink.extend(rows.keep(is_kept) if block.excluded else rows)
+
+    def add_sequence(self, arrays: Sequence[np.ndarray]) -> None:
+        """
+        Append one sequence.
+
+        :param arrays: its checked rows for each stored stream in turn
+        """
+        for sink, rows in zip(self._sinks, arrays):
+            sink.append(rows)
 
     def finish(self, tags: np.ndarray, notes: Mapping[str, Any] | None = None) -> None:
         """
         Complete the file and give it its name.
 
-        :param tags: of the sequences in the sinks; no two are equal
+        :param tags: of the sequences that were added; no two are equal
         :param notes: to be stored as JSON
         """
         with self._cleanup:
             if not len(tags):
                 raise DataError(f"{self.path} would hold no sequences, and RETURNN cannot open such a file; add some")
-            for sink in self.sinks.values():
+            for sink in self._sinks:
                 sink.flush()
-            tags = tags.astype(f"S{np.char.str_len(tags).max()}", copy=False)
-            self._assemble(tags, notes)
-            if self.layout == "nextgen":
-                add_nextgen_tree(self._descriptor, tags, list(self.sinks.values()))
-            self._pending.commit()
-        for sink in self.sinks.values():
-            if sink.non_finite:
-                row = sink.first_non_finite // math.prod(sink.stream.shape)
-                tag = tags[sequence_of(row, sink.lengths)].decode()
-                warnings.warn(
-                    f"{self.path}: stream {sink.stream.name!r} holds {sink.non_finite} NaN or infinite values, "
-                    f"the first in {tag!r}. They are stored as they are; check the input",
-                    DataWarning,
-                    stacklevel=3,
-                )
+            content = Content(self._streams, self._sinks, tags_to_store(tags), notes, self._algorithm, self.compression)
+            try:
+                finished = self._assemble_in_place(content)
+            except UnexpectedHDF5Error as error:
+                _logger.warning("HDF5 %s %s, so %s is written slowly", h5py.version.hdf5_version, error, self.path)
+                finished = self._assemble_slowly(content)
+            finished.commit()
+        if self._warns:
+            self._warn_of_nan(tags)
 
     def discard(self) -> None:
-        """Drop what was written. Does nothing after :meth:`finish`."""
+        """Drop what was written. This does nothing after :meth:`finish`."""
         self._cleanup.close()
 
     def __enter__(self) -> FileBuilder:
@@ -112,80 +152,46 @@ class FileBuilder:
     def __exit__(self, *_: object) -> None:
         self.discard()
 
-    def _assemble(self, tags: np.ndarray, notes: Mapping[str, Any] | None) -> None:
-        sinks = sorted(self.sinks.values(), key=lambda sink: sink.descriptor != self._descriptor)
-        in_place = sinks[0] if sinks[0].descriptor == self._descriptor else None
-        # HDF5 does not align a small dataset, so its bytes must get out of the way.
-        moved = None
-        if in_place and in_place.size < ALIGNMENT:
-            moved = os.pread(self._descriptor, in_place.size, ALIGNMENT)
-            os.ftruncate(self._descriptor, min(ALIGNMENT, os.fstat(self._descriptor).st_size))
-        with edit_hdf5(self._descriptor) as file:
-            datasets = [self._make_dataset(file, sink) for sink in sinks]
-            offsets = [dataset.id.get_offset() for dataset in datasets]
-            if in_place and moved is None and offsets[0] != ALIGNMENT:
-                raise RuntimeError(
-                    f"HDF5 {h5py.version.hdf5_version} placed the data at {offsets[0]}, not at {ALIGNMENT}; "
-                    "use compression='gzip' or another release of h5py"
+    def _new_file(self, cleanup: contextlib.ExitStack) -> PendingFile:
+        pending = PendingFile(self.path, self._scratch)
+        cleanup.callback(pending.discard)
+        return pending
+
+    def _new_sinks(self) -> list[Sink]:
+        streams = stored_streams(self._streams)
+        buffer_bytes = min(_BUFFER_BYTES, _ALL_BUFFERS_BYTES // len(streams))
+        sinks = [Sink(stream, self._spool, self._algorithm, buffer_bytes) for stream in streams]
+        if not self.compression:
+            largest = max(sinks, key=lambda sink: sink.stream.likely_size())
+            largest.spool = Spool(self._pending.file.fileno(), ALIGNMENT)
+        return sinks
+
+    def _assemble_in_place(self, content: Content) -> PendingFile:
+        descriptor = self._pending.file.fileno()
+        first = next((sink for sink in self._sinks if sink.spool is not self._spool), None)
+        if first and first.size < ALIGNMENT:  # HDF5 does not align so small a dataset, so it must get out of the way.
+            first.move_to(self._spool)
+            os.ftruncate(descriptor, min(ALIGNMENT, os.fstat(descriptor).st_size))
+        write_flat_layout(descriptor, content, first)
+        if fmt.has_nextgen_tree(self.layout):
+            add_nextgen_tree(descriptor, content, self.layout)
+        return self._pending
+
+    def _assemble_slowly(self, content: Content) -> PendingFile:
+        pending = self._new_file(self._cleanup)
+        with edit_hdf5(pending.file.fileno(), create=True) as file:
+            write_flat_layout_slowly(file, content)
+            if fmt.has_nextgen_tree(self.layout):
+                add_nextgen_tree_slowly(file, content, self.layout)
+        return pending
+
+    def _warn_of_nan(self, tags: np.ndarray) -> None:
+        for sink in self._sinks:
+            if sink.first_suspect is not None:
+                tag = tags[sequence_of(sink.first_suspect, sink.lengths)].decode()
+                warnings.warn(
+                    f"{self.path}: stream {sink.stream.name!r} holds {sink.non_finite} NaN or infinite values, "
+                    f"the first NaN or +inf in {tag!r}. They are stored as they are; check the input",
+                    DataWarning,
+                    stacklevel=4,
                 )
-            targets = make_group(file, "targets")
-            for name in ("data", "size", "labels"):
-                make_group(targets, name)
-            for sink, dataset in zip(sinks, datasets):
-                file[fmt.data_path(sink.stream.name)] = dataset
-            self._write_index(file, tags)
-            if notes:
-                data = np.frombuffer(json.dumps(notes).encode(), np.uint8)
-                file.create_dataset(fmt.NOTES, data=data, track_times=False)
-        for sink, offset in zip(sinks, offsets):
-            if sink is in_place and moved:
-                write_at(self._descriptor, moved, offset)
-            elif sink is not in_place and offset is not None:
-                copy_bytes(sink.descriptor, self._descriptor, sink.size, offset)
-
-    def _make_dataset(self, file: h5py.File, sink: Sink) -> h5py.Dataset:
-        dtype, row_shape = sink.stream.dtype, fmt.stored_rows(sink.stream)[1]
-        row_bytes = dtype.itemsize * math.prod(row_shape)
-        shape = (sink.size // row_bytes, *row_shape)
-        if not self.compression or not sink.size:
-            return allocate(file, shape, dtype)
-        rows = min(shape[0], max(1, _CHUNK_BYTES // row_bytes))
-        dataset = file.create_dataset(
-            None, shape, dtype, chunks=(rows, *row_shape), compression="gzip", shuffle=True, track_times=False
-        )
-        step = 64 * rows
-        for start in range(0, shape[0], step):
-            data = os.pread(sink.descriptor, step * row_bytes, start * row_bytes)
-            dataset[start : start + step] = np.frombuffer(data, dtype).reshape(-1, *row_shape)
-        return dataset
-
-    def _write_index(self, file: h5py.File, tags: np.ndarray) -> None:
-        columns = [self.sinks[name] for name in fmt.column_order(self.sinks)]
-        lengths = np.empty((len(tags), len(columns)), np.int64)
-        index = {"seqTags": tags, "seqLengths": lengths}
-        for column, sink in enumerate(columns):
-            stream = sink.stream
-            np.multiply(sink.lengths, fmt.stored_rows(stream)[0], out=lengths[:, column])
-            if stream.name == fmt.INPUT_STREAM:
-                file.attrs["inputPattSize"] = fmt.declared_size(stream)[0]
-            else:
-                file["targets/size"].attrs[stream.name] = fmt.declared_size(stream)
-            if stream.labels is not None:
-                index[fmt.labels_path(stream.name)] = np.array([label.encode() for label in stream.labels])
-        for path, array in index.items():
-            file.create_dataset(path, data=array, track_times=False)
-        streams = [
-            {**sink.stream.describe(), "checksum": sink.checksum.hexdigest(), "non_finite": sink.non_finite}
-            for sink in self.sinks.values()
-        ]
-        description = {
-            "format_version": fmt.FORMAT_VERSION,
-            "streams": streams,
-            "index_checksum": fmt.index_checksum(streams, index.values()),
-        }
-        file.attrs[fmt.DESCRIPTION] = np.bytes_(json.dumps(description).encode())
-
-
-def _likely_size(stream: Stream) -> tuple[bool, bool, int]:
-    # Dense before sparse: audio has narrow rows, but many more of them than its alignment.
-    return stream.has_time_axis, stream.num_classes is None, stream.dtype.itemsize * math.prod(stream.shape)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-__all__ = ["ALIGNMENT", "allocate", "creation_options", "edit_hdf5", "make_group"]
+__all__ = ["ALIGNMENT", "UnexpectedHDF5Error", "allocate", "creation_options", "edit_hdf5", "make_group"]
 
 import contextlib
 import io
 import os
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
 import h5py
 import numpy as np
@@ -19,13 +19,18 @@ ALIGNMENT = 2**16
 """Datasets of at least this size start at a multiple of it."""
 
 
+class UnexpectedHDF5Error(RuntimeError):
+    """This release of HDF5 does not lay out a file as the quick way of writing assumes. The text says what it does."""
+
+
 class _ForgivingFile(io.RawIOBase):
     """Keeps write errors from HDF5, which cannot close a file after one and may then crash the process."""
 
-    def __init__(self, descriptor: int) -> None:
+    def __init__(self, descriptor: int, protected: range) -> None:
         self.descriptor = descriptor
+        self.protected = protected
         self.position = 0
-        self.error: OSError | None = None
+        self.error: Exception | None = None
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         self.position = offset + (os.fstat(self.descriptor).st_size if whence == os.SEEK_END else 0)
@@ -38,28 +43,39 @@ class _ForgivingFile(io.RawIOBase):
         return os.preadv(self.descriptor, [buffer], self.position)
 
     def write(self, data: Any) -> int:
-        try:
-            write_at(self.descriptor, data, self.position)
-        except OSError as error:
-            self.error = self.error or OSError(error.errno, error.strerror)
+        self._change(self.position, self.position + len(data), write_at, data, self.position)
         return len(data)
 
     def truncate(self, size: int | None = None) -> int:
         size = self.position if size is None else size
+        self._change(size, self.protected.stop, os.ftruncate, size)
+        return size
+
+    def _change(self, start: int, stop: int, function: Callable[..., None], *arguments: Any) -> None:
+        """Call a function that changes the bytes from start to stop, unless any of them is protected."""
+        if max(start, self.protected.start) < min(stop, self.protected.stop):
+            self.error = self.error or UnexpectedHDF5Error("puts its own structures where the data lies")
+            return
         try:
-            os.ftruncate(self.descriptor, size)
+            function(self.descriptor, *arguments)
         except OSError as error:
             self.error = self.error or OSError(error.errno, error.strerror)
-        return size
 
 
 @contextlib.contextmanager
-def edit_hdf5(descriptor: int, create: bool = False) -> Iterator[h5py.File]:
-    """Open an HDF5 file by its descriptor. It needs no name and takes no lock."""
-    target = _ForgivingFile(descriptor)
+def edit_hdf5(descriptor: int, create: bool = False, protected: range = range(0)) -> Iterator[h5py.File]:
+    """
+    Open an HDF5 file by its descriptor. It needs no name and takes no lock. A write error is raised on closing.
+
+    :param descriptor: open for reading and writing
+    :param create: make a new, empty HDF5 file in it
+    :param protected: bytes that HDF5 does not know of yet. If it tries to change them, they stay as they are, and
+        an :class:`UnexpectedHDF5Error` is raised.
+    """
+    target = _ForgivingFile(descriptor, protected)
     access = h5p.create(h5p.FILE_ACCESS)
     access.set_fileobj_driver(h5py.h5fd.fileobj_driver, target)
-    access.set_libver_bounds(h5f.LIBVER_V18, h5f.LIBVER_V110)  # older formats slow down in large groups
+    access.set_libver_bounds(h5f.LIBVER_V18, h5f.LIBVER_V110)  # Older formats slow down in large groups.
     access.set_alignment(ALIGNMENT, ALIGNMENT)
     name = repr(target).encode()
     try:
@@ -76,18 +92,34 @@ def edit_hdf5(descriptor: int, create: bool = False) -> Iterator[h5py.File]:
 
 
 def creation_options(kind: h5p.PropClassID) -> Any:
-    """A property list for a file, group or dataset without time stamps."""
+    """
+    Return a property list without time stamps, which would make the bytes differ from run to run.
+
+    :param kind: for creating a file, a group or a dataset
+    """
     options = h5p.create(kind)
     options.set_obj_track_times(False)
     return options
 
 
 def make_group(parent: h5py.Group, name: str) -> h5py.Group:
+    """
+    Create a group without time stamps.
+
+    :param parent: a file or group
+    :param name: of the new group
+    """
     return h5py.Group(h5g.create(parent.id, name.encode(), gcpl=creation_options(h5p.GROUP_CREATE)))
 
 
 def allocate(file: h5py.File, shape: tuple[int, ...], dtype: np.dtype) -> h5py.Dataset:
-    """A nameless contiguous dataset whose space is reserved, but not written."""
+    """
+    Create a nameless contiguous dataset whose space is reserved, but not written.
+
+    :param file: to hold it
+    :param shape: of the dataset
+    :param dtype: of its values
+    """
     options = creation_options(h5p.DATASET_CREATE)
     options.set_alloc_time(h5d.ALLOC_TIME_EARLY)
     options.set_fill_time(h5d.FILL_TIME_NEVER)

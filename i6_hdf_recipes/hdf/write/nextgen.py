@@ -2,51 +2,110 @@
 
 from __future__ import annotations
 
-__all__ = ["add_nextgen_tree"]
+__all__ = ["add_nextgen_tree", "add_nextgen_tree_slowly"]
 
 import functools
-from typing import Sequence
 
 import h5py
 import numpy as np
 from h5py import h5d, h5p, h5s
 
 from ...support.arrays import offsets_of
-from ..layout import data_path, stored_rows
-from .lowlevel import creation_options, edit_hdf5, make_group
+from ...support.tags import unpack_tags
+from ..layout import H5PY2_LAYOUT, data_path, nextgen_name
+from .flat import Content
+from .lowlevel import UnexpectedHDF5Error, creation_options, edit_hdf5, make_group
 from .sink import Sink
 from .virtual import make_virtual
 
+_NAMES_CHUNK_BYTES = 2**19
+"""Fits into the cache that HDF5 gives a dataset by default, as it must: RETURNN reads the names one by one."""
 
-def add_nextgen_tree(descriptor: int, tags: np.ndarray, sinks: Sequence[Sink]) -> None:
-    """Add ``seq_names`` and ``streams`` to a file that holds the flat layout."""
+
+def add_nextgen_tree(descriptor: int, content: Content, layout: str) -> None:
+    """
+    Add ``seq_names`` and ``streams`` to a file.
+
+    :param descriptor: of a closed file that holds the flat layout
+    :param content: what it holds
+    :param layout: one of the NextGen layouts
+    """
     with edit_hdf5(descriptor) as file:
-        _write_seq_names(file, tags)
-        names = [tag.replace(b"/", b"\\") for tag in tags.tolist()]
-        streams = make_group(file, "streams")
-        groups = [make_group(make_group(streams, sink.stream.name), "data") for sink in sinks]
-        addresses = [_create_empty_datasets(group, names, sink) for group, sink in zip(groups, sinks)]
-    for sink, headers in zip(sinks, addresses):
-        factor, shape = stored_rows(sink.stream)
-        counts = sink.lengths * factor
-        starts, used = offsets_of(counts)[:-1], counts > 0
-        make_virtual(descriptor, headers[used], f"/{data_path(sink.stream.name)}", starts[used], counts[used], shape)
+        groups = _start_tree(file, content, layout)
+        names = [tag.replace(b"/", b"\\") for tag in content.tags.tolist()]
+        addresses = [_create_empty_datasets(group, names, sink) for group, sink in zip(groups, content.sinks)]
+    for sink, headers in zip(content.sinks, addresses):
+        starts, counts = _flat_rows(sink)
+        has_rows = counts > 0  # A mapping cannot be empty, so those datasets stay as they are.
+        source, row_shape = f"/{data_path(sink.stream.name)}", sink.stream.stored_rows()[1]
+        make_virtual(descriptor, headers[has_rows], source, starts[has_rows], counts[has_rows], row_shape)
     with edit_hdf5(descriptor) as file:
-        for sink in sinks:
-            sink.stream.write_nextgen_group(file["streams"][sink.stream.name])
+        for sink in content.sinks:
+            _check_one_view(file, names, sink)
+        _finish_tree(file, content)
 
 
-def _write_seq_names(file: h5py.File, tags: np.ndarray) -> None:
-    # Only in this form does h5py 3 give RETURNN the str that it needs.
-    text = np.array([tag.decode() for tag in tags.tolist()])
-    file.create_dataset("seq_names", data=text.view(h5py.opaque_dtype(text.dtype)), track_times=False)
+def add_nextgen_tree_slowly(file: h5py.File, content: Content, layout: str) -> None:
+    """
+    Add the same tree with a copy of each sequence in place of a view. That assumes nothing about HDF5.
+
+    :param file: holds the flat layout
+    :param content: what it holds
+    :param layout: one of the NextGen layouts
+    """
+    for group, sink in zip(_start_tree(file, content, layout), content.sinks):
+        flat = file[data_path(sink.stream.name)]
+        for tag, start, count in zip(unpack_tags(content.tags), *_flat_rows(sink)):
+            rows = flat[start : start + count].reshape(-1, *sink.stream.nextgen_row_shape())
+            group.create_dataset(nextgen_name(tag), data=rows, track_times=False)
+    _finish_tree(file, content)
+
+
+def _start_tree(file: h5py.File, content: Content, layout: str) -> list[h5py.Group]:
+    """Write the names, and return for each stored stream the empty group for its sequences."""
+    _write_seq_names(file, content.tags, layout)
+    streams = make_group(file, "streams")
+    return [make_group(make_group(streams, sink.stream.name), "data") for sink in content.sinks]
+
+
+def _finish_tree(file: h5py.File, content: Content) -> None:
+    for sink in content.sinks:
+        sink.stream.write_nextgen_group(file["streams"][sink.stream.name])
+
+
+def _write_seq_names(file: h5py.File, tags: np.ndarray, layout: str) -> None:
+    """RETURNN needs each name as a str. h5py 2 gives that for variable-length strings, h5py 3 for an opaque U array."""
+    if layout == H5PY2_LAYOUT:
+        file.create_dataset("seq_names", data=tags.astype(object), dtype=h5py.string_dtype(), track_times=False)
+    elif tags.dtype == object:
+        _write_compressed_names(file, tags)
+    else:
+        text = np.array([tag.decode() for tag in tags.tolist()])
+        file.create_dataset("seq_names", data=text.view(h5py.opaque_dtype(text.dtype)), track_times=False)
+
+
+def _write_compressed_names(file: h5py.File, tags: np.ndarray) -> None:
+    """A U array pads all tags to the longest. Where that is most of it, compress it, and never hold it whole."""
+    text = np.dtype(f"U{max(map(len, unpack_tags(tags)))}")
+    opaque = h5py.opaque_dtype(text)
+    step = min(len(tags), _NAMES_CHUNK_BYTES // text.itemsize)
+    dataset = file.create_dataset(
+        "seq_names", tags.shape, opaque, chunks=(step,), compression="gzip", compression_opts=1, track_times=False
+    )
+    for start in range(0, len(tags), step):
+        dataset[start : start + step] = np.array(list(unpack_tags(tags[start : start + step])), text).view(opaque)
+
+
+def _flat_rows(sink: Sink) -> tuple[np.ndarray, np.ndarray]:
+    """Return where each sequence starts in the flat dataset, and how many of its rows it takes."""
+    counts = sink.lengths * sink.stream.stored_rows()[0]
+    return offsets_of(counts)[:-1], counts
 
 
 def _create_empty_datasets(group: h5py.Group, names: list[bytes], sink: Sink) -> np.ndarray:
-    """Returns the addresses of their headers."""
-    stream = sink.stream
-    row_shape = stream.shape if stream.shape or stream.sparse else (1,)
-    parent, datatype = group.id, h5py.h5t.py_create(stream.dtype, logical=True)
+    """Create a dataset without storage for each sequence, and return the addresses of their headers."""
+    row_shape = sink.stream.nextgen_row_shape()
+    parent, datatype = group.id, h5py.h5t.py_create(sink.stream.dtype, logical=True)
     options = creation_options(h5p.DATASET_CREATE)
 
     @functools.lru_cache(maxsize=4096)
@@ -58,3 +117,18 @@ def _create_empty_datasets(group: h5py.Group, names: list[bytes], sink: Sink) ->
         h5d.create(parent, name, datatype, space_of(length), options)
         addresses[number] = link_info(name).u
     return addresses
+
+
+def _check_one_view(file: h5py.File, names: list[bytes], sink: Sink) -> None:
+    """Have HDF5 read the end of a stream through the view that we wrote. All views are made alike."""
+    if not sink.size:
+        return
+    last = np.flatnonzero(sink.lengths)[-1]
+    try:
+        view = file["streams"][sink.stream.name]["data"][names[last]]
+        expected = file[data_path(sink.stream.name)][-sink.stream.stored_rows()[0] :]
+        is_right = view.is_virtual and view[-1:].tobytes() == expected.tobytes()
+    except (OSError, KeyError, RuntimeError, ValueError) as error:
+        raise UnexpectedHDF5Error(f"cannot read our virtual datasets ({error})") from error
+    if not is_right:
+        raise UnexpectedHDF5Error("misreads our virtual datasets")

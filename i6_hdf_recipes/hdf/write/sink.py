@@ -2,45 +2,73 @@
 
 from __future__ import annotations
 
-__all__ = ["Sink"]
+__all__ = ["Sink", "Spool"]
 
 import array
 import math
+import os
+from typing import Iterator
 
 import numpy as np
-import xxhash
 
 from ...streams import Stream
 from ...support.arrays import Ragged
 from ...support.atomic import write_at
+from ...support.checksums import new_checksum
 
-_BUFFER_BYTES = 2**18  # stays in the CPU's cache between the checksum, the search for NaN and the write
+_PIECE_BYTES = 2**19
+"""Such a piece stays in the CPU's cache between the search for NaN, the checksum and the write."""
+_READ_BYTES = 2**20
+
+
+class Spool:
+    """An open file that any number of sinks append to, so that a thousand streams need no thousand files."""
+
+    def __init__(self, descriptor: int, start: int = 0) -> None:
+        """
+        :param descriptor: of the file
+        :param start: the offset at which the first bytes go
+        """
+        self.descriptor = descriptor
+        self.end = start
 
 
 class Sink:
-    """Writes checked rows back to back into an open file, and keeps their lengths, checksum and count of NaNs."""
+    """Writes the checked rows of a stream to a spool, and keeps their lengths, checksum and count of NaNs."""
 
-    def __init__(self, stream: Stream, descriptor: int, offset: int = 0) -> None:
+    def __init__(self, stream: Stream, spool: Spool, algorithm: str, buffer_bytes: int) -> None:
+        """
+        :param stream: an ordinary one, not a packed one
+        :param spool: takes the bytes
+        :param algorithm: of the checksum
+        :param buffer_bytes: how much of short sequences to gather before writing
+        """
         self.stream = stream
-        self.descriptor = descriptor
-        self.offset = offset
+        self.spool = spool
         self.size = 0
-        """Bytes written."""
-        self.checksum = xxhash.xxh3_64()
+        """The number of bytes written."""
+        self.checksum = new_checksum(algorithm)
         self.non_finite = 0
-        self.first_non_finite = 0
-        """The position of the first such value among all values."""
+        """The number of values that are NaN or infinite."""
+        self.first_suspect: int | None = None
+        """The first row with NaN or +inf. Log probabilities hold -inf, so that is no reason for suspicion."""
+        self._extents: list[list[int]] = []  # the start and end of each stretch of the spool that is ours
         self._lengths = array.array("q")
-        row_bytes = stream.dtype.itemsize * math.prod(stream.shape)
-        self._buffer = np.empty((_BUFFER_BYTES // row_bytes, *stream.shape), stream.dtype)
+        self._row_bytes = stream.dtype.itemsize * math.prod(stream.shape)
+        self._buffer = np.empty((buffer_bytes // self._row_bytes, *stream.shape), stream.dtype)
         self._filled = 0
 
     @property
     def lengths(self) -> np.ndarray:
+        """The number of rows of each sequence."""
         return np.frombuffer(self._lengths, np.int64)
 
     def append(self, rows: np.ndarray) -> None:
-        """Add one sequence."""
+        """
+        Add one sequence.
+
+        :param rows: in the stream's shape and dtype
+        """
         count, start = len(rows), self._filled
         self._lengths.append(count)
         if start + 2 * count <= len(self._buffer):  # Long sequences are not worth copying.
@@ -50,29 +78,65 @@ class Sink:
             self._add_directly(rows)
 
     def extend(self, sequences: Ragged) -> None:
+        """
+        Add many sequences.
+
+        :param sequences: in the stream's shape and dtype
+        """
         self._lengths.frombytes(sequences.lengths.astype(np.int64).tobytes())
         self._add_directly(sequences.values)
 
     def flush(self) -> None:
+        """Write what is still in the buffer."""
         if self._filled:
             self._write(self._buffer[: self._filled].ravel())
             self._filled = 0
 
+    def pieces(self) -> Iterator[bytes]:
+        """Read back all that was written, in order, in pieces of any size."""
+        for start, end in self._extents:
+            for offset in range(start, end, _READ_BYTES):
+                yield os.pread(self.spool.descriptor, min(_READ_BYTES, end - offset), offset)
+
+    def move_to(self, spool: Spool) -> None:
+        """
+        Move the bytes to another spool, through memory.
+
+        :param spool: the new place
+        """
+        data = b"".join(self.pieces())
+        self.spool, self._extents = spool, []
+        self._store(memoryview(data))
+
     def _add_directly(self, rows: np.ndarray) -> None:
         self.flush()
         values = rows.ravel()
-        step = 2 * _BUFFER_BYTES // values.itemsize
+        step = _PIECE_BYTES // values.itemsize
         for start in range(0, len(values), step):
             self._write(values[start : start + step])
 
     def _write(self, values: np.ndarray) -> None:
         if values.dtype.kind in "fc":
-            finite = np.isfinite(values)
-            if count := len(values) - int(np.count_nonzero(finite)):
-                if not self.non_finite:
-                    self.first_non_finite = self.size // values.itemsize + int(finite.argmin())
-                self.non_finite += count
+            self._count_non_finite(values)
         data = values.view(np.uint8).data
         self.checksum.update(data)
-        write_at(self.descriptor, data, self.offset + self.size)
+        self._store(data)
         self.size += len(data)
+
+    def _store(self, data: memoryview) -> None:
+        start = self.spool.end
+        write_at(self.spool.descriptor, data, start)
+        self.spool.end += len(data)
+        if self._extents and self._extents[-1][1] == start:
+            self._extents[-1][1] = self.spool.end
+        else:
+            self._extents.append([start, self.spool.end])
+
+    def _count_non_finite(self, values: np.ndarray) -> None:
+        is_finite = np.isfinite(values)
+        count = len(values) - int(np.count_nonzero(is_finite))
+        self.non_finite += count
+        if count and self.first_suspect is None:
+            is_suspect = ~is_finite & (values != -np.inf)
+            if is_suspect.any():
+                self.first_suspect = (self.size + int(is_suspect.argmax()) * values.itemsize) // self._row_bytes

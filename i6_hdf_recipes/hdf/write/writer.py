@@ -5,17 +5,17 @@ from __future__ import annotations
 __all__ = ["HDFWriter", "NextGenHDFWriter", "convert_sequence"]
 
 import weakref
-from typing import TYPE_CHECKING, Any, ClassVar, Iterable, Mapping, Sequence, TypeVar
+from typing import TYPE_CHECKING, Iterable, Mapping, Sequence, TypeVar
 
 import numpy as np
 
-from ...errors import DataError
+from ...errors import DataError, check_choice
 from ...streams import Stream
-from ...support.arrays import cast_checked
 from ...support.files import AnyPath, path_of
 from ...support.tags import check_tag, pack_tags
-from ..layout import check_nextgen_tags, nextgen_name
+from ..layout import LAYOUTS, check_nextgen_tags, has_nextgen_tree, nextgen_name
 from .builder import FileBuilder
+from .sequences import convert_sequence, unpad_batch
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -31,28 +31,34 @@ class HDFWriter:
     :class:`DataError` adds nothing, and the writer can be used further.
     """
 
-    layout: ClassVar[str] = "flat"
+    layout = "flat"
 
     def __init__(self, path: AnyPath, streams: Iterable[Stream], *, compression: str | None = None) -> None:
         """
         :param path: a file that is already there is replaced, but only by a whole one
+        :param streams: what each sequence consists of
         :param compression: None or "gzip"
         """
         self.path = path_of(path)
         self.streams = tuple(streams)
         self._builder = FileBuilder(self.path, self.streams, self.layout, compression)
-        self._sinks = list(self._builder.sinks.values())
-        self._tags: dict[str, str] = {}  # by the name that must be unique
+        self._is_nextgen = has_nextgen_tree(self.layout)
+        self._tags: dict[str, str] = {}  # by the name that each takes up in the file
         self._discard = weakref.finalize(self, self._builder.discard)
         self._state = "open"
 
     @property
     def non_finite(self) -> dict[str, int]:
-        """How many values of each stream are NaN or infinite. Complete once the writer is closed."""
-        return {sink.stream.name: sink.non_finite for sink in self._sinks}
+        """How many values of each stream are NaN or infinite. It is complete once the writer is closed."""
+        return self._builder.non_finite
 
     def add(self, tag: str, data: Mapping[str, ArrayLike]) -> None:
-        """Add one sequence, with an array or list for every stream."""
+        """
+        Add one sequence.
+
+        :param tag: its name, which no other sequence has
+        :param data: an array, tensor or list for every stream
+        """
         try:
             key, arrays = self._key(tag, self._tags), convert_sequence(self.streams, tag, data)
         except DataError as error:
@@ -65,22 +71,20 @@ class HDFWriter:
         """
         Add a padded batch, as a forward pass gives it. The padding is neither checked nor stored.
 
+        :param tags: one for each of the B sequences
         :param data: per stream (B, T, ...), or (B, ...) if it has no time axis
-        :param lengths: (B,) for each stream with a time axis, or a single (B,) for all of them
+        :param lengths: (B,) for each stream with a time axis, or a single (B,) for all of them. A stream with two
+            variable axes takes (B, 2).
         """
         keys: dict[str, str] = {}
         try:
             if isinstance(tags, str):
                 raise DataError(f"tags is the string {tags!r}; pass a list of tags")
-            _check_names(self.streams, "the batch", data)
-            columns = {stream.name: _unpad(stream, data[stream.name], lengths, tags) for stream in self.streams}
-            for tag in tags:
+            sequences = unpad_batch(self.streams, tags, data, lengths)
+            for tag in tags:  # Each must be new to the batch, and to the file.
                 self._key(tag, keys)
                 keys[self._key(tag, self._tags)] = tag
-            batch = [
-                convert_sequence(self.streams, tag, dict(zip(columns, values)))
-                for tag, *values in zip(tags, *columns.values())
-            ]
+            batch = [convert_sequence(self.streams, tag, sequence) for tag, sequence in zip(tags, sequences)]
         except DataError as error:
             raise DataError(f"{self.path}: {error}") from None
         for (key, tag), arrays in zip(keys.items(), batch):
@@ -118,20 +122,20 @@ class HDFWriter:
             self.close()
 
     def _key(self, tag: str, taken: Mapping[str, str]) -> str:
+        """Check a new tag, and return the name that it takes up in the file."""
         if self._state != "open":
             raise DataError(f"cannot add {tag!r}, because the writer is no longer open")
         check_tag(tag)
-        key = tag if self.layout == "flat" else nextgen_name(tag)
+        key = nextgen_name(tag) if self._is_nextgen else tag
         if key in taken and taken[key] == tag:
             raise DataError(f"the tag {tag!r} occurs twice; give each sequence its own tag")
-        if key in taken or (key == "." and self.layout == "nextgen"):
+        if key in taken or (key == "." and self._is_nextgen):
             check_nextgen_tags(pack_tags([taken.get(key, tag), tag]))
         return key
 
     def _append(self, key: str, tag: str, arrays: list[np.ndarray]) -> None:
         try:
-            for sink, rows in zip(self._sinks, arrays):
-                sink.append(rows)
+            self._builder.add_sequence(arrays)
             self._tags[key] = tag
         except BaseException:  # The streams may now be out of step.
             self._state = "failed"
@@ -144,45 +148,16 @@ class NextGenHDFWriter(HDFWriter):
 
     layout = "nextgen"
 
-
-def convert_sequence(streams: Sequence[Stream], tag: str, data: Mapping[str, ArrayLike]) -> list[np.ndarray]:
-    """The checked rows of each stream."""
-    if type(data) is not dict or len(data) != len(streams):
-        _check_names(streams, f"sequence {tag!r}", data)
-    arrays = []
-    for stream in streams:
-        if stream.name not in data:
-            _check_names(streams, f"sequence {tag!r}", data)
-        try:
-            arrays.append(stream.checked(stream.convert(data[stream.name])))
-        except DataError as error:
-            raise DataError(f"stream {stream.name!r}, sequence {tag!r}: {error}") from None
-    return arrays
-
-
-def _check_names(streams: Sequence[Stream], where: str, data: object) -> None:
-    names = [stream.name for stream in streams]
-    if not isinstance(data, Mapping):
-        raise DataError(f"{where} is a {type(data).__name__}; pass a dict with the keys {names}")
-    faults = [f"lacks the stream {name!r}" for name in names if name not in data]
-    faults += [f"has the unknown stream {name!r}" for name in data if name not in names]
-    if faults:
-        raise DataError(f"{where} {' and '.join(faults)}; pass exactly {names}")
-
-
-def _unpad(stream: Stream, padded: Any, lengths: Any, tags: Sequence[str]) -> Any:
-    where = f"stream {stream.name!r}"
-    if not hasattr(padded, "__len__") or getattr(padded, "ndim", 1) == 0 or len(padded) != len(tags):
-        raise DataError(f"{where}: expected a batch of {len(tags)} sequences; pass one for each tag")
-    if not stream.has_time_axis:
-        return padded
-    lengths = np.asarray(lengths.get(stream.name, ()) if isinstance(lengths, Mapping) else lengths)
-    if lengths.shape != (len(tags),):
-        raise DataError(f"{where}: expected {len(tags)} lengths, got shape {lengths.shape}; pass one for each tag")
-    sequences = []
-    for tag, sequence, length in zip(tags, padded, cast_checked(lengths, np.dtype(np.int64)).tolist()):
-        frames = len(sequence) if np.ndim(sequence) else -1
-        if not 0 <= length <= frames:
-            raise DataError(f"{where}, sequence {tag!r}: length {length} is outside the padded batch; check lengths")
-        sequences.append(sequence[:length])
-    return sequences
+    def __init__(
+        self, path: AnyPath, streams: Iterable[Stream], *, compression: str | None = None, layout: str | None = None
+    ) -> None:
+        """
+        :param path: a file that is already there is replaced, but only by a whole one
+        :param streams: what each sequence consists of
+        :param compression: None or "gzip"
+        :param layout: "nextgen", the default, for a training under h5py 3; or "nextgen-h5py2"
+        """
+        if layout is not None:
+            check_choice("layout", layout, list(filter(has_nextgen_tree, LAYOUTS)))
+            self.layout = layout
+        super().__init__(path, streams, compression=compression)

@@ -125,8 +125,8 @@ def test_a_file_that_changes_under_the_reader():
 
 def test_a_later_format_is_refused():
     with h5py.File(write("a.hdf", LABELS, {"a": {"y": [1]}}), "r+") as file:
-        file.attrs["i6_hdf_recipes"] = json.dumps({"format_version": 2})
-    with refused("a.hdf", "version 2", "update"):
+        file.attrs["i6_hdf_recipes"] = json.dumps({"format_version": 3})
+    with refused("format version 3 is newer", "a.hdf", "update"):
         HDFReader("a.hdf")
 
 

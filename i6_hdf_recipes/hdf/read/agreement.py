@@ -1,0 +1,59 @@
+"""Which files can be read as one corpus."""
+
+from __future__ import annotations
+
+__all__ = ["check_same_labels", "common_streams"]
+
+from typing import Sequence
+
+from ...errors import DataError
+from ...streams import Stream
+from .file import HDFFile
+
+
+def common_streams(files: Sequence[HDFFile], chosen: list[str] | None) -> dict[str, Stream]:
+    """
+    Return a stream for the sequences of all files under each name, or refuse files that disagree.
+
+    :param files: one or more
+    :param chosen: the names; by default all, which must then be the same in every file
+    """
+    names = list(files[0].streams) if chosen is None else chosen
+    if not names:
+        raise DataError(f"no streams were chosen; choose from {list(files[0].streams)}")
+    for file in files:
+        if not set(names) <= set(file.streams) or (chosen is None and len(file.streams) != len(names)):
+            raise DataError(
+                f"{file.path} has the streams {list(file.streams)}, not {names}; choose from those that every file has"
+            )
+    return {name: _common_stream(files, name) for name in names}
+
+
+def check_same_labels(files: Sequence[HDFFile], name: str) -> None:
+    """
+    Refuse files that name the classes of a stream differently. A file without such names agrees with any.
+
+    :param files: all have the stream
+    :param name: of the stream
+    """
+    named = [file for file in files if file.streams[name].labels]
+    for file in named[1:]:
+        if file.streams[name].labels != named[0].streams[name].labels:
+            raise DataError(
+                f"{named[0].path} and {file.path} name the classes of {name!r} differently; "
+                "dump both with the same vocabulary"
+            )
+
+
+def _common_stream(files: Sequence[HDFFile], name: str) -> Stream:
+    # A file without a sample rate agrees with any, so one that has a rate is the stricter reference.
+    reference = next((file for file in files if file.streams[name].sample_rate), files[0])
+    stream = files[0].streams[name]
+    for file in files:
+        if reason := reference.streams[name].disagreement(file.streams[name], compare_labels=False):
+            raise DataError(
+                f"stream {name!r} of {reference.path} does not go with that of {file.path}: {reason}; "
+                "read them separately, or dump them alike"
+            )
+        stream = stream.merged(file.streams[name])
+    return stream

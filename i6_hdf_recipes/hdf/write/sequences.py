@@ -1,0 +1,121 @@
+"""From what a user passes, one sequence or a padded batch, to checked rows."""
+
+from __future__ import annotations
+
+__all__ = ["convert_sequence", "unpad_batch"]
+
+from typing import TYPE_CHECKING, Any, Mapping, Sequence
+
+import numpy as np
+
+from ...errors import DataError
+from ...streams import Stream
+from ...support.arrays import as_array, cast_checked
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+
+def convert_sequence(streams: Sequence[Stream], tag: str, data: Mapping[str, ArrayLike]) -> list[np.ndarray]:
+    """
+    Return the checked rows of one sequence for each stored stream in turn.
+
+    :param streams: with packed streams whole
+    :param tag: for messages
+    :param data: an array, tensor or list for every stream
+    """
+    if type(data) is not dict or len(data) != len(streams):
+        _check_names(streams, f"sequence {tag!r}", data)
+    arrays = []
+    for stream in streams:
+        if stream.name not in data:
+            _check_names(streams, f"sequence {tag!r}", data)
+        try:
+            arrays += stream.pack(data[stream.name])
+        except DataError as error:
+            raise DataError(f"stream {stream.name!r}, sequence {tag!r}: {error}") from None
+    return arrays
+
+
+def unpad_batch(
+    streams: Sequence[Stream], tags: Sequence[str], data: Mapping[str, ArrayLike], lengths: Any
+) -> list[dict[str, Any]]:
+    """
+    Cut a padded batch into sequences. Their values are not yet checked.
+
+    :param streams: with packed streams whole
+    :param tags: one for each sequence
+    :param data: per stream (B, ...)
+    :param lengths: for each stream with a time axis, by its name, or one array for all of them
+    """
+    _check_names(streams, "the batch", data)
+    columns = {}
+    for stream in streams:
+        own_lengths = lengths.get(stream.name, ()) if isinstance(lengths, Mapping) else lengths
+        columns[stream.name] = _unpad(stream, data[stream.name], own_lengths, tags)
+    return [dict(zip(columns, values)) for values in zip(*columns.values())]
+
+
+def _check_names(streams: Sequence[Stream], where: str, data: object) -> None:
+    names = [stream.name for stream in streams]
+    if not isinstance(data, Mapping):
+        raise DataError(f"{where} is a {type(data).__name__}; pass a dict with the keys {names}")
+    faults = [f"lacks the stream {name!r}" for name in names if name not in data]
+    faults += [f"has the unknown stream {name!r}" for name in data if name not in names]
+    if faults:
+        raise DataError(f"{where} {' and '.join(faults)}; pass exactly {names}")
+
+
+def _unpad(stream: Stream, padded: Any, lengths: Any, tags: Sequence[str]) -> Any:
+    where = f"stream {stream.name!r}"
+    if not hasattr(padded, "__len__") or getattr(padded, "ndim", 1) == 0 or len(padded) != len(tags):
+        raise DataError(f"{where}: expected a batch of {len(tags)} sequences; pass one for each tag")
+    try:
+        if hasattr(padded, "detach"):  # A tensor leaves its device in one piece, not a sequence at a time.
+            padded = as_array(padded)
+        if not stream.has_time_axis:
+            return padded
+        shapes = [_shape_of(sequence) for sequence in padded]
+        sizes = _checked_lengths(as_array(lengths), shapes, stream.sequence_shape.count(None))
+    except DataError as error:
+        raise DataError(f"{where}: {error}") from None
+    sequences = []
+    for tag, sequence, shape, size in zip(tags, padded, shapes, sizes):
+        for axis, length in enumerate(size):
+            if axis >= len(shape) or not 0 <= length <= shape[axis]:
+                raise DataError(
+                    f"{where}, sequence {tag!r}: length {length} is outside the padded batch; check lengths"
+                )
+        if len(size) == 1:
+            sequences.append(sequence[: size[0]])
+        else:
+            sequences.append(as_array(sequence)[tuple(map(slice, size))])
+    return sequences
+
+
+def _shape_of(sequence: Any) -> tuple[int, ...]:
+    if hasattr(sequence, "shape"):
+        return tuple(sequence.shape)
+    return as_array(sequence).shape
+
+
+def _checked_lengths(lengths: np.ndarray, padded_shapes: list[tuple[int, ...]], axes: int) -> list[list[int]]:
+    """Return the size of each variable axis of each sequence."""
+    count = len(padded_shapes)
+    if axes == 1 and lengths.shape != (count,):
+        raise DataError(f"expected {count} lengths, got shape {lengths.shape}; pass one for each tag")
+    if axes > 1 and lengths.shape != (count, axes):
+        raise DataError(
+            f"expected lengths of shape {(count, axes)}, got {lengths.shape}; "
+            f"pass for each tag the sizes of its {axes} variable axes"
+        )
+    # Some toolkits give lengths as fractions of the padded length. The longest is then 1.0, which is a whole number.
+    if lengths.dtype.kind == "f" and 0 < lengths.max(initial=0) <= 1:
+        longest = max(max(shape[:axes], default=0) for shape in padded_shapes)
+        if longest > 1:
+            raise DataError(
+                f"the lengths are floats of at most 1, but the batch has {longest} frames, so they seem to be "
+                "fractions; pass the numbers of frames as integers"
+            )
+    sizes: list[list[int]] = cast_checked(lengths, np.dtype(np.int64)).reshape(count, axes).tolist()
+    return sizes
