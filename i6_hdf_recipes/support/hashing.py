@@ -151,7 +151,7 @@ def _our_options(cls: type[Any]) -> dict[str, Any]:
     """Return the keyword-only parameters, with their defaults, of our own classes among this one and its parents."""
     options: dict[str, Any] = {}
     for parent in filter(is_our_class, reversed(cls.__mro__)):
-        options.update(getattr(parent.__init__, "__kwdefaults__", None) or {})
+        options.update(getattr(vars(parent).get("__init__"), "__kwdefaults__", None) or {})
     return options
 
 

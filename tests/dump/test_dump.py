@@ -141,12 +141,12 @@ def test_samples_are_no_frames(cli):
 
 def test_a_missing_tag():
     sources = [source("x", "abc"), source("y", "bad")]
-    with refused("'c'", "'d'", "'y'", "on_missing='exclude'"):
+    with refused("such as 'c', are missing from", "tags such as 'd'", "stream 'y'", "on_missing='exclude'"):
         dumped(sources)
     sequences, report = dumped(sources, on_missing="exclude")
     assert_same(sequences, {"a": {"x": [97], "y": [97]}, "b": {"x": [98], "y": [98]}})
     assert report["excluded"] == {"c": "missing from stream 'y'"}
-    with refused("'a'", "'z'", "Make the tags agree"):
+    with refused("1 of the 1 tags", "such as 'a'", "tags such as 'z'", "Make the tags agree"):
         dumped([source("x", "a"), source("y", "z")], on_missing="exclude")
 
 
@@ -187,26 +187,29 @@ class Miscounting(ListSource):
 @pytest.mark.parametrize(
     ("sources", "options", "words"),
     [
-        (source("x", "ab"), {"num_shards": 3}, ["2 sequences", "lower num_shards"]),
-        (source("x", "ab"), {"num_shards": 0}, ["positive"]),
-        (source("x", "ab"), {"layout": "old"}, ["layout", "'flat'"]),
-        (source("x", "ab"), {"segments": "empty"}, ["empty", "no sequences"]),
-        (source("x", "ab"), {"segments": ["twice", "empty"], "num_shards": 3}, ["2 segment files"]),
-        (source("x", ["a/b", "a\\b"]), {"layout": "nextgen"}, ["collide"]),
-        ([source("x", "a"), source("x", "a")], {}, ["'x'", "twice"]),
-        (source("x", ["a", "ü"]), {}, ["ListSource", "'x'", "'ü'", "label 252"]),
-        (ListSource([SparseStream("x", 1)], {"a": None}), {}, ["all 1 sequences", "'a'"]),
-        (Miscounting([SparseStream("x", 1)], dict.fromkeys("abc")), {}, ["Miscounting", "fewer"]),
-        (Miscounting([SparseStream("x", 1)], dict.fromkeys("ab")), {}, ["Miscounting", "more"]),
-        (FEATURES, {}, ["RasrFeatureSource"]),
+        (source("x", "ab"), {"num_shards": 3}, ["2 sequences cannot fill 3 shards", "lower num_shards"]),
+        (source("x", "ab"), {"num_shards": 0}, ["num_shards is 0; pass a positive integer"]),
+        (source("x", "ab"), {"layout": "old"}, ["layout is 'old'", "'flat'"]),
+        (source("x", "ab"), {"segments": ["one", "one"]}, ["the tag 'a' occurs twice", "for one shard only"]),
+        (source("x", "ab"), {"segments": "two"}, ["two lists no sequences"]),
+        (source("x", "ab"), {"segments": ["one", "two"]}, ["no sequence of two is left"]),
+        (source("x", "ab"), {"segments": ["one", "two"], "num_shards": 3}, ["2 segment files for 3 shards"]),
+        (source("x", "ab"), {"segments": "three"}, ["the segment list three does not exist"]),
+        (source("x", ["a/b", "a\\b"]), {"layout": "nextgen"}, ["collide in the NextGen layout"]),
+        ([source("x", "a"), source("x", "a")], {}, ["the name is used twice", "'x'"]),
+        (source("x", ["a", "ü"]), {}, ["label 252 is not in 0..199", "ListSource", "'x'", "'ü'"]),
+        (ListSource([SparseStream("x", 1)], {"a": None}), {}, ["all 1 sequences of shard 0 are excluded", "'a'"]),
+        (Miscounting([SparseStream("x", 1)], dict.fromkeys("abc")), {}, ["gave fewer sequences", "Miscounting"]),
+        (Miscounting([SparseStream("x", 1)], dict.fromkeys("ab")), {}, ["gave more sequences", "Miscounting"]),
+        (FEATURES, {}, ["expected one or more sources"]),
     ],
 )
 def test_mistakes_leave_no_output(sources, options, words):
-    text_file("twice", "a\nb\na\n")
-    text_file("empty", "\n")
+    text_file("one", "a\nb\n")
+    text_file("two", "\n")
     with refused(*words):
         dumped(sources, **options)
-    assert sorted(os.listdir()) == ["empty", "twice"]
+    assert sorted(os.listdir()) == ["one", "two"]
 
 
 def test_parallel_shards_have_the_same_bytes(cli):

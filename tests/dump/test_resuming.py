@@ -16,8 +16,19 @@ import h5py
 import numpy as np
 import pytest
 
-from i6_hdf_recipes import RasrFeatureSource, TransformedSource, dump_hdf, validate
-from tests.helpers import CORPUS, DUMP_RASR, FEATURES, assert_same, content_of, fed_corpus, read, refused, text_file
+from i6_hdf_recipes import ArraySource, HDFSource, RasrFeatureSource, SparseStream, dump_hdf, validate
+from tests.helpers import (
+    CORPUS,
+    DUMP_RASR,
+    FEATURES,
+    ListSource,
+    assert_same,
+    content_of,
+    fed_corpus,
+    read,
+    refused,
+    text_file,
+)
 
 DUMP = ["dump-rasr", "out", *map(str, DUMP_RASR), "--num-shards", "3"]
 
@@ -90,7 +101,7 @@ def test_damaged_shards_are_written_again(cli, whole):
     shutil.copy("out/data.hdf.2", "out/data.hdf.1")
     with h5py.File("out/data.hdf.2", "r+") as file:
         file["targets/data/features"][0] = 0
-    assert cli(*DUMP).count("is damaged") == 3
+    assert cli(*DUMP).count("is damaged or from another run") == 3
     assert content_of("out") == whole
 
 
@@ -213,38 +224,64 @@ def test_two_dumps_cannot_share_a_folder(cli):
     os.close(descriptor)
 
 
-def test_a_shard_with_excluded_sequences_is_kept(caplog):
-    source = TransformedSource(RasrFeatureSource(FEATURES), lambda tag, data: data if tag.endswith("1") else None)
-    with caplog.at_level("INFO"):
-        assert dump_hdf(source, "out").report == dump_hdf(source, "out").report
-    assert "kept from an earlier run" in caplog.text
+def test_a_forced_dump_that_fails_leaves_the_old_one_whole(cli, whole):
+    cli(*DUMP)
+    failing = ListSource([SparseStream("x", 2)], {"a": {"x": [0]}, "b": {"x": [2]}})
+    for num_shards in (1, 2):
+        with refused("label 2 is not in 0..1"):
+            dump_hdf(failing, "out", num_shards=num_shards, force=True)
+        assert content_of("out") == whole
 
 
-def from_a_script(by):
-    script = {"TABLE": np.full(100, by)}
-    exec("def shift(x): return [row + TABLE[0] for row in x]", script)
-    return eval("lambda tag, data: {'features': shift(data['features'])}", script)
+def test_a_forced_dump_that_is_killed_leaves_one_of_the_two_whole(cli, whole):
+    other = ["dump-rasr", "out", "--features", str(FEATURES), "--num-shards", "4"]
+    cli(*other)
+    old = content_of("out")
+    outcomes = []
+    for call in (2, 9, 13, 16, 19):  # while it is staged, and while its files move
+        assert run_killed(call, "replace", *DUMP, "--force").returncode == -signal.SIGKILL
+        cli(*other, "--segments", "absent", status=1)  # Any later call completes the move.
+        outcomes.append([old, whole].index(content_of("out")))
+        cli(*other, "--force")
+    assert outcomes == [0, 0, 1, 1, 1]
 
 
-class Shift:
-    def __init__(self, by):
-        self.by = by
+def test_an_input_is_never_replaced(cli, whole):
+    cli(*DUMP)
+    os.symlink("out/data.hdf.1", "link")
+    for source, segments in (
+        (HDFSource("out"), None),
+        (HDFSource("link"), None),
+        (RasrFeatureSource(FEATURES), "out/segments"),
+    ):
+        with refused("is an input of this dump"):
+            dump_hdf(source, "out", segments=segments, force=True)
+    assert content_of("out") == whole
 
-    def apply(self, tag, data):
-        return {"features": data["features"] + self.by}
 
-
-@pytest.mark.parametrize(
-    "make",
-    [
-        from_a_script,
-        lambda by: Shift(by).apply,
-        lambda by: lambda tag, data: Shift(by).apply(tag, data),
-        lambda by: lambda tag, data, *, by=by: Shift(by).apply(tag, data),
-    ],
-)
-def test_a_function_with_other_values_is_another_dump(make):
+def test_an_output_folder_inside_an_input_folder():
+    os.mkdir("arrays")
+    np.save("arrays/a.npy", 1.0)
     for _ in range(2):
-        dump_hdf(TransformedSource(RasrFeatureSource(FEATURES), make(1)), "out")
-    with refused("force"):
-        dump_hdf(TransformedSource(RasrFeatureSource(FEATURES), make(2)), "out")
+        dump_hdf(ArraySource("arrays", "x"), "arrays/out")
+    time.sleep(0.02)
+    np.save("arrays/a.npy", 2.0)
+    with refused("holds files from other inputs"):
+        dump_hdf(ArraySource("arrays", "x"), "arrays/out")
+
+
+def test_only_declared_files_are_inputs(cli, whole):
+    cli(*DUMP)
+    os.mkdir("train")
+    assert "is kept" not in cli("convert", "dev", "out", "--rename-tags", "train/=dev/")
+    text_file("train/new", "")
+    assert "is kept" in cli("convert", "dev", os.path.abspath("out"), "--rename-tags", "train/=dev/")
+
+
+def test_a_shard_of_another_dump_with_the_same_tags_is_not_kept(cli, whole):
+    cli("dump-rasr", "other", *DUMP_RASR[:4], "--state-tying", CORPUS / "state-tying.monophone", "--num-shards", 3)
+    for is_finished in (False, True):
+        run_killed(0 if is_finished else 4, "link", *DUMP)
+        shutil.copy("other/data.hdf.0", "out/data.hdf.0")
+        cli(*DUMP)
+        assert content_of("out") == whole

@@ -1,19 +1,15 @@
-"""HDF files and arrays as sources, and the sources derived from others."""
+"""HDF files as a source."""
 
-import os
 
 import numpy as np
 import pytest
 
 from i6_hdf_recipes import (
-    ArraySource,
     DataWarning,
     DenseStream,
-    DurationSource,
     HDFReader,
     HDFSource,
     SparseStream,
-    TransformedSource,
 )
 from tests.datasets.test_fast_dataset import ODD, ODD_STREAMS
 from tests.helpers import (
@@ -55,7 +51,7 @@ def test_filtering_renaming_and_joining(cli):
         for new, old in chosen.items()
     }
     assert_same(read("out"), expected)
-    assert "'typo'" in cli("convert", "other", "features", "--stream", "typo", status=1)
+    assert "has no stream 'typo'" in cli("convert", "other", "features", "--stream", "typo", status=1)
 
 
 def test_joining_files_whose_streams_are_both_named_data(cli):
@@ -109,8 +105,8 @@ def test_declaring_the_classes_of_other_writers_labels(cli):
 
     write_old_nextgen("old.hdf", {"s": {"x": [[0.5]], "y": [5]}}, {"x": "feature_sequence", "y": "sparse"}, 1)
     assert dumped(HDFSource("old.hdf", num_classes={"y": 6}))[1]["streams"]["y"]["num_classes"] == 6
-    for name in ("x", "typo"):
-        with refused("old.hdf", repr(name)):
+    for name, fault in (("x", "'x' does not hold labels"), ("typo", "gives no stream 'typo'")):
+        with refused(fault, "old.hdf"):
             dumped(HDFSource("old.hdf", num_classes={name: 6}))
 
 
@@ -124,87 +120,25 @@ def test_a_repeated_tag_can_be_left_out(cli):
 
 def test_files_with_different_vocabularies_are_not_merged():
     files = [write_simple(f"{n}.hdf", {n: {"data": np.array([0], "i4")}}, 2, 1, labels=list(n)) for n in ("ab", "ba")]
-    with refused("ab.hdf", "ba.hdf", "same vocabulary"):
+    with refused("same vocabulary", "ab.hdf", "ba.hdf"):
         dumped(HDFSource(files))
 
 
-def test_a_function_sees_one_sequence_at_a_time():
-    def collapse(tag, data):
-        labels = data["y"]
-        return {"z": labels[np.diff(labels, prepend=-1) != 0]} if len(labels) else None
-
-    sequences, report = dumped(TransformedSource(TWO, collapse, SparseStream("z", 4)))
-    assert values_of(sequences, "z") == [[1, 2], [2, 3]]
-    assert report["excluded"] == {"empty": "left out by collapse"}
-    with refused("'b'", "'y'", "label 4"):
-        dumped(TransformedSource(TWO, lambda tag, data: {"y": data["y"] + 1}))
-    with refused("'empty'", "IndexError"):
-        dumped(TransformedSource(TWO, lambda tag, data: {"y": [data["y"][0]]}))
-    with refused("'a'", "return a dict"):
-        dumped(TransformedSource(TWO, lambda tag, data: tag))
-    with refused("'s0'", "rename_tags raised IndexError"):
-        dumped(HDFSource(write("a.hdf", ODD_STREAMS, ODD), rename_tags=lambda tag: tag.split("/")[1]))
+def test_repeated_tags_of_two_ranks(cli):
+    stream = [SparseStream("y", 4)]
+    files = [
+        write("0.hdf", stream, {"a": {"y": [0]}, "c": {"y": [1]}}),
+        write("1.hdf", stream, {"b": {"y": [2]}, "a": {"y": [3]}}),
+    ]
+    sequences, report = dumped(HDFSource(files, on_repeated="first"))
+    assert_same(sequences, {"a": {"y": [0]}, "c": {"y": [1]}, "b": {"y": [2]}})
+    assert report["counts"] == {"sequences left out because their tag had occurred before": 1}
+    cli("convert", "out", *files, "--on-repeated", "number", "--num-shards", 3)
+    assert_same(read("out"), {"a-0": {"y": [0]}, "c": {"y": [1]}, "b": {"y": [2]}, "a-1": {"y": [3]}})
 
 
-def test_durations_end_with_their_sequence(cli):
-    assert values_of(dumped(DurationSource(TWO, "y"))[0], "durations") == [[[1, 2], [2, 1]], [], [[2, 1], [3, 1]]]
-    cli("dump-durations", "out", write("a.hdf", [SparseStream("classes", 2, "uint8")], {"s": {"classes": [1] * 300}}))
-    assert values_of(read("out"), "durations") == [[[1, 300]]]
-    with refused("'classes'", "one label per frame"):
-        dumped(DurationSource(TWO))
-
-
-def test_three_ways_to_store_arrays(cli):
-    vectors = {"c/b": np.array([1, 2], "f4"), "c/ü": np.array([3, 4], "f4")}
-    np.savez_compressed("a.npz", **vectors)
-    np.save("table.npy", np.array(list(vectors.values())))
-    os.makedirs("folder/c")
-    for tag, vector in vectors.items():
-        np.save(f"folder/{tag}.npy", vector)
-    for number, args in enumerate(
-        (["e=a.npz"], ["e=folder"], ["e=table.npy", "--tags", text_file("tags", "c/b\nc/ü")])
-    ):
-        cli("dump-arrays", number, "--arrays", *args)
-        assert_same(read(str(number)), {tag: {"e": vector} for tag, vector in vectors.items()})
-
-
-@pytest.mark.parametrize(
-    ("array", "options", "expected"),
-    [
-        (np.array(2.5), {}, 2.5),
-        (np.array([1, 0]), {"num_classes": 2}, [1, 0]),
-        (np.array([1, 0]), {"kind": "sequence"}, [[1], [0]]),
-        (np.asfortranarray([[1.0, 2], [3, 4]]), {"dtype": "float32"}, [[1, 2], [3, 4]]),
-    ],
-)
-def test_kinds_of_arrays(array, options, expected):
-    np.savez("a.npz", s=array)
-    assert values_of(dumped(ArraySource("a.npz", "x", **options))[0], "x") == [expected]
-
-
-def test_linked_folders_are_followed_but_not_in_circles():
-    for folder in ("arrays/a", "other"):
-        os.makedirs(folder)
-        np.save(f"{folder}/1.npy", 0.5)
-    os.symlink("../other", "arrays/b")
-    os.symlink("../arrays", "other/back")
-    assert list(dumped(ArraySource("arrays", "x"))[0]) == ["a/1", "b/1"]
-
-
-def test_bad_arrays():
-    np.savez("mixed.npz", a=np.zeros(2, "f2"), b=np.zeros(2, "f4"))
-    np.savez("pickled.npz", s=np.array([{}], object))
-    np.save("pickled.npy", np.array([{}], object))
-    np.savez("uneven.npz", a=np.zeros(2), b=np.zeros(3))
-    np.save("table.npy", np.zeros((2, 2)))
-    tags = text_file("tags", "one")
-    for path, options, word in (
-        ("pickled.npz", {}, "pickle"),
-        ("pickled.npy", {"tags": tags}, "pickle"),
-        ("uneven.npz", {}, "'b'"),
-        ("mixed.npz", {}, "option dtype"),
-        ("table.npy", {}, "needs the option tags"),
-        ("table.npy", {"tags": tags}, "1 tags"),
-    ):
-        with refused(path, word):
-            dumped(ArraySource(path, "x", **options))
+def test_the_longest_prefix_is_replaced():
+    path = write("a.hdf", TWO.described, {tag: {"y": [1]} for tag in ("a/b/1", "a/c/1", "d")})
+    assert list(dumped(HDFSource(path, rename_tags={"a/": "x/", "a/b/": "y/", "": "z/"}))[0]) == ["y/1", "x/c/1", "z/d"]
+    with refused("rename_tags raised IndexError", "'d'"):
+        dumped(HDFSource(path, rename_tags=lambda tag: tag.split("/")[1]))

@@ -1,7 +1,19 @@
 import pytest
 
 from i6_hdf_recipes import DenseStream, LengthMatch, SparseStream
-from tests.helpers import ALIGNMENTS, CORPUS, LABELS, ListSource, dumped, fed_corpus, read, refused, values_of, write
+from tests.helpers import (
+    ALIGNMENTS,
+    CORPUS,
+    LABELS,
+    ListSource,
+    assert_same,
+    dumped,
+    fed_corpus,
+    read,
+    refused,
+    values_of,
+    write,
+)
 from tests.rasr_writer import feature_entry, write_archive
 
 STREAMS = [DenseStream("x", 1), SparseStream("y", 10)]
@@ -67,13 +79,35 @@ def test_beyond_the_tolerance(cli):
 @pytest.mark.parametrize(
     ("stream", "options", "word"),
     [
-        ("z", {}, "'z'"),
-        ("x", {}, "itself"),
-        ("y", {"fix": "pad", "pad_value": 10}, "pad_value"),
+        ("z", {}, "cannot match the length of 'z'"),
+        ("x", {}, "is matched to itself"),
+        ("y", {"fix": "pad", "pad_value": 10}, "pad_value does not fit stream 'y'"),
         ("y", {"pad_value": 1}, "choose the fix 'pad'"),
-        ("y", {"fix": "repeat", "tolerance": 1}, "'s0'"),
+        ("y", {"fix": "repeat", "tolerance": 1}, "sequence 's0': stream 'y' has 0 frames and 'x' has 1"),
     ],
 )
 def test_mistakes(stream, options, word):
     with refused(word):
         matched([(1, 0)], stream, "x", **options)
+
+
+def test_a_reference_that_is_not_written(cli):
+    write("a.hdf", STREAMS, sequences((4, 2), (3, 3), (2, 3)))
+    options = ["--match", "y=x", "--match-tolerance", 2, "--omit-reference"]
+    cli("convert", "out", "a.hdf", *options, "--match-fix", "repeat")
+    assert_same(read("out"), {"s0": {"y": [0, 1, 1, 1]}, "s1": {"y": [0, 1, 2]}, "s2": {"y": [0, 1]}})
+
+    # The user's own features stay as long as they are, so cutting them here would give labels that do not fit.
+    assert "'s0': stream 'x' has 4 frames, but" in cli("convert", "cut", "a.hdf", *options, status=1)
+    result, report = matched([(4, 2), (2, 3)], "y", "x", tolerance=2, write_reference=False, on_mismatch="exclude")
+    assert_same(result, {"s1": {"y": [0, 1]}})
+    assert list(report["excluded"]) == ["s0"]
+    assert report["counts"] == {"stream 'y': frames cut": 1, "stream 'y': sequences whose length was changed": 1}
+
+
+def test_the_report_says_which_lengths_were_checked_to_be_equal():
+    streams = [DenseStream(name, 1) for name in "abcdef"]
+    data = {name: [[0]] * (2 if name in "de" else 1) for name in "abcdef"}
+    matches = [LengthMatch("a", "b"), LengthMatch("c", "a"), LengthMatch(["d", "e"], "a", factor=2)]
+    _, report = dumped(ListSource(streams, {"s": data}), match_lengths=matches)
+    assert report["same_length"] == [["a", "b", "c"], ["d", "e"]]

@@ -1,0 +1,35 @@
+"""The report seals the folder."""
+
+import os
+import shutil
+
+import pytest
+
+from i6_hdf_recipes import HDFReader, HDFSource, SparseStream, dump_hdf, info, statistics, validate
+from tests.helpers import ListSource, dumped, read, refused, text_file
+
+
+def dump(folder, label):
+    dump_hdf(ListSource([SparseStream("y", 4)], {tag: {"y": [label]} for tag in "ab"}), folder, num_shards=2)
+
+
+@pytest.mark.parametrize(
+    ("damage", "fault"),
+    [
+        (lambda: shutil.copy("two/data.hdf.1", "one"), "data.hdf.1 is not of this dump"),
+        (lambda: shutil.copy("two/data.hdf.1", "one/data.hdf.2"), "data.hdf.2 is not of this dump"),
+        (lambda: os.remove("one/data.hdf.1"), "data.hdf.1 is missing"),
+        (lambda: os.truncate("one/data.hdf.1", 100), "data.hdf.1 is cut short"),
+        (lambda: text_file("one/report.json", "{"), "report.json is damaged"),
+    ],
+)
+def test_every_reader_of_a_folder_checks_its_shards(damage, fault):
+    dump("one", 1)
+    dump("two", 2)
+    assert validate("one") == []
+    damage()
+    assert fault in validate("one")[0]
+    for use in (HDFReader, info, lambda path: statistics.label_priors(path, "y"), lambda path: dumped(HDFSource(path))):
+        with refused(fault):
+            use("one")
+    assert list(read("one/data.hdf.0")) == ["a"]

@@ -1,0 +1,58 @@
+"""Users' own sources."""
+
+import os
+import pickle
+
+import numpy as np
+import pytest
+
+from i6_hdf_recipes import HDFSource, Source, SparseStream, dump_hdf
+from tests.helpers import ListSource, assert_same, dumped, refused
+
+
+def test_a_string_is_no_reason_to_exclude():
+    with refused("is a str; pass a dict", "'b'"):
+        dumped(ListSource([SparseStream("x", 5)], {"a": {"x": [1]}, "b": "3 4"}))
+    with refused("give a dict with an array for each stream", "'a'"):
+        dumped(ListSource(None, {"a": "3 4"}))
+
+
+def test_an_argument_that_hides_a_method():
+    class Listed(Source):
+        def __init__(self, tags):
+            self.tags = tags
+
+        def tags(self):
+            return []
+
+        def read(self, tags):
+            return []
+
+    with refused("sets self.tags, which hides its method tags()", "Listed"):
+        dumped(Listed(["a"]))
+
+
+def test_streams_learned_from_the_first_sequence():
+    data = {"a": None, "b": {"x": np.ones((2, 3), "f2"), "n": 7}, "c": {"x": np.zeros((1, 3), "f2"), "n": 8}}
+    sequences, report = dumped(ListSource(None, data), num_shards=2, layout="nextgen")
+    assert_same(sequences, {tag: data[tag] for tag in "bc"})
+    assert [(s["kind"], s["shape"], s["dtype"]) for s in report["streams"].values()] == [
+        ("dense", [3], "float16"),
+        ("scalar", [], "int64"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("second", "fault"), [(np.ones((1, 3), "f4"), "differ in shape"), (np.ones((1, 2), "f8"), "the shards disagree")]
+)
+def test_shards_that_learn_different_streams(second, fault):
+    with refused(fault, "data.hdf.0", "data.hdf.1"):
+        dump_hdf(ListSource(None, {"a": {"x": np.ones((1, 2), "f4")}, "b": {"x": second}}), "out", num_shards=2)
+    assert not os.path.exists("out/report.json")
+
+
+def test_a_pickle_from_before_an_option_was_added():
+    source = HDFSource("a.hdf", rename_tags={"a": "b"})
+    del source.on_repeated
+    loaded = pickle.loads(pickle.dumps(source))
+    assert (loaded.on_repeated, loaded.rename_tags) == ("error", {"a": "b"})

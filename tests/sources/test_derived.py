@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+from i6_hdf_recipes import DataWarning, DenseStream, DurationSource, SparseStream, TransformedSource
+from tests.helpers import ListSource, dumped, read, refused, values_of, write
+
+TWO = ListSource([SparseStream("y", 4)], {"a": {"y": [1, 1, 2]}, "empty": {"y": []}, "b": {"y": [2, 3]}})
+
+
+def test_a_function_sees_one_sequence_at_a_time():
+    def collapse(tag, data):
+        labels = data["y"]
+        return {"z": labels[np.diff(labels, prepend=-1) != 0]} if len(labels) else None
+
+    sequences, report = dumped(TransformedSource(TWO, collapse, SparseStream("z", 4)))
+    assert values_of(sequences, "z") == [[1, 2], [2, 3]]
+    assert report["excluded"] == {"empty": "left out by collapse"}
+    with refused("label 4 is not in", "'b'", "'y'"):
+        dumped(TransformedSource(TWO, lambda tag, data: {"y": data["y"] + 1}))
+    with refused("raised IndexError", "'empty'"):
+        dumped(TransformedSource(TWO, lambda tag, data: {"y": [data["y"][0]]}))
+    with refused("gave a str", "'a'"):
+        dumped(TransformedSource(TWO, lambda tag, data: tag))
+
+
+def test_durations_end_with_their_sequence(cli):
+    assert values_of(dumped(DurationSource(TWO, "y"))[0], "durations") == [[[1, 2], [2, 1]], [], [[2, 1], [3, 1]]]
+    cli("dump-durations", "out", write("a.hdf", [SparseStream("classes", 2, "uint8")], {"s": {"classes": [1] * 300}}))
+    assert values_of(read("out"), "durations") == [[[1, 300]]]
+    with refused("no stream 'classes' with one label per frame"):
+        dumped(DurationSource(TWO))
+
+
+def test_a_function_whose_results_are_rounded():
+    halves = ListSource([DenseStream("x", 1, "float16")], {"a": {"x": [[3], [1], [2]]}})
+
+    def third(tag, data):
+        return {"x": data["x"].astype("float32") / 3}
+
+    with pytest.warns(DataWarning, match="2 values were rounded to float16; pass streams"):
+        _, report = dumped(TransformedSource(halves, third))
+    assert list(report["counts"].values()) == [2]
+    assert len(report["warnings"]) == 1
+    sequences, report = dumped(TransformedSource(halves, third, DenseStream("x", 1)))
+    assert (sequences["a"]["x"][1, 0], report["counts"]) == (np.float32(1 / 3), {})
+
+
+def test_a_source_that_learns_its_streams_can_be_transformed():
+    learning = ListSource(None, {"a": None, "b": {"x": [[1.0, 2.0]]}})
+    sequences, report = dumped(TransformedSource(learning, lambda tag, data: {"x": 2 * data["x"]}))
+    assert (values_of(sequences, "x"), list(report["excluded"])) == ([[[2, 4]]], ["a"])
