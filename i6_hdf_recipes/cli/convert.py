@@ -61,6 +61,8 @@ def _add_arrays(commands: Commands) -> None:
     add = parser.add_argument
     add("--arrays", metavar="NAME=PATH", required=True, help="an .npz file, a folder of .npy files, or one .npy file")
     add("--tags", metavar="FILE", help="for one .npy file: the tag of each row")
+    add("--lengths", metavar="FILE", help="for one .npy file of all frames: the length of each sequence")
+    add("--encoding", help="of those two files")
     add("--kind", choices=ArraySource.KINDS, help="default: by the number of axes")
     add("--dtype", help="default: that of the first array")
     add("--num-classes", metavar="N", type=int, help="makes the values class labels")
@@ -122,5 +124,7 @@ def _dataset(args: argparse.Namespace) -> None:
 
 def _arrays(args: argparse.Namespace) -> None:
     ((name, path),) = one_by_name([args.arrays], "--arrays").items()
-    options = {option: getattr(args, option) for option in ("tags", "kind", "dtype", "num_classes")}
+    options = {
+        option: getattr(args, option) for option in ("tags", "lengths", "encoding", "kind", "dtype", "num_classes")
+    }
     run_dump(args, ArraySource(path, name, **options))

@@ -12,21 +12,25 @@ __all__ = [
     "DumpNextGenHDFJob",
     "DurationDumpHDFJob",
     "FactoredHybridDumpNextGenHDFJob",
+    "HDFData",
     "LabelPriorsJob",
+    "LoadPackage",
     "MeanVarianceJob",
     "PosteriorPriorsJob",
     "RasrDumpNextGenHDFJob",
     "ReturnnDatasetDumpHDFJob",
     "SmsWsjDumpHDFJob",
     "TextDumpHDFJob",
+    "batching_function",
     "dataset_class",
     "meta_dataset",
     "meta_extern_data",
 ]
 
 from .bliss import BlissAudioDumpHDFJob, BlissPhonemeDumpHDFJob, BlissSpeakerDumpHDFJob, BlissWordDumpHDFJob
-from .config import dataset_class
+from .config import LoadPackage, batching_function, dataset_class
 from .convert import ArrayDumpHDFJob, ConvertHDFJob, DurationDumpHDFJob, ReturnnDatasetDumpHDFJob
+from .data import HDFData
 from .dump import DumpHDFJob, DumpNextGenHDFJob
 from .meta import meta_dataset, meta_extern_data
 from .rasr import FactoredHybridDumpNextGenHDFJob, RasrDumpNextGenHDFJob

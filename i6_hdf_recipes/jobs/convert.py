@@ -121,7 +121,22 @@ class ArrayDumpHDFJob(DumpHDFJob):
         kind: str | None = None,
         dtype: DTypeLike | None = None,
         num_classes: int | None = None,
+        lengths: AnyPath | None = None,
+        encoding: str | None = None,
         **options: Unpack[DumpOptions],
     ) -> None:
-        """See :class:`ArraySource`."""
-        super().__init__(ArraySource(path, name, tags=tags, kind=kind, dtype=dtype, num_classes=num_classes), **options)
+        """
+        :param path: an ``.npz`` file, a folder of ``<tag>.npy`` files, or one ``.npy`` file
+        :param name: of the stream
+        :param tags: for one ``.npy`` file: a list with the tag of each sequence, or fairseq's ``.tsv``
+        :param kind: "scalar", "vector" or "sequence"; by default the number of axes decides
+        :param dtype: by default that of the first array, or int32 for labels
+        :param num_classes: makes the values class labels
+        :param lengths: for one ``.npy`` file of all frames: a file with the length of each sequence
+        :param encoding: of those text files
+        :param options: see :class:`DumpNextGenHDFJob`
+        """
+        source = ArraySource(
+            path, name, tags=tags, kind=kind, dtype=dtype, num_classes=num_classes, lengths=lengths, encoding=encoding
+        )
+        super().__init__(source, **options)

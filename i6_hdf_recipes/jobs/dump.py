@@ -14,8 +14,9 @@ from ..errors import DataError
 from ..hdf.shards import EXCLUDED, REPORT, SEGMENTS, SEQ_LENS, shard_path
 from ..support.atomic import write_text
 from .base import StableJob
-from .config import DumpOutputs
+from .data import HDFData
 from .dump_tasks import run_plan, run_report, run_write
+from .extern_data import SameTime
 
 _REPORT_RQMT = {"cpu": 1, "mem": 1, "time": 1}
 """The engine for mini tasks is small, and would wait for ever with a task that asks for more than it has."""
@@ -114,25 +115,29 @@ class DumpNextGenHDFJob(StableJob):
 
     def dataset(self, reader: str = "fast", *, streams: Sequence[str] | None = None, **options: Any) -> dict[str, Any]:
         """
-        The dataset dict for a ``ReturnnConfig``, with each file as a :class:`DelayedCachedFile`.
+        Return the dataset dict for a ``ReturnnConfig``, with each file as a :class:`DelayedCachedFile`.
 
         :param reader: "fast" for ``FastHDFDataset``, "hdf" for ``HDFDataset``, or "nextgen" for ``NextGenHDFDataset``
-        :param streams: the streams to load, for the fast reader; by default all
+        :param streams: the streams to load; by default all
         :param options: more entries, such as ``seq_ordering``. The fast reader's ``sort_by`` is by default the first
             of the streams that has a time axis.
         """
-        return self._outputs().dataset(reader, streams, options)
+        return HDFData(self).dataset(reader, streams=streams, **options)
 
-    def extern_data(self, reader: str = "fast", *, streams: Sequence[str] | None = None) -> Any:
+    def extern_data(
+        self, reader: str = "fast", *, streams: Sequence[str] | None = None, same_time: SameTime = None
+    ) -> Any:
         """
-        The ``extern_data`` that fits :meth:`dataset`. Values such as ``["classes"]["dim"]`` are delayed.
+        Return the ``extern_data`` that fits :meth:`dataset`. Values such as ``["classes"]["dim"]`` are delayed.
 
         If not even the names of the streams are known before the run, and none are given, all of it is delayed.
-        """
-        return self._outputs().extern_data(reader, streams)
 
-    def _outputs(self) -> DumpOutputs:
-        return DumpOutputs(self.out_hdf_files, self.out_report, self.recipe.layout, self.recipe.stream_names())
+        :param reader: as for :meth:`dataset`
+        :param streams: as for :meth:`dataset`
+        :param same_time: groups of streams that share one time dim. By default each has its own, whereas
+            ``HDFData(job).extern_data()`` shares it wherever the job has checked that the lengths are equal.
+        """
+        return HDFData(self).extern_data(reader, streams=streams, same_time=same_time, infer_same_time=False)
 
     def _num_write_tasks(self) -> int:
         """

@@ -43,7 +43,7 @@ def test_streams_learned_from_the_first_sequence():
 
 
 @pytest.mark.parametrize(
-    ("second", "fault"), [(np.ones((1, 3), "f4"), "differ in shape"), (np.ones((1, 2), "f8"), "the shards disagree")]
+    ("second", "fault"), [(np.ones((1, 3), "f4"), "shape=(3,)"), (np.ones((1, 2), "f8"), "the shards disagree")]
 )
 def test_shards_that_learn_different_streams(second, fault):
     with refused(fault, "data.hdf.0", "data.hdf.1"):
