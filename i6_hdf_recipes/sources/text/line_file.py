@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-__all__ = ["LineFile", "text_pieces"]
+__all__ = ["LineFile", "text_lines", "text_pieces"]
 
 import codecs
+import io
 import os
 from typing import Iterable, Iterator
 
@@ -14,6 +15,8 @@ from ...errors import DataError
 from ...support.files import AnyPath, TextFile, is_gzipped, open_input, path_of
 
 _PIECE_BYTES = 2**18
+MAX_LINE_LENGTH = 2**20
+"""The limit of :func:`text_lines`, in characters."""
 
 
 class LineFile:
@@ -109,6 +112,23 @@ def text_pieces(path: AnyPath) -> Iterator[str]:
             yield text[1:]
         else:
             yield text
+
+
+def text_lines(path: AnyPath) -> Iterator[str]:
+    """
+    Yield the lines of a file of any size, without their ends, which may be LF, CRLF or CR.
+
+    :param path: as for :func:`text_pieces`
+    """
+    line_ends = io.IncrementalNewlineDecoder(None, translate=True)
+    unfinished = ""
+    for piece in text_pieces(path):
+        *lines, unfinished = (unfinished + line_ends.decode(piece)).split("\n")
+        yield from lines
+        if len(unfinished) > MAX_LINE_LENGTH:
+            raise DataError(f"{path_of(path)} has a line of over {MAX_LINE_LENGTH} characters; is it the right file?")
+    if unfinished:
+        yield unfinished
 
 
 def _encoding_of(path: AnyPath) -> str:

@@ -23,7 +23,7 @@ from .lines import Lines
 from .parsers import LineParser
 from .vocabulary import Vocabulary
 
-_BLOCK_BYTES = 2**17
+_BLOCK_BYTES = 2**18
 """This much text of each file is parsed at once, so that the arrays of its tokens stay in the processor's cache."""
 _LINES_AT_ONCE = 2**16
 
