@@ -8,7 +8,7 @@ from pathlib import Path
 
 from returnn.log import log
 
-from . import data, mixing, reading, writing
+from . import data, mixing, reading, text, training, writing
 
 GROUPS = {
     group.__name__: group
@@ -16,10 +16,13 @@ GROUPS = {
         writing.alignments,
         writing.features,
         writing.writers,
-        writing.text,
+        text.text,
         writing.dataset,
         reading.readers,
         reading.old_files,
+        reading.joins,
+        reading.lookups,
+        training.loader,
         mixing.sms_wsj,
     )
 }
@@ -32,7 +35,7 @@ def main() -> None:
     args = parser.parse_args()
     log.initialize(verbosity=[1])
     counts = {shape: max(int(count * args.size), 20) for shape, count in data.COUNTS.items()}
-    print("| Work | Peer | Ours, us | Peer, us | Ratio | Required, aim |\n|---|---|--:|--:|--:|---|")
+    print("| Work | Peer | Ours, us | Peer, us | Ratio |\n|---|---|--:|--:|--:|")
     for name in args.only:
         with tempfile.TemporaryDirectory() as folder:
             GROUPS[name](Path(folder), counts)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 from typing import Dict, List, Tuple
 
@@ -70,20 +69,3 @@ def alignment_caches(folder: Path, count: int, caches: int = 1) -> tuple[Path, P
 def feature_cache(folder: Path, count: int) -> str:
     entries = ((name, rasr_writer.feature_entry(data["features"])) for name, data in corpus("feat", count))
     return rasr_writer.write_archive(folder / "features.cache", entries)
-
-
-def parallel_text(folder: Path, count: int) -> tuple[Path, Path, Path]:
-    """Two files of about 25 tokens a line, drawn by Zipf's law from their vocabulary of 32,000."""
-    random = np.random.default_rng(0)
-    tokens = np.array([f"{n:x}" + "ent"[: n % 4] + "@@" * (n % 5 == 0) + "q" for n in range(32_000)])
-    tokens = np.array(list(dict.fromkeys(tokens)))
-    weights = 1 / np.arange(1, len(tokens) + 1)
-    (folder / "vocab.json").write_text(json.dumps({token: n for n, token in enumerate(tokens.tolist())}))
-    for name in ("source", "target"):
-        lengths = random.integers(10, 41, min(count, 100_000))
-        drawn = np.split(random.choice(tokens, lengths.sum(), p=weights / weights.sum()), lengths.cumsum()[:-1])
-        lines = [" ".join(line.tolist()) + "\n" for line in drawn]
-        with open(folder / f"{name}.txt", "w") as file:
-            for start in range(0, count, len(lines)):
-                file.writelines(lines[: count - start])
-    return folder / "source.txt", folder / "target.txt", folder / "vocab.json"

@@ -22,12 +22,24 @@ class Work(NamedTuple):
     sequences: int
 
 
-def compare(folder: Path, what: str, ours: Work, peer_name: str, peer: Work, target: str = "") -> None:
-    """Run both in turn, and print a table row from the medians."""
+def compare(folder: Path, what: str, ours: Work, peer_name: str, peer: Work) -> None:
+    """
+    Run both in turn, and print a table row from the medians.
+
+    :param folder: for their outputs
+    :param what: names the work
+    :param ours: the work, done with this package
+    :param peer_name: names what it is compared with
+    :param peer: the work, done by that
+    """
     rounds = [(_cpu_time(ours, folder / "out"), _cpu_time(peer, folder / "out")) for _ in range(ROUNDS)]
     our_time, peer_time = map(statistics.median, zip(*rounds))
-    cells = what, peer_name, f"{our_time * 1e6:,.1f}", f"{peer_time * 1e6:,.1f}", f"{peer_time / our_time:.1f}x", target
+    cells = what, peer_name, _figure(our_time * 1e6), _figure(peer_time * 1e6), f"{_figure(peer_time / our_time)}x"
     print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def _figure(number: float) -> str:
+    return f"{number:.2f}" if number < 2 else f"{number:,.1f}"
 
 
 def _cpu_time(work: Work, folder: Path) -> float:

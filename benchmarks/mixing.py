@@ -19,10 +19,10 @@ def sms_wsj(folder: Path, counts: dict[str, int]) -> None:
     peer = Work(lambda _: sum(len(mix_directly(example, read_wav)) for example in examples.values()), count)
     options = {"class": SmsWsjMixtureEarlyDataset, "dataset_name": "train", "json_path": str(json_path)}
     mixed = Work(lambda _: read_epoch({**options, "precomputed": False}), count)
-    compare(folder, "SMS-WSJ, mixing", mixed, "the recipe with `fftconvolve`", peer, "2x, 4x")
+    compare(folder, "SMS-WSJ, mixing", mixed, "the recipe with `fftconvolve`", peer)
     dataset = init_dataset({**options, "precomputed": False})
     read_epoch(dataset)
     again = Work(lambda _: read_epoch(dataset, 2), count)
-    compare(folder, "SMS-WSJ, mixing in later epochs", again, "the recipe with `fftconvolve`", peer, "")
+    compare(folder, "SMS-WSJ, mixing in later epochs", again, "the recipe with `fftconvolve`", peer)
     precomputed = Work(lambda _: read_epoch({**options, "precomputed": True}), count)
-    compare(folder, "SMS-WSJ, precomputed files", precomputed, "the recipe with `fftconvolve`", peer, "10x")
+    compare(folder, "SMS-WSJ, precomputed files", precomputed, "the recipe with `fftconvolve`", peer)

@@ -1,4 +1,4 @@
-"""The writers, and the dumps of RASR caches, text and RETURNN datasets."""
+"""The writers, and the dumps of RASR caches and RETURNN datasets."""
 
 from __future__ import annotations
 
@@ -25,18 +25,18 @@ def write(writer_class: type[hdf.HDFWriter], shape: str, corpus: data.Corpus, fo
 
 
 def writers(folder: Path, counts: dict[str, int]) -> None:
-    for shape, target in (("tiny", "100x, 400x"), ("align", "50x, 150x"), ("feat", "8x, 20x")):
-        compare_writers(folder, shape, data.corpus(shape, counts[shape]), target)
+    for shape in ("tiny", "align", "feat"):
+        compare_writers(folder, shape, data.corpus(shape, counts[shape]))
 
 
-def compare_writers(folder: Path, shape: str, corpus: data.Corpus, target: str) -> None:
+def compare_writers(folder: Path, shape: str, corpus: data.Corpus) -> None:
     streams, few, some = data.STREAMS[shape], corpus[: len(corpus) // PEER_SHARE], corpus[:20_000]
     ours = Work(partial(write, hdf.HDFWriter, shape, corpus), len(corpus))
     peer = Work(lambda out: peers.simple_hdf_writer(out / "peer.hdf", streams, few), len(few))
-    compare(folder, f"`HDFWriter`, {shape}", ours, "`SimpleHDFWriter`", peer, target)
+    compare(folder, f"`HDFWriter`, {shape}", ours, "`SimpleHDFWriter`", peer)
     ours = Work(partial(write, hdf.NextGenHDFWriter, shape, some), len(some))
     peer = Work(lambda out: peers.create_dataset_loop(out / "peer.hdf", streams, some), len(some))
-    compare(folder, f"`NextGenHDFWriter`, {shape}", ours, "`create_dataset` loop", peer, "1x, 2x")
+    compare(folder, f"`NextGenHDFWriter`, {shape}", ours, "`create_dataset` loop", peer)
 
 
 def alignments(folder: Path, counts: dict[str, int]) -> None:
@@ -54,7 +54,7 @@ def alignments(folder: Path, counts: dict[str, int]) -> None:
 
     ours = Work(lambda out: hdf.dump_hdf(hdf.RasrAlignmentSource(bundle, tying), out, layout="flat"), count)
     peer = Work(lambda out: peers.simple_hdf_writer(out / "p.hdf", data.STREAMS["align"], read()), count // PEER_SHARE)
-    compare(folder, "alignment caches to flat HDF", ours, "`sprint.cache` + `SimpleHDFWriter`", peer, "10x, 25x")
+    compare(folder, "alignment caches to flat HDF", ours, "`sprint.cache` + `SimpleHDFWriter`", peer)
 
 
 def features(folder: Path, counts: dict[str, int]) -> None:
@@ -68,30 +68,9 @@ def features(folder: Path, counts: dict[str, int]) -> None:
 
     ours = Work(lambda out: hdf.dump_hdf(hdf.RasrFeatureSource(cache), out, layout="flat"), count)
     peer = Work(lambda out: peers.simple_hdf_writer(out / "peer.hdf", streams, read()), count // PEER_SHARE)
-    compare(folder, "feature caches to flat HDF", ours, "`sprint.cache` + `SimpleHDFWriter`", peer, "30x")
+    compare(folder, "feature caches to flat HDF", ours, "`sprint.cache` + `SimpleHDFWriter`", peer)
     copy = Work(lambda out: shutil.copyfile(cache, out / "copy"), count)
-    compare(folder, "feature caches to flat HDF", ours, "copying the cache", copy, "none, 1x")
-
-
-def text(folder: Path, counts: dict[str, int]) -> None:
-    count, few = counts["tiny"], counts["tiny"] // PEER_SHARE
-    source, target, vocab = data.parallel_text(folder, count)
-    (folder / "few").mkdir()
-
-    def lines(path: Path) -> dict[str, Any]:
-        orth_vocab = {"vocab_file": str(vocab), "unknown_label": None}
-        return {"class": "LmDataset", "corpus_file": str(path), "orth_vocab": orth_vocab, "seq_end_symbol": None}
-
-    dataset = {
-        "class": "MetaDataset",
-        "datasets": dict(zip(("source", "target"), map(lines, data.parallel_text(folder / "few", few)))),
-        "data_map": {"data": ("source", "data"), "classes": ("target", "data")},
-        "seq_order_control_dataset": "source",
-    }
-    columns = [hdf.Tokens("source", source, vocab), hdf.Tokens("target", target, vocab)]
-    ours = Work(lambda out: hdf.dump_hdf(hdf.TextSource(columns), out, layout="flat"), count)
-    peer = Work(lambda out: peers.hdf_dump(out / "peer.hdf", dataset), few)
-    compare(folder, "parallel text to flat HDF", ours, "`hdf_dump` of two `LmDataset`s", peer, "50x, 200x")
+    compare(folder, "feature caches to flat HDF", ours, "copying the cache", copy)
 
 
 def dataset(folder: Path, counts: dict[str, int]) -> None:
@@ -104,4 +83,4 @@ def dataset(folder: Path, counts: dict[str, int]) -> None:
     ours = Work(lambda out: hdf.dump_hdf(hdf.ReturnnDatasetSource(options), out, layout="flat"), count)
     few = {**options, "partition_epoch": PEER_SHARE}
     peer = Work(lambda out: peers.hdf_dump(out / "peer.hdf", few), count // PEER_SHARE)
-    compare(folder, "RETURNN dataset to flat HDF, tiny", ours, "`hdf_dump`", peer, "20x")
+    compare(folder, "RETURNN dataset to flat HDF, tiny", ours, "`hdf_dump`", peer)

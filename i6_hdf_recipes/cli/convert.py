@@ -7,6 +7,7 @@ __all__ = ["add_commands"]
 import argparse
 
 from ..errors import DataError
+from ..hdf.read.file import SIZES
 from ..hdf.read.reader import HDFReader
 from ..hdf.shards import expand_folders
 from ..sources import ArraySource, DurationSource, HDFSource, ReturnnDatasetSource
@@ -84,9 +85,10 @@ def _convert(args: argparse.Namespace) -> None:
     # Each group of files becomes a source, which gets those flags that are about its own streams.
     for first, *others in [args.files, *args.join]:
         ((new_name, first),) = one_by_name([first], "FILE", "").items()
-        with HDFReader(expand_folders(first)[0], allow_repeated_tags=True) as reader:
+        restores = SIZES not in [*(args.stream or ()), *renames, *classes]  # as the source will
+        with HDFReader(expand_folders(first)[0], allow_repeated_tags=True, restore_shapes=restores) as reader:
             if args.layout is None:
-                args.layout = "nextgen" if reader.files[0].has_nextgen_layout else "flat"
+                args.layout = reader.files[0].layout
             available += list(reader.streams)
             names = [name for name in args.stream or reader.streams if name in reader.streams]
         if new_name and len(names) != 1:

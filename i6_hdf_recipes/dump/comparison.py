@@ -54,10 +54,9 @@ def _form(reader: HDFReader) -> list[object]:
     """Return what a reader hides, but what the options of a dump decide: layout, dtypes and compression."""
     (file,) = reader.files
     with open_structure(file.path) as opened:
-        seq_names_kind = opened["seq_names"].dtype.kind if file.has_nextgen_layout else None
         compressions = [opened[data_path(name)].compression for name in reader.streams if data_path(name) in opened]
     streams = [(stream.name, stream.dtype, stream.labels) for stream in reader.streams.values()]
-    return [file.description is None, seq_names_kind, compressions, streams]
+    return [file.description is None, file.layout, compressions, streams]
 
 
 def _have_same_sequences(first: HDFReader, second: HDFReader) -> bool:

@@ -12,12 +12,14 @@ from typing import Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 from ..errors import DataError, DataWarning, check_choice
+from ..hdf.read.excerpt import Locations, read_excerpt
+from ..hdf.read.file import SIZES
 from ..hdf.read.reader import HDFReader
 from ..hdf.shards import expand_folders
 from ..streams import DenseStream, SparseStream, Stream, stored_streams
 from ..streams.block import Block
 from ..streams.describe import StringStream
-from ..support.arrays import Ragged, offsets_of
+from ..support.arrays import Ragged
 from ..support.files import Paths, as_list
 from ..support.hashing import resolved
 from ..support.tags import find_tags, first_repeat, pack_tags
@@ -30,10 +32,7 @@ from .untyped import UntypedIndex
 @dataclass(frozen=True)
 class _HDFIndex(Index):
     files: SequenceFiles = field(metadata=PER_SEQUENCE)
-    positions: np.ndarray = field(metadata=PER_SEQUENCE)
-    """Of each sequence in its file."""
-    old_streams: list[Stream]
-    """The streams under the names that they have in the files."""
+    locations: Locations = field(metadata=PER_SEQUENCE)
 
 
 class HDFSource(BlockSource[_HDFIndex]):
@@ -78,34 +77,31 @@ class HDFSource(BlockSource[_HDFIndex]):
             scan.declare(path)
         origin = paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more files"
         num_classes = resolved(self.num_classes) or {}
-        with HDFReader(paths, self.streams, allow_repeated_tags=True) as reader:
-            if unknown := {*(self.rename_streams or ()), *num_classes} - set(reader.streams):
+        named = {*(self.rename_streams or ()), *num_classes}
+        # Whoever names another writer's sizes wants them as a stream of their own, and not as shapes.
+        with HDFReader(paths, self.streams, allow_repeated_tags=True, restore_shapes=SIZES not in named) as reader:
+            if unknown := named - set(reader.streams):
                 raise DataError(f"{paths[0]} gives no stream {min(unknown)!r}; choose from {list(reader.streams)}")
             reader.check_same_labels()
             kept, tags = self._tags(reader, origin, scan)
             reader.verify()
             old_streams = _writable_streams(reader, num_classes)
-            file_starts = offsets_of(np.array([len(file.tags) for file in reader.files]))
-        file_numbers = file_starts.searchsorted(kept, side="right") - 1
-        files = SequenceFiles(map(os.path.abspath, paths), file_numbers)
+            locations = Locations.of(reader, [stream.name for stream in old_streams])
+            file_numbers = np.repeat(np.arange(len(paths)), [len(file.tags) for file in reader.files])
+        files = SequenceFiles(map(os.path.abspath, paths), file_numbers[kept])
         streams = [stream.renamed(self._new_name(stream.name)) for stream in old_streams]
-        return _HDFIndex(origin, streams, tags, files, kept - file_starts[file_numbers], old_streams)
+        return _HDFIndex(origin, streams, tags, files, locations[kept])
 
     def blocks(self, index: _HDFIndex) -> Iterator[Block]:
-        pairs = list(zip(stored_streams(index.old_streams), stored_streams(index.streams or ())))
-        names = [stream.name for stream in index.old_streams]
-        with HDFReader(index.files.paths, names, allow_repeated_tags=True) as reader:
-            file_starts = offsets_of(np.array([len(file.tags) for file in reader.files]))
-            for _, data in reader.blocks(file_starts[index.files.numbers] + index.positions):
-                # The reshaping turns (T, 1) into (T,) where integers were declared to be labels, or the reverse.
-                yield Block(
-                    {
-                        new.name: Ragged(data[old.name].values.reshape(-1, *new.shape), data[old.name].lengths)
-                        for old, new in pairs
-                    }
-                )
+        streams = stored_streams(index.streams or ())
+        for data in read_excerpt(index.files.paths, index.files.numbers, index.locations):
+            block = Block({})
+            for stream, (values, lengths) in zip(streams, data):
+                # This turns (T, 1) into (T,) where integers were declared to be labels, or the reverse.
+                block.data[stream.name] = Ragged(values.reshape(-1, *stream.shape), lengths)
+            yield block
 
-    def _tags(self, reader: HDFReader, origin: str, scan: Scan) -> tuple[np.ndarray, np.ndarray]:
+    def _tags(self, reader: HDFReader, origin: str, scan: Scan) -> tuple[np.ndarray | slice, np.ndarray]:
         """Return the positions of the sequences to offer, and their new tags."""
         tags = pack_tags(map(self._new_tag, reader), origin)
         if self.rename_tags is not None and np.array_equal(tags, reader.packed_tags):
@@ -113,13 +109,14 @@ class HDFSource(BlockSource[_HDFIndex]):
         if self.on_repeated != "error":
             return resolve_repeats(tags, self.on_repeated, origin, scan.notes)
         # A tag that is not wanted may repeat.
-        kept = np.arange(len(tags))
-        suspects = kept if scan.wanted is None else np.flatnonzero(find_tags(tags, scan.wanted) >= 0)
+        suspects = np.arange(len(tags))
+        if scan.wanted is not None:
+            suspects = suspects[find_tags(tags, scan.wanted) >= 0]
         if repeat := first_repeat(tags[suspects]):
             first, second = (reader.file_of(suspects[position]).path for position in repeat)
             where = first if first == second else f"both {first} and {second}"
             raise repeat_error(f"in {where}", tags[suspects[repeat[0]]].decode())
-        return kept, tags
+        return slice(None), tags
 
     def _new_name(self, name: str) -> str:
         return (self.rename_streams or {}).get(name, name)

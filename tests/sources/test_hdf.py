@@ -1,8 +1,10 @@
 """HDF files as a source."""
 
+import random
 
 import numpy as np
 import pytest
+from returnn.datasets.hdf import SimpleHDFWriter
 
 from i6_hdf_recipes import (
     DataWarning,
@@ -142,3 +144,42 @@ def test_the_longest_prefix_is_replaced():
     assert list(dumped(HDFSource(path, rename_tags={"a/": "x/", "a/b/": "y/", "": "z/"}))[0]) == ["y/1", "x/c/1", "z/d"]
     with refused("rename_tags raised IndexError", "'d'"):
         dumped(HDFSource(path, rename_tags=lambda tag: tag.split("/")[1]))
+
+
+@pytest.mark.parametrize("num_shards", [1, 13])
+def test_files_of_all_writers_in_any_order(num_shards):
+    parts = [
+        {f"{name}/{n}": {"data": np.full((1 + n % 3, 20), n + ord(name), "f4")} for n in range(13)} for name in "abcd"
+    ]
+    files = [
+        write_simple("a.hdf", parts[0], 20, 2),
+        write_old_nextgen("b.hdf", parts[1], {"data": "feature_sequence"}),
+        write("c.hdf", [DenseStream("data", 20)], parts[2], compression="gzip"),
+        write("d.hdf", [DenseStream("data", 20, "float16")], parts[3]),
+    ]
+    sequences = {tag: data for part in parts for tag, data in part.items()}
+    for tags in (list(sequences), random.Random(0).sample(list(sequences), 50)):
+        found, _ = dumped(HDFSource(files), segments=text_file("list", "\n".join(tags)), num_shards=num_shards)
+        assert_same(found, {tag: sequences[tag] for tag in tags})
+
+
+def test_two_variable_axes_keep_their_shapes(cli):
+    images = {"a": np.arange(6, dtype="f4").reshape(2, 3, 1), "b": np.arange(4, dtype="f4").reshape(4, 1, 1)}
+    writer = SimpleHDFWriter("a.hdf", dim=1, ndim=3)
+    for tag, image in images.items():
+        writer.insert_batch(image[None], {0: [image.shape[0]], 1: [image.shape[1]]}, [tag])
+    writer.close()
+    cli("convert", "out", "image=a.hdf", "--num-shards", 2)
+    cli("convert", "again", "out", "--layout", "nextgen")
+    assert_same(read("again"), {tag: {"image": image} for tag, image in images.items()})
+
+    flattened, _ = dumped(HDFSource("a.hdf", num_classes={"sizes": 9}))
+    assert_same(flattened, {tag: {"data": x.reshape(-1, 1), "sizes": x.shape[:2]} for tag, x in images.items()})
+
+
+def test_audio_of_different_rates_is_not_merged():
+    for rate in (8000, 16000):
+        write(f"{rate // 8000}.hdf", [DenseStream("audio", 1, sample_rate=rate)], {str(rate): {"audio": [[0]]}})
+    with refused("the sample rates differ", "1.hdf", "2.hdf"):
+        dumped(HDFSource(["1.hdf", "2.hdf"]))
+    assert dumped(HDFSource("1.hdf"))[1]["streams"]["audio"]["sample_rate"] == 8000
