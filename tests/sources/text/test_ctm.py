@@ -1,0 +1,236 @@
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from i6_hdf_recipes import CtmSource, HDFReader, TextFile, dump_hdf
+from tests.graphs import needs_i6_core, run_graph
+from tests.helpers import SPEECH, assert_same, dumped, read, refused, text_file, values_of
+
+CORPUS = """<corpus name="c">
+  <recording name="r" audio="audio/file7.wav">
+    <segment name="1" start="1.0" end="2.0"/>
+    <segment name="2" start="2.0" end="2.5"/>
+    <segment name="3" start="1.0" end="3.0" track="1"/>
+  </recording>
+  <recording name="s"><segment name="1" start="10.0" end="10.07"/></recording>
+</corpus>"""
+HEADER = ";; <name> <track> <start> <duration> <word> <confidence> [<n-best>]\n"
+COMMENTED = f"""{HEADER};; c/r/1 (1-2)
+r 1 1.250 0.250 a 0.9900
+r 1 1.500 0.500 ü 1.0000
+;; c/r/2 (2-2.5)
+r 1 2.000 0.125 b 0.5000
+{HEADER};; c/r/3 (1-3)
+r 2 1.500 1.000 b 0.9000
+;; c/s/1 (10-10.07)
+"""
+BARE = "r B 1.5 1 b\nr A 2 .125 b\n;; any other comment\nr A 1.5 0.5 ü\nr A 1.25 0.25 a\n"
+EXPECTED = {
+    "c/r/1": {"words": [1, 3], "times": [[0.25, 0.5], [0.5, 1]]},
+    "c/r/2": {"words": [2], "times": [[0, 0.125]]},
+    "c/r/3": {"words": [2], "times": [[0.5, 1.5]]},
+    "c/s/1": {"words": [], "times": np.zeros((0, 2))},
+}
+
+
+def source(content, corpus=CORPUS, vocab="?\na\nb\nü\n", **options):
+    return CtmSource(text_file("input", content), text_file("corpus", corpus), text_file("tokens", vocab), **options)
+
+
+def dump(content, *args, **options):
+    return dumped(source(content, *args, **options))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        COMMENTED,
+        COMMENTED.replace("r 2", "r 1"),  # i6_core writes 1 for every track.
+        COMMENTED.replace("\nr ", "\nunknown "),
+        COMMENTED.replace("\n", " \r\n\r\n").replace(" ", " \t").encode("utf-8-sig"),
+        COMMENTED.replace("\n", "\r").rstrip(),
+        gzip.compress(COMMENTED.encode()),
+        BARE,
+        BARE.replace("r A", "c/r 1").replace("r B", "file7 2"),
+        BARE.replace("\n", " NA lex speaker1\n"),
+        "c/r/1 1 .25 .25 a\nc/r/1 1 .5 .5 ü\nc/r/2 1 0 .125 b\nc/r/3 1 .5 1 b",
+    ],
+)
+def test_forms_of_the_file(content):
+    sequences, report = dump(content)
+    assert_same(sequences, EXPECTED)
+    assert report["counts"] == {"stream 'words': segments without words": 1}
+
+
+def test_a_part_in_shards_ignores_the_unknown_words_of_the_rest():
+    wanted = text_file("list", "c/r/3\nc/s/1\nc/r/2\n")
+    sequences, _ = dumped(source(BARE.replace("ü", "x")), segments=wanted, num_shards=2)
+    assert_same(sequences, {tag: EXPECTED[tag] for tag in ("c/r/3", "c/s/1", "c/r/2")})
+
+
+def test_a_label_per_frame():
+    files = dump_hdf(source(COMMENTED, frame_shift=0.2), "out").files
+    sequences = read(files)
+    # The middles of the frames are at 0.1, 0.3, 0.5, ... Class 4 is added for silence.
+    assert values_of(sequences, "frames") == [[4, 1, 3, 3, 3], [2, 4, 4], [4, 4, 2, 2, 2, 2, 2, 4, 4, 4], [4]]
+    assert HDFReader(files).streams["frames"].labels == ("?", "a", "b", "ü", "<no-word>")
+    sequences, _ = dump("s 1 10.02 0.03 a", frame_shift=0.01, silence="?")
+    assert sequences["c/s/1"]["frames"].tolist() == [0, 0, 1, 1, 1, 0, 0]
+
+
+def test_words_that_overlap_or_get_no_frame_are_counted():
+    sequences, report = dump("r 1 1 .8 a\nr 1 1.21 .05 ü\nr 1 1.4 .2 b\nr 1 1.8 .2 b", frame_shift=0.2)
+    assert sequences["c/r/1"]["frames"].tolist() == [1, 1, 2, 1, 2]
+    assert report["counts"]["stream 'frames': words too short for a frame"] == 1
+    assert report["counts"]["stream 'frames': words that took frames of an earlier one"] == 1
+
+
+def test_a_word_across_an_edge_goes_to_the_segment_with_most_of_it():
+    sequences, report = dump("r 1 0.5 0.75 a\nr 1 1.875 0.375 b\nr 1 2 0 ü\nr 2 2.5 9 a")
+    assert values_of(sequences, "words") == [[1], [2, 3], [1], []]
+    assert values_of(sequences, "times") == [[[0, 0.25]], [[0, 0.25], [0, 0]], [[1.5, 2]], []]
+    assert report["counts"]["stream 'words': words cut at a segment's edge"] == 3
+
+
+def test_segments_that_overlap():
+    corpus = """<corpus name="c"><recording name="r">
+        <segment start="1" end="2"/><segment start="0"/><segment start="3" end="4"/></recording></corpus>"""
+    sequences, report = dump("r 0 1.5 0.25 a\nr 0 2.5 0.25 b\nr 0 100 1 ü", corpus)
+    assert values_of(sequences, "words") == [[], [1, 2, 3], []]
+    assert report["counts"]["words that fit several segments equally, and were given to the earliest"] == 1
+    with refused("has no end in the corpus", "'c/r/2'"):
+        dump("r 1 1 1 a", corpus, frame_shift=0.01)
+
+
+def test_a_word_may_lie_a_little_beyond_the_segment_of_its_comment():
+    sequences, _ = dump(";; c/r/1 (1-2)\nr 1 0.98 0.01 b\nr 1 2.01 0.01 a\n")
+    assert_same(sequences, {"c/r/1": {"words": [2, 1], "times": [[0, 0], [1, 1]]}})
+
+
+def test_a_segment_that_has_no_comment_is_excluded():
+    sequences, report = dump(";; c/r/1 (1-2)\n;; c/r/2 (2-2.5)\nr 1 2 .1 a\n")
+    assert (list(sequences), report["num_excluded"]) == (["c/r/1", "c/r/2"], 2)
+
+
+def test_n_best_rows_and_placeholders():
+    sequences, report = dump(
+        ";; c/r/1 (1-2) [1..2]-best\n;; c/r/1 (1-2) 1-best\nr 1 1 .5 a 1-best\n"
+        ";; c/r/1 (1-2) 2-best\nr 1 1 .5 b 0.5 2-best\n"
+        ";; c/r/2 (2.000000-2.500000)\nr 1 2.000000 0.450000 <empty-sequence> 0.99\n"
+        f";; c/r/3 (-inf-inf)\nr 2 1.000 {np.finfo('f4').max:.3f} !NULL 0.0000\n"
+    )
+    assert values_of(sequences, "words") == [[1], [], []]
+    assert report["counts"] == {
+        "rows of hypotheses other than the best, which were skipped": 1,
+        "rows with <empty-sequence>, which stands for no word": 1,
+        "rows with !NULL, which stands for no word": 1,
+        "stream 'words': segments without words": 2,
+    }
+
+
+def test_words_with_spaces_and_unknown_words():
+    vocab = '["?", "NEW", "NEW YORK", "10\\u00a0000", "2-best"]'
+    rows = "r 1 1 .1 NEW YORK 0.9\nr 1 1.1 .1 10\xa0000\nr 1 1.2 .1 2-best\nr 1 1.3 .1 YORK"
+    sequences, report = dump(rows, CORPUS, vocab, unknown="?")
+    assert sequences["c/r/1"]["words"].tolist() == [2, 3, 4, 0]
+    assert report["counts"]["stream 'words': unknown words"] == 1
+
+
+def test_encodings():
+    saved = source(COMMENTED.encode("cp850"), vocab="?\na\nb\nü\n".encode("mac-roman"))
+    sequences, _ = dumped(CtmSource(TextFile(saved.path, "cp850"), saved.corpus, saved.vocab, encoding="mac-roman"))
+    assert_same(sequences, EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("rows", "reason"),
+    [
+        ("r 1 2.5 0.5 b", "none is at 2.5 s on channel 1 (track 0) of 'c/r'"),
+        ("r 1 0.5 0.5 b", "none is at 0.5 s"),
+        ("s 2 10 0.05 b", "on channel 2 (track 1) of 'c/s'"),
+        ("t 1 1 0.5 b", "corpus has no recording 't'"),
+        (";; c/r/9 (1-2)\nr 1 1 0.5 b", "names 'c/r/9', which is not in corpus"),
+        (";; c/r/2 (2-2.5)\nr 1 2.6 0.5 b", "puts it into 'c/r/2', which runs from 2.0 to 2.5 s"),
+        (";; c/r/2 (2-2.5)\nr 1 1.5 0.4 b", "puts it into 'c/r/2'"),
+        (";; c/r/2 (2-2.5)\ns 1 2 0.5 b", "it is in recording 's', but the comment above it names 'c/r/2'"),
+    ],
+)
+def test_a_word_outside_every_segment(rows, reason):
+    content = f"r 1 1 0.5 a\n{rows}\n{HEADER}r 1 1.5 0.5 ü"
+    with refused("the word 'b' is outside every segment", reason, "input, line", "on_outside='skip'"):
+        dump(content)
+    sequences, report = dump(content, on_outside="skip")
+    assert [ids for ids in values_of(sequences, "words") if ids] == [[1, 3]]
+    assert report["counts"]["words outside every segment, which were skipped"] == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "fault", "place"),
+    [
+        ("r 1 1 .5 a\n\nr 1 1.5 a", "expected recording, channel, start, duration and word", "line 3"),
+        ("r 1 1,5 0,25 a", "'1,5' is not a time", "line 1"),
+        ("r 1 1 nan a", "'nan' is not a time", "line 1"),
+        ("r 1 1_0 1 a", "'1_0' is not a time", "line 1"),
+        ("r 1 1.5 -0.25 a", "the duration -0.25 is negative", "line 1"),
+        ("r left 1 .5 a", "'left' is not a channel", "line 1"),
+        ("r 0 1 .5 a\nr 1 1 .5 a", "count from 0", "line 2"),
+        (COMMENTED + COMMENTED, "'c/r/1' starts a second time", "line 12"),
+        ("r 1 1 .5 x", "the token 'x' is not in tokens", "'c/r/1'"),
+        (HEADER, "has no word in any segment", "corpus"),
+        ("r 1 1 .5 ü".encode("latin-1"), "the text is not utf-8", "line 1"),
+        pytest.param("r" * 2**21, "a line of over 1048576 characters", "", id="long"),
+    ],
+)
+def test_mistakes(content, fault, place):
+    with refused(fault, "input", place):
+        dump(content)
+
+
+def test_a_name_that_two_recordings_have():
+    parts = "".join(f'<subcorpus name="{n}"><recording name="r"><segment/></recording></subcorpus>' for n in "xy")
+    corpus = f'<corpus name="c">{parts}</corpus>'
+    with refused("may mean any of ['c/x/r', 'c/y/r']", "line 1"):
+        dump("r 1 0 1 a", corpus)
+    assert values_of(dump("c/y/r 1 0 1 a", corpus)[0], "words") == [[], [1]]
+
+
+@pytest.mark.parametrize(
+    ("options", "fault"),
+    [
+        ({"frame_shift": 10}, "pass seconds"),
+        ({"frame_shift": 0}, "pass seconds"),
+        ({"frame_shift": 1e-9}, "more than 67108864 frames"),
+        ({"silence": "?"}, "pass a frame_shift"),
+        ({"frame_shift": 0.01, "silence": "x"}, "silence is 'x', which is not in tokens"),
+        ({"unknown": "x"}, "the unknown label 'x' is not in tokens"),
+        ({"on_outside": "drop"}, "use one of 'error', 'skip'"),
+    ],
+)
+def test_bad_options(options, fault):
+    with refused(fault):
+        dump(BARE, **options)
+
+
+def test_the_command(cli):
+    made = source(BARE)
+    files = f"path={made.path}", f"corpus={made.corpus}", f"vocab={made.vocab}"
+    cli("dump", "out", "--source", "CtmSource", *files, "frame_shift=0.25", "frames_name=classes")
+    assert read("out")["c/r/1"]["classes"].tolist() == [4, 1, 3, 3]
+
+
+@needs_i6_core
+def test_the_file_of_i6_core_in_a_job():
+    made = run_graph(Path(__file__).parent / "graph_files/ctm_files.py")
+    sequences = read(made["files"])
+    # The job gives each of the five words 0.9 / 5 of the segment, and leaves out the fourth, which is [NOISE].
+    step = 0.9 / 5 * (1.59942 - 0.859375)
+    assert sequences["train/rec00/2"]["words"].tolist() == [11, 7, 7, 2]
+    expected = [[n * step, (n + 1) * step] for n in (0, 1, 2, 4)]
+    np.testing.assert_allclose(sequences["train/rec00/2"]["times"], expected, atol=2e-6)
+    assert sequences["train/rec00/2"]["frames"].tolist() == [11] * 13 + [7] * 27 + [12] * 13 + [2] * 14 + [12] * 8
+
+    rows = [line for line in Path(made["ctm"]).read_text().splitlines(keepends=True) if not line.startswith(";;")]
+    bare = CtmSource(text_file("input", "".join(rows)), SPEECH / "corpus.xml", SPEECH / "words.txt", frame_shift=0.01)
+    assert_same(dumped(bare)[0], sequences)
