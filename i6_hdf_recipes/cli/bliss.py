@@ -1,4 +1,4 @@
-"""dump-audio, dump-transcriptions and dump-speakers."""
+"""The commands dump-audio, dump-transcriptions and dump-speakers."""
 
 from __future__ import annotations
 
@@ -8,14 +8,25 @@ import argparse
 
 from ..errors import DataError
 from ..sources import BlissAudioSource, BlissPhonemeSource, BlissSpeakerSource, BlissWordSource
+from ..sources.bliss.audio import ON_UNREADABLE
+from ..streams.codecs import CODECS
+from ..support.files import with_encoding
 from .common import Commands, add_dump_command, run_dump
 
 
 def add_commands(commands: Commands) -> None:
+    """
+    Add the three commands for Bliss corpora.
+
+    :param commands: the subparsers of ``i6-hdf``
+    """
     audio = add_dump_command(commands, "dump-audio", "dump the samples of a Bliss corpus", _audio, "flat")
-    audio.add_argument("--dtype", choices=["int16", "float32"], default="int16")
-    audio.add_argument("--channel", metavar="N", type=int, help="from 0 (default: each segment's track)")
-    audio.add_argument("--sample-rate", metavar="HZ", type=int, help="resample to this rate")
+    add = audio.add_argument
+    add("--dtype", choices=["int16", "float32"], default="int16")
+    add("--channel", metavar="N", type=_channel, help="from 0, or mix for the mean (default: each segment's track)")
+    add("--sample-rate", metavar="HZ", type=int, help="resample to this rate")
+    add("--codec", choices=CODECS, help="store each segment encoded (default: as samples)")
+    add("--on-unreadable", choices=ON_UNREADABLE, default="error", help="for a missing or damaged recording")
 
     summary = "dump the words or phonemes of a Bliss corpus"
     orth = add_dump_command(commands, "dump-transcriptions", summary, _transcriptions, "flat")
@@ -28,25 +39,39 @@ def add_commands(commands: Commands) -> None:
     speakers = add_dump_command(commands, "dump-speakers", "dump the speakers of a Bliss corpus", _speakers, "flat")
     speakers.add_argument("--speakers", metavar="FILE", help="a vocabulary that numbers them (default: sorted)")
 
+    for parser in (orth, speakers):
+        parser.add_argument("--encoding", metavar="NAME", help="of the vocabulary or lexicon, such as iso-8859-2")
     for parser, default in ((audio, "audio"), (orth, "words or phonemes"), (speakers, "speaker")):
         parser.add_argument("--corpus", metavar="FILE", required=True, help="a Bliss corpus")
         parser.add_argument("--name", help=f"of the stream (default: {default})")
 
 
+def _channel(text: str) -> int | str:
+    if text == "mix":
+        return text
+    try:
+        return int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected a number from 0 or mix, not {text!r}") from None
+
+
 def _audio(args: argparse.Namespace) -> None:
-    options = {"dtype": args.dtype, "channel": args.channel, "sample_rate": args.sample_rate}
+    options = {name: getattr(args, name) for name in ("dtype", "channel", "sample_rate", "codec", "on_unreadable")}
     run_dump(args, BlissAudioSource(args.corpus, name=args.name or "audio", **options))
 
 
 def _transcriptions(args: argparse.Namespace) -> None:
     if args.lexicon is not None:
+        lexicon = with_encoding(args.lexicon, args.encoding)
         options = {"word_separator": args.word_separator, "unknown": args.unknown}
-        run_dump(args, BlissPhonemeSource(args.corpus, args.lexicon, name=args.name or "phonemes", **options))
-    elif args.word_separator is not None:
-        raise DataError("--word-separator is for phonemes; pass --lexicon in place of --vocab")
+        run_dump(args, BlissPhonemeSource(args.corpus, lexicon, name=args.name or "phonemes", **options))
     else:
-        run_dump(args, BlissWordSource(args.corpus, args.vocab, name=args.name or "words", unknown=args.unknown))
+        if args.word_separator is not None:
+            raise DataError("--word-separator is for phonemes; pass --lexicon in place of --vocab")
+        options = {"unknown": args.unknown, "encoding": args.encoding}
+        run_dump(args, BlissWordSource(args.corpus, args.vocab, name=args.name or "words", **options))
 
 
 def _speakers(args: argparse.Namespace) -> None:
-    run_dump(args, BlissSpeakerSource(args.corpus, name=args.name or "speaker", speakers=args.speakers))
+    options = {"speakers": args.speakers, "encoding": args.encoding}
+    run_dump(args, BlissSpeakerSource(args.corpus, name=args.name or "speaker", **options))

@@ -27,12 +27,31 @@ class BlissAudioDumpHDFJob(DumpHDFJob):
         *,
         name: str = "audio",
         dtype: DTypeLike = "int16",
-        channel: int | None = None,
+        channel: int | str | None = None,
         sample_rate: int | None = None,
+        codec: str | None = None,
+        on_unreadable: str = "error",
         **options: Unpack[DumpOptions],
     ) -> None:
-        """See :class:`BlissAudioSource`."""
-        source = BlissAudioSource(corpus, name=name, dtype=dtype, channel=channel, sample_rate=sample_rate)
+        """
+        :param corpus: a Bliss corpus
+        :param name: of the stream
+        :param dtype: "int16", or "float32" for samples between -1 and 1
+        :param channel: a number from 0, or "mix" for the mean of all; by default each segment's ``track``
+        :param sample_rate: resample each segment after cutting it; without it all recordings must have one rate
+        :param codec: "flac" (lossless) or "ogg" (Vorbis) stores each segment encoded; our readers give samples again
+        :param on_unreadable: "exclude" leaves out and lists the segments of a missing or damaged recording
+        :param options: those of :class:`DumpHDFJob`
+        """
+        source = BlissAudioSource(
+            corpus,
+            name=name,
+            dtype=dtype,
+            channel=channel,
+            sample_rate=sample_rate,
+            codec=codec,
+            on_unreadable=on_unreadable,
+        )
         super().__init__(source, **options)
         self.rqmt = {"cpu": 1, "mem": 2, "time": 8}
 
@@ -47,10 +66,18 @@ class BlissWordDumpHDFJob(DumpHDFJob):
         *,
         name: str = "words",
         unknown: str | None = None,
+        encoding: str | None = None,
         **options: Unpack[DumpOptions],
     ) -> None:
-        """See :class:`BlissWordSource`."""
-        super().__init__(BlissWordSource(corpus, vocab, name=name, unknown=unknown), **options)
+        """
+        :param corpus: a Bliss corpus
+        :param vocab: a vocabulary file
+        :param name: of the stream
+        :param unknown: the word that stands for those outside the vocabulary; without it they are an error
+        :param encoding: of the vocabulary
+        :param options: those of :class:`DumpHDFJob`
+        """
+        super().__init__(BlissWordSource(corpus, vocab, name=name, unknown=unknown, encoding=encoding), **options)
 
 
 class BlissPhonemeDumpHDFJob(DumpHDFJob):
@@ -66,7 +93,14 @@ class BlissPhonemeDumpHDFJob(DumpHDFJob):
         unknown: str | None = None,
         **options: Unpack[DumpOptions],
     ) -> None:
-        """See :class:`BlissPhonemeSource`."""
+        """
+        :param corpus: a Bliss corpus
+        :param lexicon: a Bliss lexicon
+        :param name: of the stream
+        :param word_separator: a word of the lexicon to put between words, such as "[SILENCE]"
+        :param unknown: the word that stands for those outside the lexicon; without it they are an error
+        :param options: those of :class:`DumpHDFJob`
+        """
         source = BlissPhonemeSource(corpus, lexicon, name=name, word_separator=word_separator, unknown=unknown)
         super().__init__(source, **options)
 
@@ -80,13 +114,21 @@ class BlissSpeakerDumpHDFJob(DumpHDFJob):
         *,
         name: str = "speaker",
         speakers: AnyPath | None = None,
+        encoding: str | None = None,
         **options: Unpack[DumpOptions],
     ) -> None:
-        """See :class:`BlissSpeakerSource`."""
-        super().__init__(BlissSpeakerSource(corpus, name=name, speakers=speakers), **options)
+        """
+        :param corpus: a Bliss corpus
+        :param name: of the stream
+        :param speakers: a vocabulary that numbers them; by default those of the whole corpus, in sorted order
+        :param encoding: of that vocabulary
+        :param options: those of :class:`DumpHDFJob`
+        """
+        super().__init__(BlissSpeakerSource(corpus, name=name, speakers=speakers, encoding=encoding), **options)
         self.out_speakers = self.output_path("speakers.json")
 
     def report(self) -> None:
+        """Write the report, and the table of speakers."""
         super().report()
         with HDFReader(self.out_hdf_files[0]) as reader:
             (stream,) = reader.streams.values()

@@ -1,8 +1,9 @@
 """Bliss corpora and lexicons, and the sources for their audio, transcriptions and speakers."""
 
-__all__ = ["BlissAudioSource", "BlissPhonemeSource", "BlissSpeakerSource", "BlissWordSource"]
+__all__ = ["BlissAudioSource", "BlissPhonemeSource", "BlissSpeakerSource", "BlissSubwordSource", "BlissWordSource"]
 
 from .audio import BlissAudioSource
 from .phonemes import BlissPhonemeSource
 from .speakers import BlissSpeakerSource
+from .subwords import BlissSubwordSource
 from .words import BlissWordSource

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-__all__ = ["BlissAudioSource"]
+__all__ = ["ON_UNREADABLE", "BlissAudioSource"]
 
 import contextlib
-import math
+import numbers
 import os
 from collections import Counter
 from dataclasses import dataclass, field
@@ -13,37 +13,43 @@ from typing import TYPE_CHECKING, Iterator
 
 import numpy as np
 
-from ...errors import DataError, check_choice, require
-from ...streams import DenseStream
-from ...streams.block import Block
-from ...support.arrays import Ragged
+from ...errors import DataError, MissingFileError, check_choice, require
+from ...streams import DenseStream, EncodedAudioStream, Stream
+from ...streams.block import Block, Excluded
+from ...streams.codecs import CODECS
 from ...support.files import AnyPath, find_beside
-from ...support.tags import find_tags
+from ...support.tags import find_tags, unpack_tags
 from ..base import BlockSource
+from ..gather import SequenceData, blocks_from_sequences
 from ..index import PER_SEQUENCE, Index, Scan, SequenceFiles
+from .containers import UnreadableError
 from .corpus import BlissSegment
-from .recording import Recording
+from .pool import RecordingPool
+from .recording import NO_FILE, Recording, check_file, open_recording
+from .samples import convert_samples, cut_segment
 from .segments import read_column
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
-MAX_OPEN_RECORDINGS = 200
-MAX_DECODED_BYTES = 2**29
-"""Of lossy recordings that wait for later segments, beside the current one."""
+ON_UNREADABLE = ("error", "exclude")
+_SPAN = np.dtype([("start", np.float64), ("end", np.float64), ("track", np.int32)])
 
 
 @dataclass(frozen=True)
 class AudioIndex(Index):
     """Where each segment lies in which recording."""
 
-    segments: np.ndarray = field(metadata=PER_SEQUENCE)
+    streams: list[Stream]
     recordings: SequenceFiles = field(metadata=PER_SEQUENCE)
-    rate: int
+    spans: np.ndarray = field(metadata=PER_SEQUENCE)
+    """Records of start and end in seconds, and track."""
+    rate: int | None
+    """That of the dump, in Hz. It is unknown only if none of the segments is wanted."""
 
 
 class BlissAudioSource(BlockSource[AudioIndex]):
-    """Samples as (samples, 1), cut as RASR cuts them: from ceil(start * rate) up to floor(end * rate)."""
+    """Gives each segment's samples as (samples, 1), cut as RASR cuts them."""
 
     def __init__(
         self,
@@ -51,114 +57,159 @@ class BlissAudioSource(BlockSource[AudioIndex]):
         *,
         name: str = "audio",
         dtype: DTypeLike = "int16",
-        channel: int | None = None,
+        channel: int | str | None = None,
         sample_rate: int | None = None,
+        codec: str | None = None,
+        on_unreadable: str = "error",
     ) -> None:
         """
+        :param corpus: a Bliss corpus
+        :param name: of the stream
         :param dtype: "int16", or "float32" for samples between -1 and 1
-        :param channel: counted from 0; by default each segment's ``track``
+        :param channel: a number from 0, or "mix" for the mean of all; by default each segment's ``track``
         :param sample_rate: resample each segment after cutting it; without it all recordings must have one rate
+        :param codec: "flac" (lossless) or "ogg" (Vorbis) stores each segment encoded; our readers give samples again
+        :param on_unreadable: "exclude" leaves out and lists the segments of a missing or damaged recording
         """
         check_choice("dtype", np.dtype(dtype).name, ("int16", "float32"))
-        if (channel is not None and channel < 0) or (sample_rate is not None and sample_rate < 1000):
-            raise DataError(f"channel is {channel} and sample_rate is {sample_rate}; pass at least 0, and 1000 Hz")
+        check_choice("codec", codec, (None, *CODECS))
+        check_choice("on_unreadable", on_unreadable, ON_UNREADABLE)
+        if channel not in (None, "mix") and not (isinstance(channel, numbers.Integral) and int(channel) >= 0):
+            raise DataError(f"channel is {channel!r}; pass a number from 0, or 'mix'")
+        if sample_rate is not None and (sample_rate < 1000 or sample_rate % 1):
+            raise DataError(f"sample_rate is {sample_rate}; pass a whole number of Hz, at least 1000")
         self.corpus = corpus
         self.name = name
         self.dtype = dtype
         self.channel = channel
         self.sample_rate = sample_rate
+        self.codec = codec
+        self.on_unreadable = on_unreadable
 
     def stream_names(self) -> list[str]:
+        """Return the name of the one stream."""
         return [self.name]
 
     def index(self, scan: Scan) -> AudioIndex:
+        """
+        Read the corpus, and find the recordings and the sample rate.
+
+        :param scan: takes the corpus files as inputs, and the segments that are already known to be unreadable
+        """
         require("soundfile", "audio")
-        origin, tags, segments = read_column(self.corpus, scan, lambda segment: segment._replace(orth=None))
-        numbers: dict[tuple[str | None, str], int] = {}
-        positions = [numbers.setdefault((segment.audio, segment.file), len(numbers)) for segment in segments]
-        paths = []
-        for audio, file in numbers:
-            try:
-                paths.append(_audio_path(audio, file))
-            except DataError:  # It is reported if the recording is wanted.
-                paths.append(os.devnull)
-        rate = self.sample_rate or 0
+        file_numbers: dict[tuple[str | None, str], int] = {}
+
+        def locate(segment: BlissSegment) -> tuple[int, tuple[float, float, int]]:
+            number = file_numbers.setdefault((segment.audio, segment.file), len(file_numbers))
+            return number, (segment.start, segment.end, segment.track)
+
+        origin, tags, places = read_column(self.corpus, scan, locate)
+        paths = [_audio_path(audio, corpus_file) for audio, corpus_file in file_numbers]
+        recordings = SequenceFiles(paths, [number for number, _ in places])
+        spans = np.array([span for _, span in places], _SPAN)
+
         rows = np.arange(len(tags)) if scan.wanted is None else find_tags(scan.wanted, tags)
-        if self.sample_rate is None and (rows >= 0).any():
-            segment = segments[rows[rows >= 0][0]]
-            with _located(segment), contextlib.closing(_open(segment)) as recording:
-                rate = recording.rate
-        stream = DenseStream(self.name, 1, self.dtype)
-        return AudioIndex(origin, [stream], tags, segments, SequenceFiles(paths, positions), rate)
+        rows = rows[rows >= 0]
+        rate = None if self.sample_rate is None else int(self.sample_rate)
+        if rate is None or self.on_unreadable == "exclude":
+            first_rate = self._check_recordings(origin, tags[rows], recordings[rows], scan)
+            rate = rate or first_rate
+        return AudioIndex(origin, [self._stream(rate)], tags, recordings, spans, rate)
 
     def blocks(self, index: AudioIndex) -> Iterator[Block]:
-        remaining = Counter((segment.file, segment.audio) for segment in index.segments)
-        recordings: dict[tuple[str, str | None], Recording] = {}
-        try:
-            for segment in index.segments:
-                key = segment.file, segment.audio
-                notes: Counter[str] = Counter()
-                with _located(segment):
-                    if key not in recordings:
-                        _make_room(recordings)
-                        recordings[key] = _open(segment)
-                    samples = self._read(recordings[key], segment, index.rate, notes)
-                remaining[key] -= 1
-                if not remaining[key]:
-                    recordings.pop(key).close()
-                yield Block({self.name: Ragged(samples[:, None], np.array([len(samples)]))}, notes=notes)
-        finally:
-            for recording in recordings.values():
-                recording.close()
+        """
+        Cut the segments of one shard.
 
-    def _read(self, recording: Recording, segment: BlissSegment, rate: int, notes: Counter[str]) -> np.ndarray:
-        if recording.rate != rate and self.sample_rate is None:
-            raise DataError(f"it has {recording.rate} Hz, the first recording {rate} Hz; set sample_rate")
-        channel = segment.track if self.channel is None else self.channel
-        if channel >= recording.channels:
-            raise DataError(f"it has {recording.channels} channels, so no channel {channel}; choose another")
-        start, stop = math.ceil(segment.start * recording.rate), recording.length
-        if start > recording.length:
-            raise DataError(f"it ends before the segment starts at {segment.start} s; correct the corpus or the audio")
-        if math.isfinite(segment.end):
-            stop = math.floor(segment.end * recording.rate)
-            if stop > recording.length:
-                notes[f"stream {self.name!r}: segments that end after their recording, and were cut there"] += 1
-        count = max(min(stop, recording.length) - start, 0)
-        as_stored = np.dtype(self.dtype) == np.int16 and recording.is_16_bit and recording.rate == rate
-        samples = recording.read(start, count, channel, "int16" if as_stored else "float32")
-        if recording.rate != rate and count:
-            samples = require("soxr", "audio").resample(np.ascontiguousarray(samples), recording.rate, rate)
-        if samples.dtype != self.dtype:
-            scaled = np.rint(samples * 32768)
-            samples = scaled.clip(-32768, 32767)
-            notes[f"stream {self.name!r}: samples clipped to 16 bits"] += int(np.count_nonzero(samples != scaled))
-        return np.asarray(samples)
+        :param index: the shard's part of the index
+        """
+        notes: Counter[str] = Counter()
+        return blocks_from_sequences(index.origin, index.streams, self._sequences(index, notes), notes)
 
+    def _stream(self, rate: int | None) -> Stream:
+        if self.codec is None or rate is None:
+            return DenseStream(self.name, 1, self.dtype, sample_rate=rate)
+        return EncodedAudioStream(self.name, 1, self.dtype, codec=self.codec, sample_rate=rate)
 
-def _make_room(recordings: dict[tuple[str, str | None], Recording]) -> None:
-    while len(recordings) >= MAX_OPEN_RECORDINGS or (
-        sum(held.decoded.nbytes for held in recordings.values() if held.decoded is not None) > MAX_DECODED_BYTES
-    ):
-        recordings.popitem()[1].close()
+    def _check_recordings(self, origin: str, tags: np.ndarray, recordings: SequenceFiles, scan: Scan) -> int | None:
+        """
+        Return the sample rate of the first of these segments' recordings that can be read.
 
+        With "exclude", the segments of those before it are excluded here, and so are those of all missing and empty
+        files. That takes no decoding, and the plan can then share out the rest evenly.
+        """
+        rate = None
+        faults: dict[str, UnreadableError] = {}
+        checked: set[str] = set()
+        for tag, path in zip(unpack_tags(tags), recordings):
+            try:
+                if path not in checked and rate is None:
+                    with contextlib.closing(open_recording(path)) as recording:
+                        rate = recording.rate
+                elif path not in checked:
+                    check_file(path)
+            except UnreadableError as error:
+                faults[path] = UnreadableError(str(error))  # The original would keep its traceback in memory.
+            checked.add(path)
+            if path in faults:
+                scan.excluded[tag] = self._exclude_or_raise(origin, tag, path, faults[path]).reason
+            elif self.on_unreadable == "error":
+                break
+        if faults and rate is None:
+            path, fault = next(iter(faults.items()))
+            raise DataError(
+                f"{origin}: none of its {len(faults)} wanted recordings can be read, such as {path}: {fault}"
+            )
+        return rate
 
-def _open(segment: BlissSegment) -> Recording:
-    return Recording(_audio_path(segment.audio, segment.file))
+    def _sequences(self, index: AudioIndex, notes: Counter[str]) -> Iterator[tuple[str, SequenceData]]:
+        with contextlib.closing(RecordingPool(index.recordings)) as pool:
+            for tag, path, span in zip(unpack_tags(index.tags), index.recordings, index.spans):
+                counts: Counter[str] = Counter()
+                try:
+                    with pool.use(path) as recording:
+                        if self.sample_rate is None and recording.rate != index.rate:
+                            raise DataError(
+                                f"{_where(index.origin, tag, path)}: it has {recording.rate} Hz, "
+                                f"the first recording {index.rate} Hz; set sample_rate"
+                            )
+                        samples = self._read(recording, span, counts)
+                except UnreadableError as error:
+                    yield tag, self._exclude_or_raise(index.origin, tag, path, error)
+                    continue
+                for what, count in counts.items():
+                    notes[f"stream {self.name!r}: {what}"] += count
+                yield tag, {self.name: samples[:, None]}
+
+    def _read(self, recording: Recording, span: np.void, counts: Counter[str]) -> np.ndarray:
+        start, end, track = span.item()
+        samples = cut_segment(recording, start, end, track if self.channel is None else self.channel, counts)
+        new_rate = int(self.sample_rate or recording.rate)
+        samples = convert_samples(samples, recording.rate, new_rate, np.dtype(self.dtype), counts)
+        if self.codec == "flac" and samples.dtype == np.float32:  # Lossy decoding and resampling can overshoot.
+            counts["samples clipped to the range of FLAC"] += int(np.count_nonzero(np.abs(samples) > 1))
+            samples = samples.clip(-1, 1)
+        return samples
+
+    def _exclude_or_raise(self, origin: str, tag: str, path: str, error: UnreadableError) -> Excluded:
+        if self.on_unreadable == "error":
+            raise DataError(
+                f"{_where(origin, tag, path)}: {error}. To leave out such segments, set on_unreadable='exclude'"
+            ) from None
+        fault = str(error).rpartition("; ")[0]  # The remedy is left out.
+        return Excluded(f"unreadable recording: {path} ({fault})")
 
 
 def _audio_path(audio: str | None, corpus_file: str) -> str:
+    """Return the absolute path of a recording. That it is missing is reported later, and only if it is wanted."""
     if not audio:
-        raise DataError("its recording has no attribute 'audio'; add it")
-    return find_beside(audio, corpus_file)
-
-
-@contextlib.contextmanager
-def _located(segment: BlissSegment) -> Iterator[None]:
-    where = f"{segment.file}, segment {segment.tag!r}, recording {segment.audio}"
+        return NO_FILE
+    if os.path.isabs(audio):
+        return audio
     try:
-        yield
-    except DataError as error:
-        raise DataError(f"{where}: {error}") from None
-    except (RuntimeError, TypeError) as error:
-        raise DataError(f"{where}: {error}; restore the file, or convert it to WAV, FLAC or Ogg") from error
+        return find_beside(audio, corpus_file)
+    except MissingFileError:
+        return os.path.join(os.path.dirname(corpus_file), audio)
+
+
+def _where(origin: str, tag: str, path: str) -> str:
+    return f"{origin}, segment {tag!r}, recording {path}"

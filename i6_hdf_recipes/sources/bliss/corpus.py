@@ -12,7 +12,7 @@ from typing import Iterator, NamedTuple
 from xml.etree.ElementTree import Element
 
 from ...errors import DataError
-from ...support.files import AnyPath, find_beside, path_of
+from ...support.files import AnyPath, TextFile, find_beside, path_of, with_encoding
 from ..index import Scan
 from .xml import iterparse, split_words
 
@@ -64,12 +64,13 @@ class BlissCorpus:
 
     def __init__(self, path: AnyPath, scan: Scan | None = None) -> None:
         """
-        :param path: the corpus file, plain or gzipped
+        :param path: a plain or gzipped file; the encoding of a :class:`TextFile` also holds for its includes
         :param scan: a source passes its own, so that each corpus file is declared and skipped segments are counted
         """
         self.path = os.path.abspath(path_of(path))
         self.files: list[str] = []
         """The corpus files that were read so far."""
+        self._encoding = path.encoding if isinstance(path, TextFile) else None
         self._scan = scan
         self._notes: Counter[str] = Counter() if scan is None else scan.notes
         if scan is not None:
@@ -87,7 +88,7 @@ class BlissCorpus:
         parents: list[Element] = []
         # The open sections are always the outermost open elements. Inside any other element, such as a <segment> or
         # a <description>, there are more parents than sections, and the parser just lets that element grow.
-        for event, element in iterparse(path, "corpus"):
+        for event, element in iterparse(with_encoding(path, self._encoding), "corpus"):
             if event == "start":
                 if not parents and including is not None:
                     sections.append(including)  # The root of an included file adds nothing to the names.
@@ -146,9 +147,11 @@ def _segment(element: Element, recording: _Section, path: str) -> BlissSegment:
 
 def _position(segment: Element) -> tuple[float, float, int]:
     """Return a segment's start, end and track, or raise a ValueError."""
-    start, end = float(segment.get("start", 0)), float(segment.get("end", math.inf))
-    track = int(segment.get("track", 0))
-    if not 0 <= start <= end or track < 0 or math.isinf(start):
+    texts = segment.get("start", "0"), segment.get("end", "inf"), segment.get("track", "0")
+    if "_" in "".join(texts):  # Python would read "1_0" as 10, and RASR as 1.
+        raise ValueError("a number has an underscore")
+    start, end, track = float(texts[0]), float(texts[1]), int(texts[2])
+    if not 0 <= start <= end or not 0 <= track < 2**16 or math.isinf(start):
         raise ValueError(f"start {start}, end {end}, track {track}")
     if end == 0:  # RASR's audio reader takes this for "no end".
         end = math.inf

@@ -32,7 +32,7 @@ def read_lexicon(path: AnyPath) -> Lexicon:
     name = path_of(path)
     lexicon = Lexicon([], {}, set())
     phoneme_numbers: dict[str, int] = {}
-    for event, element in iterparse(name, "lexicon"):
+    for event, element in iterparse(path, "lexicon"):
         if event == "end" and element.tag == "phoneme":
             symbols = _texts(element, "symbol")
             if not symbols or not all(symbols) or phoneme_numbers.keys() & symbols:

@@ -1,56 +1,249 @@
-"""An audio file from which segments are cut."""
+"""
+Opens an audio file so that segments can be cut from it.
+
+FFmpeg decodes whatever is there, so it takes each file that is in doubt. libsndfile takes a file only if its length is
+confirmed. It is quicker, it can seek exactly in PCM and FLAC, and it gives Opus at the recording's own sample rate,
+where FFmpeg always gives 48 kHz.
+"""
 
 from __future__ import annotations
 
-__all__ = ["Recording"]
+__all__ = ["NO_FILE", "Recording", "check_file", "open_recording"]
 
-import re
+import abc
+import contextlib
+import io
+import os
+import tempfile
+from typing import IO, Any, Iterable, Iterator
 
 import numpy as np
 
-from ...errors import DataError, require
+from ...errors import require
+from .containers import CUT_SHORT, UnreadableError, check_whole, has_unstated_samples
+from .ffmpeg import LOSSY_SLACK, FFmpegFile
+from .ogg import ogg_links
 
-_UNKNOWN_SIZE = 0x7FFF0000  # and above: what a program that writes to a pipe puts into a WAV header
-_UNKNOWN_LENGTH = 2**63 - 1  # what older releases of libsndfile report
-_WRONG_SIZE = re.compile(r"^ *(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
+NO_FILE = os.devnull
+"""Stands for the path of a recording for which the corpus names no audio file."""
+MAX_BYTES_IN_MEMORY = 2**24
+"""A decoded recording that is larger goes to a temporary file."""
+
+_EXACT_SEEKING = ("PCM", "FLOAT", "DOUBLE", "ULAW", "ALAW")
+_MAX_MP3_TRIM = 3 * 1152
+"""The most samples that an MP3 encoder adds at both ends together, and that a decoder takes off again."""
+_LONG_FLAC_SAMPLES = 2**21
+_BLOCK_SAMPLES = 2**16
 
 
-class Recording:
-    def __init__(self, path: str) -> None:
-        self._file = file = require("soundfile", "audio").SoundFile(path)
-        self.rate: int = file.samplerate
-        self.channels: int = file.channels
-        self.length: int = file.frames
-        self.is_16_bit: bool = file.subtype == "PCM_16"
-        self.decoded: np.ndarray | None = None
-        """All of a lossy file, in which libsndfile's seeking gives wrong samples."""
-        if self._is_cut_short(path):
-            file.close()
-            raise DataError("it is cut short; restore the file, or encode it again if it is meant to end there")
+class Recording(abc.ABC):
+    """An open audio file."""
 
-    def read(self, start: int, count: int, channel: int, dtype: str) -> np.ndarray:
-        if self._file.subtype.startswith(("PCM", "FLOAT", "DOUBLE", "ULAW", "ALAW")):
-            self._file.seek(start)
-            samples: np.ndarray = self._file.read(count, dtype, always_2d=True)[:, channel]
-        else:
-            if self.decoded is None:
-                self.decoded = np.asarray(self._file.read(self.length, "float32", always_2d=True))
-            samples = self.decoded[start : start + count, channel]
-        if len(samples) != count:
-            raise DataError(f"only {len(samples)} of {count} samples can be read; restore the file")
+    rate: int
+    """In Hz."""
+    channels: int
+    length: int
+    """In samples per channel."""
+    decoded_bytes = 0
+    """How much room its decoded samples take, in memory or in a temporary file."""
+    notes: Iterable[str] = ()
+    """What was skipped or guessed in the file, each as words that can follow "a recording"."""
+
+    @abc.abstractmethod
+    def read(self, start: int, count: int) -> np.ndarray:
+        """
+        Return (count, channels) samples: int16 if the file has 16 bits, and otherwise float32 from -1 to 1.
+
+        :param start: the first sample
+        :param count: how many; they must lie inside the recording
+        """
+
+    @abc.abstractmethod
+    def close(self) -> None:
+        """Free the file and the decoded samples."""
+
+
+def check_file(path: str) -> None:
+    """
+    Raise an :class:`UnreadableError` if a recording is missing or empty. The file is not opened.
+
+    :param path: an absolute path, or :data:`NO_FILE`
+    """
+    if path == NO_FILE:
+        raise UnreadableError("it has no attribute 'audio' in the corpus; add it")
+    if not os.path.exists(path):
+        raise UnreadableError("it does not exist; correct the path or restore the file")
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        raise UnreadableError("it is a folder, or may not be read; correct the path or the permissions")
+    if not os.path.getsize(path):
+        raise UnreadableError("it is empty; restore the file")
+
+
+def open_recording(path: str) -> Recording:
+    """
+    Open an audio file of any format. Raise an :class:`UnreadableError` if it is missing, damaged or cut short.
+
+    :param path: an absolute path
+    """
+    check_file(path)
+    with open(path, "rb") as file:
+        if file.read(4) == b"OggS":
+            return _open_ogg(path, file)
+        check_whole(file)
+        if has_unstated_samples(file):
+            recording = _decode_with_ffmpeg(path, to_the_end=True)
+            recording.notes = [*recording.notes, "whose header states too few samples, and that was read to its end"]
+            return recording
+    return _open_with_libsndfile(path) or _decode_with_ffmpeg(path)
+
+
+class _SeekingRecording(Recording):
+    """A file from which libsndfile reads just the wanted samples."""
+
+    def __init__(self, sound: Any) -> None:
+        self._sound = sound
+        self.rate, self.channels, self.length = sound.samplerate, sound.channels, sound.frames
+
+    def read(self, start: int, count: int) -> np.ndarray:
+        dtype = "int16" if self._sound.subtype == "PCM_16" else "float32"
+        if not count:  # Seeking to the very end of a FLAC file can fail.
+            return np.empty((0, self.channels), dtype)
+        try:
+            self._sound.seek(start)
+            samples: np.ndarray = self._sound.read(count, dtype, always_2d=True)
+        except RuntimeError as error:
+            raise UnreadableError(f"it cannot be decoded ({error}); restore the file") from None
+        if len(samples) < count:
+            raise UnreadableError(CUT_SHORT)
         return samples
 
     def close(self) -> None:
-        self._file.close()
+        self._sound.close()
 
-    def _is_cut_short(self, path: str) -> bool:
-        """For most formats libsndfile reads what is there, and at best logs that more should be."""
-        if self._file.format == "NIST":
-            with open(path, "rb") as file:
-                count = re.search(rb"sample_count -i (\d+)", file.read(1024))
-            return count is not None and self.length < int(count[1])
-        if self.length == _UNKNOWN_LENGTH and self._file.format == "OGG":
-            return True
-        log = self._file.extra_info
-        sizes = _WRONG_SIZE.findall(log)
-        return "lacks an end-of-stream bit" in log or any(int(has) < int(says) < _UNKNOWN_SIZE for says, has in sizes)
+
+class _DecodedRecording(Recording):
+    """All samples of a file in which seeking is not exact, decoded once from its start."""
+
+    def __init__(self, blocks: Iterable[np.ndarray], rate: int, channels: int = 1) -> None:
+        self.rate, self.channels, self.length = rate, channels, 0
+        self._dtype = np.dtype(np.float32)
+        with contextlib.ExitStack() as on_error:
+            self._samples = on_error.enter_context(tempfile.SpooledTemporaryFile(MAX_BYTES_IN_MEMORY))
+            for block in blocks:
+                self._dtype, self.channels = block.dtype, block.shape[1]
+                self.length += len(block)
+                self.decoded_bytes += self._samples.write(block.tobytes())
+            on_error.pop_all()
+
+    def read(self, start: int, count: int) -> np.ndarray:
+        frame_bytes = self.channels * self._dtype.itemsize
+        self._samples.seek(start * frame_bytes)
+        return np.frombuffer(self._samples.read(count * frame_bytes), self._dtype).reshape(count, self.channels)
+
+    def close(self) -> None:
+        self._samples.close()
+
+
+def _decode_with_ffmpeg(path: str, *, to_the_end: bool = False) -> Recording:
+    with contextlib.closing(FFmpegFile(path, to_the_end=to_the_end)) as file:
+        recording = _DecodedRecording(file.decode(), file.rate)
+    recording.rate, recording.notes = file.rate, file.notes  # Both are certain only after decoding.
+    return recording
+
+
+def _open_with_libsndfile(path: str) -> Recording | None:
+    """Return None if libsndfile does not know the format, or might not give all samples."""
+    sound = _sound_file(path)
+    if sound is None:
+        return None
+    with contextlib.ExitStack() as stack:
+        stack.callback(sound.close)
+        if sound.format == "AU" and not sound.frames:  # There libsndfile believes a size of 0, as in WAV.
+            return None
+        if sound.subtype.startswith("MPEG"):
+            return _decode_plain_mp3(path, sound)
+        if sound.format == "FLAC" and not _has_stated_length(path, sound.frames):
+            return None
+        if not sound.subtype.startswith(_EXACT_SEEKING):
+            return _DecodedRecording(_decode_with_libsndfile(sound), sound.samplerate, sound.channels)
+        stack.pop_all()
+    return _SeekingRecording(sound)
+
+
+def _has_stated_length(path: str, length: int) -> bool:
+    """Say whether the last frame of a FLAC file ends where its header says. Of a long file, only the end is read."""
+    with contextlib.closing(FFmpegFile(path)) as file:
+        from_sample = length - 1 if length > _LONG_FLAC_SAMPLES else 0
+        return file.stated_length() == length and file.count_samples(from_sample=from_sample) == length
+
+
+def _decode_plain_mp3(path: str, sound: Any) -> Recording | None:
+    """
+    Decode an MP3 with libsndfile, unless that gives other than the samples that FFmpeg counts in its frames.
+
+    libsndfile stops at the length that it expects. That is a guess from the first frame if the file states none, and
+    covers only the first of several joined files.
+    """
+    with contextlib.closing(FFmpegFile(path)) as file:
+        if file.format != "mp3":
+            return None
+        is_trimmed, expected = file.stated_frames is not None, file.count_samples()
+    if is_trimmed and expected - _MAX_MP3_TRIM <= sound.frames <= expected:
+        expected = sound.frames
+    elif is_trimmed or sound.frames < expected:
+        return None
+    with contextlib.suppress(UnreadableError):
+        recording = _DecodedRecording(_decode_with_libsndfile(sound), sound.samplerate, sound.channels)
+        recording.notes = file.notes
+        if recording.length == expected:
+            return recording
+        recording.close()
+    return None
+
+
+def _open_ogg(path: str, file: IO[bytes]) -> Recording:
+    """Decode an Ogg file link by link, since libsndfile would stop after the first."""
+    links = ogg_links(file)
+
+    def open_link(start: int, stop: int) -> Any:
+        if len(links) == 1:
+            return _sound_file(path)
+        file.seek(start)
+        return _sound_file(io.BytesIO(file.read(stop - start)))
+
+    def blocks(rate: int, channels: int) -> Iterator[np.ndarray]:
+        for number, link in enumerate(links):
+            sound = open_link(*link) if number else first
+            if sound is None or (sound.samplerate, sound.channels) != (rate, channels):
+                raise UnreadableError("its codec, sample rate or number of channels changes on the way; convert it")
+            with sound:
+                missing = sound.frames
+                for block in _decode_with_libsndfile(sound):
+                    missing -= len(block)
+                    yield block
+            if missing > LOSSY_SLACK:  # A page was lost, which would shift all that follows.
+                raise UnreadableError(f"it is damaged, and {missing} samples cannot be decoded; restore the file")
+
+    first = open_link(*links[0]) if links else None
+    if first is None:  # It is neither Vorbis nor Opus.
+        return _decode_with_ffmpeg(path)
+    return _DecodedRecording(blocks(first.samplerate, first.channels), first.samplerate, first.channels)
+
+
+def _sound_file(file: str | IO[bytes]) -> Any:
+    """Open a file with libsndfile. Return None if it cannot."""
+    try:
+        return require("soundfile", "audio").SoundFile(file)
+    except (RuntimeError, TypeError):  # The second is for a name that ends in ".raw".
+        return None
+
+
+def _decode_with_libsndfile(sound: Any) -> Iterator[np.ndarray]:
+    """Yield blocks of (samples, channels) floats, as long as the decoder gives any."""
+    # After each read from a seekable file, soundfile seeks to where it is. That disturbs the state of a lossy decoder.
+    sound.seekable = lambda: False
+    try:
+        while len(block := sound.read(_BLOCK_SAMPLES, "float32", always_2d=True)):
+            yield block
+    except RuntimeError as error:
+        raise UnreadableError(f"it cannot be decoded ({error}); restore the file") from None

@@ -12,7 +12,7 @@ import numpy as np
 from ...errors import DataError
 from ...streams import ScalarStream, Stream
 from ...streams.block import Block
-from ...support.files import AnyPath
+from ...support.files import AnyPath, with_encoding
 from ...support.tags import unpack_tags
 from ..base import BlockSource
 from ..gather import SequenceData, blocks_from_sequences
@@ -34,15 +34,19 @@ class SpeakerIndex(Index):
 class BlissSpeakerSource(BlockSource[SpeakerIndex]):
     """Gives each segment's speaker as a scalar class. The stream's labels are the table of speakers."""
 
-    def __init__(self, corpus: AnyPath, *, name: str = "speaker", speakers: AnyPath | None = None) -> None:
+    def __init__(
+        self, corpus: AnyPath, *, name: str = "speaker", speakers: AnyPath | None = None, encoding: str | None = None
+    ) -> None:
         """
         :param corpus: a Bliss corpus
         :param name: of the stream
         :param speakers: a vocabulary that numbers them; by default those of the whole corpus, in sorted order
+        :param encoding: of that vocabulary
         """
         self.corpus = corpus
         self.name = name
         self.speakers = speakers
+        self.encoding = encoding
 
     def stream_names(self) -> list[str]:
         """Return the name of the one stream."""
@@ -59,7 +63,7 @@ class BlissSpeakerSource(BlockSource[SpeakerIndex]):
             labels = sorted(set(speakers) - {None})
             ids = {speaker: number for number, speaker in enumerate(labels)}
         else:
-            table = read_vocabulary(scan.declare(self.speakers))
+            table = read_vocabulary(with_encoding(scan.declare(self.speakers), self.encoding))
             labels, ids = table.labels(), table.ids
         if not labels:
             raise DataError(f"{origin} names no speakers; add <speaker name=...> to its segments or recordings")

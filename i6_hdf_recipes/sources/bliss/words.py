@@ -13,7 +13,7 @@ import numpy as np
 from ...errors import DataError
 from ...streams import SparseStream, Stream
 from ...streams.block import Block
-from ...support.files import AnyPath
+from ...support.files import AnyPath, with_encoding
 from ..base import BlockSource
 from ..gather import SequenceData, blocks_from_sequences
 from ..index import PER_SEQUENCE, Index, Scan
@@ -34,17 +34,27 @@ class WordIndex(Index):
 class BlissWordSource(BlockSource[WordIndex]):
     """Gives the words of each transcription as their ids in a vocabulary: (N,)."""
 
-    def __init__(self, corpus: AnyPath, vocab: AnyPath, *, name: str = "words", unknown: str | None = None) -> None:
+    def __init__(
+        self,
+        corpus: AnyPath,
+        vocab: AnyPath,
+        *,
+        name: str = "words",
+        unknown: str | None = None,
+        encoding: str | None = None,
+    ) -> None:
         """
         :param corpus: a Bliss corpus
         :param vocab: a vocabulary file
         :param name: of the stream
         :param unknown: the word that stands for those outside the vocabulary; without it they are an error
+        :param encoding: of the vocabulary
         """
         self.corpus = corpus
         self.vocab = vocab
         self.name = name
         self.unknown = unknown
+        self.encoding = encoding
 
     def stream_names(self) -> list[str]:
         """Return the name of the one stream."""
@@ -57,7 +67,7 @@ class BlissWordSource(BlockSource[WordIndex]):
         :param scan: takes both as inputs
         """
         origin, tags, orths = read_column(self.corpus, scan, lambda segment: segment.orth)
-        vocab = read_vocabulary(scan.declare(self.vocab))
+        vocab = read_vocabulary(with_encoding(scan.declare(self.vocab), self.encoding))
         if self.unknown is not None and self.unknown not in vocab.ids:
             raise DataError(f"unknown is {self.unknown!r}, which is not in {vocab.path}; add it or name another")
         return WordIndex(origin, [SparseStream(self.name, labels=vocab.labels())], tags, orths, vocab)

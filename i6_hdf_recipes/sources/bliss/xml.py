@@ -11,7 +11,7 @@ from typing import IO, Iterator
 from xml.etree import ElementTree
 
 from ...errors import DataError
-from ...support.files import open_input
+from ...support.files import AnyPath, TextFile, open_input, path_of
 
 _PIECE_SIZE = 2**16
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*\bencoding\s*=\s*["']([\w.:-]+)["']""")
@@ -29,26 +29,26 @@ def split_words(text: str) -> list[str]:
     return _WORD.findall(text)
 
 
-def iterparse(path: str, root: str) -> Iterator[tuple[str, ElementTree.Element]]:
+def iterparse(path: AnyPath, root: str) -> Iterator[tuple[str, ElementTree.Element]]:
     """
     Yield the "start" and "end" event of each element of an XML file.
 
-    :param path: a plain or gzipped file
+    :param path: a plain or gzipped file; the encoding of a :class:`TextFile` overrides the one that it declares
     :param root: the name that its root element must have
     """
     with open_input(path) as file:
         events = _events(file, path)
         event, element = next(events)
         if element.tag != root:
-            raise DataError(f"{path} holds a <{element.tag}>, not a <{root}>; pass a Bliss {root}")
+            raise DataError(f"{path_of(path)} holds a <{element.tag}>, not a <{root}>; pass a Bliss {root}")
         yield event, element
         yield from events
 
 
-def _events(file: IO[bytes], path: str) -> Iterator[tuple[str, ElementTree.Element]]:
+def _events(file: IO[bytes], path: AnyPath) -> Iterator[tuple[str, ElementTree.Element]]:
     parser: ElementTree.XMLPullParser[ElementTree.Element] = ElementTree.XMLPullParser(("start", "end"))
     try:
-        content = _in_declared_encoding(file)
+        content = _as_text(file, path)
         piece = content.read(_PIECE_SIZE).lstrip()  # XML forbids blank lines before the declaration; they do no harm.
         while piece:
             parser.feed(piece)
@@ -60,17 +60,19 @@ def _events(file: IO[bytes], path: str) -> Iterator[tuple[str, ElementTree.Eleme
         raise
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise DataError(
-            f"{path} is not valid XML ({error}); restore the file if it is cut short, "
+            f"{path_of(path)} is not valid XML ({error}); restore the file if it is cut short, "
             "and check that it is saved in the encoding that it declares"
         ) from error
 
 
-def _in_declared_encoding(file: IO[bytes]) -> IO[bytes] | IO[str]:
+def _as_text(file: IO[bytes], path: AnyPath) -> IO[bytes] | IO[str]:
     """
-    Return the file as text if it declares an encoding, and as it is otherwise.
+    Return the file as text if its encoding is given or declared, and as it is otherwise.
 
     Python's XML parser knows fewer encodings than RASR's: it fails on the spelling "utf8", and on GB2312.
     """
+    if isinstance(path, TextFile):
+        return io.TextIOWrapper(file, path.encoding)
     start = file.read(1024)
     file.seek(0)
     if start.startswith(codecs.BOM_UTF8):  # An editor that writes this mark leaves the declaration as it was.
