@@ -1,4 +1,4 @@
-"""dump-rasr and dump-factored-hybrid."""
+"""The commands dump-rasr and dump-factored-hybrid."""
 
 from __future__ import annotations
 
@@ -13,22 +13,27 @@ from .common import Commands, add_dump_command, by_name, integers, length_matche
 
 
 def add_commands(commands: Commands) -> None:
+    """
+    Add ``dump-rasr`` and ``dump-factored-hybrid``.
+
+    :param commands: those of ``i6-hdf``
+    """
     plain = add_dump_command(commands, "dump-rasr", "dump RASR feature and alignment caches", _dump_rasr, "nextgen")
     add = plain.add_argument
     add("--alignment", metavar="[NAME=]CACHE", action="extend", nargs="+", help="caches or bundles (name: classes)")
     add("--state-tying", metavar="[NAME=]FILE", action="append", help="not needed for emission ids")
     add("--allophones", metavar="[NAME=]FILE", action="append", help="not needed if the alphabet is embedded")
     add("--num-classes", metavar="[NAME=]N", action="append", help="default: the tying's largest class plus 1")
-    add("--label-dtype", metavar="DTYPE", default="int32")
+    add("--label-dtype", metavar="DTYPE", default="int32", help="of the alignments (default: int32)")
 
     summary = "dump pastLabel, centerState and futureLabel from an alignment"
     factored = add_dump_command(commands, "dump-factored-hybrid", summary, _dump_factored, "nextgen")
     add = factored.add_argument
     add("--alignment", metavar="CACHE", action="extend", nargs="+", required=True, help="caches or bundles")
     add("--lexicon", metavar="FILE", required=True, help="a Bliss lexicon, for its phoneme inventory")
-    add("--state-classes", choices=STATE_CLASSES, required=True)
+    add("--state-classes", choices=STATE_CLASSES, required=True, help="the places in a word to tell apart")
     add("--allophones", metavar="FILE", help="not needed if the alphabet is embedded")
-    add("--states-per-phone", metavar="N", type=int, default=3)
+    add("--states-per-phone", metavar="N", type=int, default=3, help="HMM states of a phoneme (default: 3)")
     add("--center-phoneme", action="store_true", help="add the stream centerPhoneme")
     add("--cart-tying", metavar="FILE", help="a dumped state tying, for the added stream cartLabel")
 
@@ -39,6 +44,11 @@ def add_commands(commands: Commands) -> None:
 
 
 def tolerance(text: str) -> int | None:
+    """
+    Parse ``--frame-tolerance``. argparse names this function in its message for a bad value.
+
+    :param text: a number of frames, or "none"
+    """
     return None if text == "none" else int(text)
 
 

@@ -38,6 +38,7 @@ class RasrDumpNextGenHDFJob(DumpNextGenHDFJob):
         :param state_tying: a dumped state tying, for all alignments or by name; not needed for emission ids
         :param allophones: for all alignments or by name; not needed if they embed their alphabet
         :param num_classes: for all alignments or by name; by default the tying's largest class plus 1
+        :param label_dtype: of the alignments' streams
         :param frame_tolerance: streams that differ by up to this many frames are cut to the shortest, and more is an
             error. None lets them differ freely. Streams of 16-bit samples, or named in ``match_lengths``, are exempt.
         :param encoding: of the segment names
@@ -66,7 +67,20 @@ class FactoredHybridDumpNextGenHDFJob(DumpNextGenHDFJob):
         encoding: str = "utf-8",
         **options: Unpack[DumpOptions],
     ) -> None:
-        """See :class:`FactoredHybridSource`; and :class:`RasrDumpNextGenHDFJob` for the features and the tolerance."""
+        """
+        :param alignments: a cache, bundle, list or ``MultiPath``
+        :param lexicon: a Bliss lexicon, whose phoneme inventory numbers the contexts
+        :param state_classes: "word-end", "boundary" or "none": the places in a word that the centre state tells apart
+        :param features: caches for the stream "features", or a dict of them by stream name
+        :param allophones: the allophone file; not needed if the alignments embed their alphabet
+        :param states_per_phone: the number of HMM states of a phoneme
+        :param center_phoneme: add the stream ``centerPhoneme``, numbered like the contexts
+        :param cart_tying: a dumped state tying, for the added stream ``cartLabel``
+        :param frame_tolerance: streams that differ by up to this many frames are cut to the shortest, and more is an
+            error. None lets them differ freely.
+        :param encoding: of the segment names
+        :param options: see :class:`DumpNextGenHDFJob`
+        """
         labels = FactoredHybridSource(
             alignments,
             lexicon,

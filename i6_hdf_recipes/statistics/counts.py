@@ -1,0 +1,102 @@
+"""Priors from counting the labels of an alignment."""
+
+from __future__ import annotations
+
+__all__ = ["CONTEXT_STREAMS", "context_priors", "label_counts", "label_priors"]
+
+from typing import Sequence
+
+import numpy as np
+
+from ..errors import DataError
+from ..hdf.read.reader import HDFReader
+from ..streams import SegmentAlignmentStream, SparseStream
+from ..support.files import Paths
+from .priors import FLOOR, MAX_TABLE_CELLS, ContextPriors, check_floor
+from .rows import checked_rows, error_at
+
+CONTEXT_STREAMS = ("pastLabel", "centerState", "futureLabel")
+
+
+def label_counts(files: Paths, stream: str = "classes", *, num_classes: int | None = None) -> np.ndarray:
+    """
+    Return how many frames each class has.
+
+    :param files: HDF files of any writer, or a dump's folder
+    :param stream: the name of the labels; segments count with their durations
+    :param num_classes: for files that do not declare it, such as those of ``RasrAlignmentDumpHDFJob``
+    """
+    with HDFReader(files, [stream]) as reader:
+        stored = reader.streams[stream]
+        counts = np.zeros(_num_classes(reader, stream, num_classes), np.int64)
+        counted = SparseStream(stream, len(counts), "int64")
+
+        def labels_of(rows: np.ndarray) -> np.ndarray:
+            return counted.checked(stored.labels_in(rows).ravel())
+
+        for (rows,) in checked_rows(reader, lambda _, rows: labels_of(rows)):
+            durations = rows[:, 1] if isinstance(stored, SegmentAlignmentStream) else None
+            counts += np.bincount(labels_of(rows), durations, len(counts)).astype(np.int64)
+    return counts
+
+
+def label_priors(
+    files: Paths, stream: str = "classes", *, floor: float = FLOOR, num_classes: int | None = None
+) -> np.ndarray:
+    """
+    Return the relative frequency of each class.
+
+    :param files: HDF files of any writer, or a dump's folder
+    :param stream: the name of the labels
+    :param floor: smaller probabilities are raised to this, and not normalised again
+    :param num_classes: for files that do not declare it
+    """
+    check_floor(floor)
+    return _relative(label_counts(files, stream, num_classes=num_classes), floor)
+
+
+def context_priors(files: Paths, streams: Sequence[str] = CONTEXT_STREAMS, *, floor: float = FLOOR) -> ContextPriors:
+    """
+    Return relative frequencies for a factored hybrid model. A condition that never occurs gets a uniform distribution.
+
+    :param files: HDF files of any writer, or a dump's folder
+    :param streams: the names of the left context, the centre state and the right context
+    :param floor: smaller probabilities are raised to this, and not normalised again
+    """
+    check_floor(floor)
+    if len(set(streams)) != 3:
+        raise DataError(f"streams is {streams!r}; name the left context, the centre state and the right context")
+    with HDFReader(files, streams) as reader:
+        shape = tuple(_num_classes(reader, name, None) for name in streams)
+        if np.prod(shape, dtype=float) > MAX_TABLE_CELLS:
+            raise DataError(f"{streams} have {shape} classes, too many for a table; check the stream names")
+        for name in streams[1:]:
+            differs = np.flatnonzero(reader.lengths(name) != reader.lengths(streams[0]))
+            if differs.size:
+                raise error_at(reader, name, differs[0], f"its length differs from {streams[0]!r}; dump them together")
+        counts = np.zeros(shape, np.int64)  # by left context, centre state and right context
+        for labels in checked_rows(reader, lambda stream, rows: stream.check(rows)):
+            cells = np.ravel_multi_index(tuple(labels), shape).ravel()
+            counts += np.bincount(cells, minlength=counts.size).reshape(shape)
+    return ContextPriors(
+        left=_relative(counts.sum((1, 2)), floor),
+        center=_relative(counts.sum(2), floor),
+        right=_relative(counts.reshape(-1, shape[2]), floor),
+    )
+
+
+def _num_classes(reader: HDFReader, name: str, given: int | None) -> int:
+    stream = reader.streams[name]
+    # Some writers store labels as plain integers. Those count as labels if the user says how many classes there are.
+    may_be_labels = stream.num_classes or (stream.has_time_axis and stream.dtype.kind in "iu")
+    num_classes = given or stream.num_classes or 0
+    if not may_be_labels or not 0 < num_classes <= MAX_TABLE_CELLS:
+        raise DataError(f"{reader.files[0].path}: {stream} has no usable classes; choose labels or pass num_classes")
+    return num_classes
+
+
+def _relative(counts: np.ndarray, floor: float) -> np.ndarray:
+    """Divide each row by its sum. A row without counts becomes uniform."""
+    totals = counts.sum(-1, keepdims=True)
+    shares = np.where(totals > 0, counts / np.maximum(totals, 1), 1 / counts.shape[-1])
+    return np.asarray(np.maximum(shares, floor))
