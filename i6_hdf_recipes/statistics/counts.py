@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import DataError
 from ..hdf.read.reader import HDFReader
-from ..streams import SegmentAlignmentStream, SparseStream
+from ..streams import SparseStream
 from ..support.files import Paths
 from .priors import FLOOR, MAX_TABLE_CELLS, ContextPriors, check_floor
 from .rows import checked_rows, error_at
@@ -35,8 +35,7 @@ def label_counts(files: Paths, stream: str = "classes", *, num_classes: int | No
             return counted.checked(stored.labels_in(rows).ravel())
 
         for (rows,) in checked_rows(reader, lambda _, rows: labels_of(rows)):
-            durations = rows[:, 1] if isinstance(stored, SegmentAlignmentStream) else None
-            counts += np.bincount(labels_of(rows), durations, len(counts)).astype(np.int64)
+            counts += np.bincount(labels_of(rows), stored.durations_in(rows), len(counts)).astype(np.int64)
     return counts
 
 
