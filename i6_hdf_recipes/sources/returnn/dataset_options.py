@@ -33,6 +33,7 @@ from ..index import Scan
 
 _FILE_OPTION = re.compile(r"(.*_)?(files?|paths?|filename)|.*File(Path)?|norm_mean|norm_std_dev")
 """The names of the options of RETURNN's datasets, vocabularies and feature extraction that take files."""
+_OUR_META_DATASET = "ControlledMetaDataset"
 
 
 class EpochListing(NamedTuple):
@@ -83,8 +84,12 @@ def plain_options(options: Any) -> Any:
     options = resolved(options)
     if isinstance(options, dict):
         plain = {name: plain_options(value) for name, value in options.items()}
-        if type(plain.get("class")).__name__ == "CodeWrapper":
-            plain["class"] = repr(plain["class"])
+        # These types are told by name, since their modules need Sisyphus.
+        class_type = type(options.get("class")).__name__
+        if class_type == "CodeWrapper":
+            plain["class"] = repr(options["class"])
+        elif class_type == "MetaDatasetClass":  # In a config, this entry of HDFData stands for our subclass.
+            plain["class"] = _OUR_META_DATASET
         return plain
     if type(options) in (list, tuple):
         return type(options)(map(plain_options, options))
@@ -240,4 +245,6 @@ def _with_our_classes(options: Any) -> Any:
     ours = require("i6_hdf_recipes.datasets", "returnn")
     if result.get("class") in ours.__all__:
         result["class"] = getattr(ours, result["class"])
+    elif result.get("class") == _OUR_META_DATASET:
+        result["class"] = getattr(require("i6_hdf_recipes.datasets.meta", "returnn"), _OUR_META_DATASET)
     return result

@@ -20,7 +20,7 @@ from .dataset_options import class_name, dataset_origin, list_epoch, nested_data
 
 _LISTING_DATASETS = {
     *("OggZipDataset", "LmDataset", "HDFDataset"),
-    *("MetaDataset", "MultiProcDataset", "PostprocessingDataset"),
+    *("MetaDataset", "ControlledMetaDataset", "MultiProcDataset", "PostprocessingDataset"),
     # These seed their generator for each sequence. MiniReturnn's do not, but they refuse a given order.
     *("Task12AXDataset", "DummyDataset"),
     *("FastHDFDataset", "SmsWsjMixtureEarlyDataset"),
@@ -50,7 +50,7 @@ def doubt_about_tags(options: Mapping[str, Any]) -> str | None:
             return "its map_seq or map_seq_stream may change tags and values"
         if name == "HDFDataset" and dataset.get("cache_byte_size"):
             return "it has a cache_byte_size, and so loads ahead"
-        if name == "MetaDataset" and dataset.get("seq_list_file") and dataset.get("seq_order_control_dataset"):
+        if dataset.get("seq_list_file") and dataset.get("seq_order_control_dataset"):
             return "both its seq_list_file and its seq_order_control_dataset decide the order"
         if dataset.get("sharding_method", "seq_order") != "seq_order":
             return "its workers decide the order"

@@ -1,21 +1,20 @@
 import json
 import multiprocessing
 import os
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from returnn.datasets.generating import StaticDataset
 
-from i6_hdf_recipes import DataWarning, HDFReader, ReturnnDatasetSource, SparseStream
-from i6_hdf_recipes.datasets import FastHDFDataset
-from tests.datasets.test_fast_dataset import ODD, ODD_STREAMS
-from tests.helpers import assert_same, dumped, epoch_of, read, refused, stock_epoch, text_file, write, write_simple
+from example_configs.checkouts import find_minireturnn
+from i6_hdf_recipes import DataWarning, HDFReader, ReturnnDatasetSource, dump_hdf
+from tests.graphs import needs_minireturnn, needs_sisyphus, run_graph
+from tests.helpers import assert_same, dumped, epoch_of, read, refused, stock_epoch, text_file, values_of
+from tests.sources.returnn.datasets import THREE, hdf_dataset, lm_dataset, meta_dataset, ogg_zip, vocabulary
 
-THREE = {tag: {"data": [n, n], "y": [n]} for n, tag in enumerate("abc")}
-
-
-def three(tmp_path):
-    return write(tmp_path / "a.hdf", [SparseStream("data", 3, "uint8"), SparseStream("y", labels="xyz")], THREE)
+BOTH_WAYS = pytest.mark.parametrize("split", [True, False])
 
 
 def test_a_generated_dataset(cli):
@@ -24,57 +23,39 @@ def test_a_generated_dataset(cli):
     assert_same(stock_epoch("HDFDataset", ["out/data.hdf.0", "out/data.hdf.1"]), epoch_of(dataset, 2))
 
 
-def test_a_filter_gives_exactly_its_sequences_with_dims_dtypes_and_labels(cli, tmp_path):
-    dataset = {"class": "HDFDataset", "files": [three(tmp_path)], "seq_list_filter_file": text_file("two", "c\na")}
+def test_a_filter_gives_exactly_its_sequences_with_dims_dtypes_and_labels(cli):
+    dataset = hdf_dataset(seq_list_filter_file=text_file("two", "c\na"))
     cli("dump-dataset", "out", "--dataset", text_file("dataset.py", repr(dataset)))
     assert_same(read("out"), {tag: THREE[tag] for tag in "ac"})
     assert HDFReader("out/data.hdf.0").streams == HDFReader("a.hdf").streams
 
 
-def test_a_target_named_data(tmp_path):
-    inner = {"class": "HDFDataset", "files": [three(tmp_path)]}
-    dataset = {
-        "class": "MetaDataset",
-        "datasets": {"d": inner},
-        "data_map": {"data": ("d", "y"), "source": ("d", "data")},
-    }
-    assert_same(
-        dumped(ReturnnDatasetSource(dataset))[0], {t: {"data": d["y"], "source": d["data"]} for t, d in THREE.items()}
-    )
-    renamed = ReturnnDatasetSource(dataset, streams=["data"], rename_streams={"data": "target"})
+@BOTH_WAYS
+def test_a_target_named_data(split):
+    dataset = meta_dataset({"d": hdf_dataset()}, {"data": ("d", "y"), "source": ("d", "data")})
+    expected = {tag: {"data": data["y"], "source": data["data"]} for tag, data in THREE.items()}
+    assert_same(dumped(ReturnnDatasetSource(dataset, split=split))[0], expected)
+    renamed = ReturnnDatasetSource(dataset, streams=["data"], rename_streams={"data": "target"}, split=split)
     assert_same(dumped(renamed, layout="nextgen")[0], {tag: {"target": data["y"]} for tag, data in THREE.items()})
 
 
-def test_a_multi_proc_dataset(tmp_path):
-    inner = {"class": "HDFDataset", "files": [three(tmp_path)], "seq_ordering": "reverse"}
-    dataset = {"class": "MultiProcDataset", "dataset": inner, "num_workers": 2, "buffer_size": 2}
+@BOTH_WAYS
+def test_a_multi_proc_dataset(split):
+    dataset = {"class": "MultiProcDataset", "dataset": hdf_dataset(), "num_workers": 2, "buffer_size": 2}
+    source = ReturnnDatasetSource({**dataset, "seq_ordering": "reverse"}, split=split)
     before = set(multiprocessing.active_children())
-    assert_same(dumped(ReturnnDatasetSource(dataset))[0], {tag: THREE[tag] for tag in "cba"})
+    assert_same(dumped(source, num_shards=2)[0], {tag: THREE[tag] for tag in "cba"})
     assert set(multiprocessing.active_children()) <= before
 
 
-def test_every_shape_of_stream():
-    sequences, report = dumped(
-        ReturnnDatasetSource({"class": FastHDFDataset, "files": write("a.hdf", ODD_STREAMS, ODD)})
-    )
-    assert_same(sequences, ODD)
-    assert [stream["num_classes"] for stream in report["streams"].values()] == [None, None, None, 7, 2, None, None]
+@BOTH_WAYS
+def test_wanted_tags_in_their_own_order(split):
+    source = ReturnnDatasetSource(lm_dataset(dtype="int32"), split=split)
+    sequences, _ = dumped(source, segments=text_file("wanted", "line-5\nline-0\nline-1\nline-3"))
+    assert values_of(sequences, "data") == [[2], [0, 1], [1], [0, 2, 2]]
 
 
-def test_our_dataset_by_name_inside_another():
-    inner = {"class": "FastHDFDataset", "files": write("a.hdf", ODD_STREAMS, ODD)}
-    dataset = {"class": "MetaDataset", "datasets": {"d": inner}, "data_map": {key: ("d", key) for key in ODD["s0"]}}
-    assert_same(dumped(ReturnnDatasetSource({**dataset, "seq_order_control_dataset": "d"}))[0], ODD)
-
-
-def test_labels_without_a_declared_number_of_classes():
-    write_simple("a.hdf", {"s": {"data": np.array([0, 6], "int32")}}, None, 1)
-    with pytest.warns(DataWarning, match="declares no number of classes"):
-        sequences, report = dumped(ReturnnDatasetSource({"class": "HDFDataset", "files": ["a.hdf"]}))
-    assert (sequences["s"]["data"].tolist(), report["streams"]["data"]["num_classes"]) == ([0, 6], 7)
-
-
-def test_one_pass_and_a_key_of_strings():
+def test_a_users_dataset_is_read_once_and_its_strings_are_left_out():
     loaded = []
 
     class Counting(StaticDataset):
@@ -89,29 +70,162 @@ def test_one_pass_and_a_key_of_strings():
     assert_same(sequences, {f"seq-{n}": {"data": [[n, 1]]} for n in range(4)})
     assert loaded == [0, 1, 2, 3]
     assert "left out" in report["warnings"][0]
-    with refused("'orth'", "remove it from streams"):
+    with refused("holds strings, which cannot be dumped", "'orth'", "remove it from streams"):
         dumped(ReturnnDatasetSource(dataset, streams=["orth"]))
 
 
 @pytest.mark.parametrize(
-    ("dataset", "word"),
-    [("{'class': 'Typo'}", "Typo"), ("{'files': []}", "'class'"), ("{'class': open('x')}", "plain values")],
+    ("dataset", "fault"),
+    [
+        ("{'class': 'Typo'}", "cannot open the RETURNN dataset Typo"),
+        ("{'files': []}", "with the key 'class'"),
+        ("{'class': open('x')}", "plain values"),
+    ],
 )
-def test_mistakes(cli, dataset, word):
-    assert word in cli("dump-dataset", "out", "--dataset", dataset, status=1)
+def test_bad_dicts(cli, dataset, fault):
+    assert fault in cli("dump-dataset", "out", "--dataset", dataset, status=1)
 
 
 @pytest.mark.parametrize(
-    ("text", "which"), [("a\nb\n", "sequence 1, the one after 'line-0'"), ("b\n", "first sequence")]
+    ("options", "fault"),
+    [
+        ({"streams": ["x"]}, "has no data key 'x'"),
+        ({"rename_streams": {"x": "y"}}, "has no data key 'x'"),
+        ({"dtypes": {"x": "int32"}}, "has no data key 'x'"),
+        ({"dtypes": "int32"}, "pass a dict by data key"),
+        ({"dtypes": {"y": "text"}}, "is not a numeric dtype"),
+        ({"dtypes": {"y": "float16"}}, "cannot hold 3 classes"),
+        ({"rename_streams": {"data": "y"}}, "have the same name"),
+        ({"on_repeated": "last"}, "on_repeated is 'last'"),
+        ({"split": "no"}, "split is 'no'"),
+    ],
 )
-def test_a_dataset_that_fails_while_it_is_read(text, which):
-    vocab = {"vocab_file": os.path.abspath(text_file("vocab", "{'a': 0}")), "unknown_label": None}
-    dataset = {"class": "LmDataset", "corpus_file": text_file("text", text), "orth_vocab": vocab}
-    with refused("LmDataset", which, "KeyError('b')"):
-        dumped(ReturnnDatasetSource({**dataset, "seq_end_symbol": None, "unknown_symbol": None}))
+def test_bad_options(options, fault):
+    with refused(fault):
+        dumped(ReturnnDatasetSource(hdf_dataset(), **options))
 
 
-def test_a_training_dict_with_partition_epoch_is_warned_about(tmp_path):
-    dataset = {"class": "HDFDataset", "files": [three(tmp_path)], "partition_epoch": 3}
+@pytest.mark.parametrize(
+    ("lines", "split", "which"),
+    [
+        ("ad", False, "sequence 1, the one after 'line-0'"),
+        ("da", False, "its first sequence"),
+        ("ad", True, "the sequence 'line-1'"),
+        ("da", True, "the sequence 'line-0'"),
+    ],
+)
+def test_a_dataset_that_fails_while_it_is_read(lines, split, which):
+    with refused(f"cannot load {which}", "LmDataset", "KeyError('d')"):
+        dumped(ReturnnDatasetSource(lm_dataset(lines, dtype="int32"), split=split))
+
+
+@BOTH_WAYS
+def test_a_training_dict_with_partition_epoch_is_warned_about(split):
+    dataset = meta_dataset({"d": hdf_dataset(partition_epoch=3)}, {"y": ("d", "y")}, seq_order_control_dataset="d")
     with pytest.warns(DataWarning, match="only a part"):
-        assert list(dumped(ReturnnDatasetSource(dataset))[0]) == ["a"]
+        assert list(dumped(ReturnnDatasetSource(dataset, epoch=2, split=split))[0]) == ["b"]
+
+
+def test_a_vocabulary_that_was_saved_again_is_read_again():
+    source = ReturnnDatasetSource(lm_dataset(["a b"], dtype="int32"))
+    assert values_of(dumped(source)[0], "data") == [[0, 1]]
+    vocabulary("{'a': 0, 'c': 1, 'b': 2}")
+    assert values_of(dumped(source)[0], "data") == [[0, 2]]
+
+
+def test_the_dump_that_is_read_is_never_replaced():
+    dump_hdf(ReturnnDatasetSource(hdf_dataset()), "out", layout="flat")
+    with refused("is an input of this dump", "data.hdf.0"):
+        dump_hdf(ReturnnDatasetSource({"class": "FastHDFDataset", "files": "out"}), "out", layout="flat", force=True)
+    assert_same(read("out"), THREE)
+
+
+# Repeated tags
+
+
+def two_ranks(class_name):
+    hdf_dataset("1.hdf", {"a": THREE["a"], "c": THREE["c"]})
+    hdf_dataset("2.hdf", {"b": THREE["b"], "a": THREE["c"]})
+    return {"class": class_name, "files": ["1.hdf", "2.hdf"]}
+
+
+@BOTH_WAYS
+@pytest.mark.parametrize("class_name", ["HDFDataset", "FastHDFDataset"])
+def test_repeated_tags(split, class_name):
+    dataset = two_ranks(class_name)
+    with refused("the tag 'a' occurs twice", "on_repeated"):
+        dumped(ReturnnDatasetSource(dataset, split=split))
+    sequences, report = dumped(ReturnnDatasetSource(dataset, split=split, on_repeated="first"))
+    assert_same(sequences, {tag: THREE[tag] for tag in "acb"})
+    assert list(report["counts"].values()) == [1]
+    sequences, report = dumped(ReturnnDatasetSource(dataset, split=split, on_repeated="number"), num_shards=2, jobs=2)
+    assert_same(sequences, {"a-0": THREE["a"], "c": THREE["c"], "b": THREE["b"], "a-1": THREE["c"]})
+    assert list(report["counts"].values()) == [2]
+
+
+@BOTH_WAYS
+def test_only_a_wanted_tag_must_not_repeat(split):
+    source = ReturnnDatasetSource(two_ranks("HDFDataset"), split=split)
+    assert_same(dumped(source, segments=text_file("wanted", "b\nc"))[0], {tag: THREE[tag] for tag in "bc"})
+    with refused("the tag 'a' occurs twice", "on_repeated"):
+        dumped(source, segments=text_file("wanted", "b\na"))
+
+
+def test_a_repeated_tag_stops_the_pass_at_once():
+    loaded = []
+
+    class OneTag(StaticDataset):
+        def get_tag(self, sorted_seq_idx):
+            loaded.append(sorted_seq_idx)
+            return "s"
+
+    dataset = {"class": OneTag, "data": [{"data": np.full((1, 1), n, "f4")} for n in range(5)]}
+    with refused("the tag 's' occurs twice"):
+        dumped(ReturnnDatasetSource(dataset))
+    assert loaded == [0, 1]
+    sequences, _ = dumped(ReturnnDatasetSource(dataset, on_repeated="number"))
+    assert_same(sequences, {f"s-{n}": {"data": [[n]]} for n in range(5)})
+
+
+# Another RETURNN, in a process of its own
+
+
+@pytest.mark.training
+@needs_minireturnn
+def test_under_minireturnn():
+    """Its OggZipDataset is split, and its Task12AXDataset, which takes no order, is read in one pass."""
+    audio = ogg_zip(seq_ordering="reverse")
+    source = ReturnnDatasetSource(audio, streams=["data", "classes"], returnn_root=find_minireturnn())
+    expected = {tag: {"data": data["data"], "classes": data["classes"]} for tag, data in epoch_of(audio)}
+    assert_same(dumped(source)[0], expected)
+    generated = ReturnnDatasetSource({"class": "Task12AXDataset", "num_seqs": 3}, returnn_root=find_minireturnn())
+    assert list(dumped(generated, num_shards=2)[0]) == ["seq-0", "seq-1", "seq-2"]
+
+
+@pytest.mark.training
+@needs_minireturnn
+def test_a_clone_in_the_recipe_folder_reads_a_file_without_the_stream_data(capfd):
+    dump_hdf(ReturnnDatasetSource(hdf_dataset(), streams=["y"]), "labels", layout="flat")
+    os.mkdir("recipe")
+    os.symlink(find_minireturnn(), "recipe/returnn")
+    sequences, _ = dumped(ReturnnDatasetSource({"class": "HDFDataset", "files": ["labels/data.hdf.0"]}))
+    assert_same(sequences, {tag: {"y": data["y"]} for tag, data in THREE.items()})
+    assert "Created Dataset" in capfd.readouterr().err  # Only MiniReturnn prints this.
+
+
+def test_warnings_and_errors_come_from_another_python():
+    script = text_file("python", f'#!/bin/sh\necho started >> calls\nexec "{sys.executable}" "$@"\n')
+    os.chmod(script, 0o755)
+    source = ReturnnDatasetSource(lm_dataset("ad"), returnn_python_exe=Path(script))
+    with pytest.warns(DataWarning, match="embeddings refuse"), refused("cannot load the sequence 'line-1'"):
+        dumped(source)
+    assert Path("calls").read_text() == "started\n" * 2
+
+
+@needs_sisyphus
+def test_a_job_whose_tasks_each_load_their_own_sequences():
+    expected = {tag: data["data"].astype("f2") for tag, data in epoch_of(ogg_zip(seq_ordering="random"))}
+    result = run_graph(Path(__file__).with_name("graph_files") / "dataset_job.py")
+    assert_same(read(result["files"]), {tag: {"samples": audio} for tag, audio in expected.items()})
+    assert_same(read(result["from_a_config_entry"]), {tag: {"audio": audio} for tag, audio in expected.items()})
+    assert result["same_ids"] == {"dtype spelling": True, "defaults": True, "returnn_root": False, "split": False}

@@ -1,0 +1,170 @@
+"""Loads the sequences of a RETURNN dataset: all in one pass, or those of one shard."""
+
+from __future__ import annotations
+
+__all__ = ["KeptDataset", "SplitIndex", "WrongSequenceError", "epoch_sequences", "load_first", "read_shard", "select"]
+
+import contextlib
+import itertools
+import os
+import warnings
+import weakref
+from dataclasses import dataclass, field
+from typing import Any, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from ...errors import DataError, DataWarning
+from ...streams.block import Block
+from ...support.tags import unpack_tags
+from ..gather import blocks_from_sequences
+from ..index import PER_SEQUENCE, Index
+from .dataset_options import close_dataset, open_dataset
+from .dataset_split import doubt_about_tags, doubt_about_values, reseeded
+from .dataset_streams import DataKey
+
+
+class WrongSequenceError(DataError):
+    """A dataset has not followed the order that it was given."""
+
+
+class KeptDataset:
+    """
+    Keeps the plan's dataset open for the shards that run in the same process, and closes it when it is dropped.
+
+    Opening reads the list of the whole corpus, which many small shards should not each do again. Any other process
+    opens its own: a pickled copy is empty, and a forked one must not use files whose positions it shares.
+    """
+
+    def __init__(self, dataset: Any = None) -> None:
+        """:param dataset: as ``open_dataset`` gave it, or None to keep none"""
+        self._dataset = dataset
+        self._process = os.getpid()
+        if dataset is not None:
+            weakref.finalize(self, close_dataset, dataset)
+
+    def get(self) -> Any:
+        """Return the dataset, or None if this process has to open it."""
+        return self._dataset if self._process == os.getpid() else None
+
+    def __reduce__(self) -> tuple[type[KeptDataset], tuple[()]]:
+        return KeptDataset, ()
+
+
+@dataclass(frozen=True)
+class SplitIndex(Index):
+    """The index of a dataset from which each shard loads its own sequences."""
+
+    options: Mapping[str, Any]
+    epoch: int
+    keys: list[DataKey]
+    kept: KeptDataset
+    places: np.ndarray = field(metadata=PER_SEQUENCE)
+    """Of each sequence in the epoch."""
+    positions: np.ndarray = field(metadata=PER_SEQUENCE)
+    """Of each sequence in the corpus."""
+    dataset_tags: np.ndarray = field(metadata=PER_SEQUENCE)
+    """What the dataset calls each sequence. It differs from the tag if that was given a number."""
+
+
+def read_shard(index: SplitIndex) -> Iterator[Block]:
+    """
+    Load the sequences of one shard. Call it in the process that has the wanted RETURNN.
+
+    :param index: the shard's part
+    """
+    with contextlib.ExitStack() as stack:
+        dataset = index.kept.get()
+        if dataset is None:
+            dataset = _open_for_shard(index)
+            stack.callback(close_dataset, dataset)
+        select(dataset, index.epoch, index.positions, index.origin)
+        yield from blocks_from_sequences(index.origin, index.streams or (), _shard_sequences(dataset, index))
+
+
+def select(dataset: Any, epoch: int, positions: np.ndarray, origin: str) -> None:
+    """
+    Start an epoch that has just these sequences. Their positions tell apart those that share a tag.
+
+    :param dataset: an open one
+    :param epoch: counted from 1
+    :param positions: in the corpus, in the order wanted
+    :param origin: names the dataset in messages
+    """
+    try:
+        dataset.init_seq_order(epoch=epoch, seq_order=positions.tolist())
+    except Exception as error:  # RETURNN raises all kinds.
+        raise WrongSequenceError(f"{origin} takes no given order: {error!r}; pass split=False") from error
+
+
+def load_first(dataset: Any, origin: str, which: str) -> bool:
+    """
+    Load sequence 0 of the epoch, and say whether there is one.
+
+    :param dataset: an open one, with its epoch started
+    :param origin: names the dataset in messages
+    :param which: names the sequence in messages
+    """
+    try:
+        if not dataset.is_less_than_num_seqs(0):
+            return False
+        dataset.load_seqs(0, 1)
+    except Exception as error:
+        raise _cannot_load(origin, which, error) from error
+    return True
+
+
+def epoch_sequences(dataset: Any, keys: Sequence[DataKey], origin: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """
+    Yield the tag and the data of each sequence of the epoch.
+
+    :param dataset: an open one, with its epoch started
+    :param keys: the keys to take
+    :param origin: names the dataset in messages
+    """
+    number, tag = 0, ""
+    try:
+        for number in itertools.count():
+            if not dataset.is_less_than_num_seqs(number):
+                return
+            tag, data = _load(dataset, number, keys)
+            yield tag, data
+    except Exception as error:
+        which = f"sequence {number}, the one after {tag!r}" if number else "its first sequence"
+        raise _cannot_load(origin, which, error) from error
+
+
+def _open_for_shard(index: SplitIndex) -> Any:
+    options = reseeded(index.options, int(index.places[0]))
+    # Some datasets read their corpus only when an ordinary epoch starts. The known ones need no such start.
+    is_known = not doubt_about_tags(options) and not doubt_about_values(options)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)  # The plan has given them.
+        return open_dataset(options, None if is_known else index.epoch)
+
+
+def _shard_sequences(dataset: Any, index: SplitIndex) -> Iterator[tuple[str, dict[str, Any]]]:
+    for number, (tag, expected) in enumerate(zip(unpack_tags(index.tags), unpack_tags(index.dataset_tags))):
+        try:
+            loaded, data = _load(dataset, number, index.keys)
+        except Exception as error:
+            raise _cannot_load(index.origin, f"the sequence {expected!r}", error) from error
+        if loaded != expected:
+            raise WrongSequenceError(
+                f"{index.origin} gave the sequence {loaded!r} when it was asked for {expected!r}; "
+                "pass split=False to read it in one pass"
+            )
+        yield tag, data
+
+
+def _load(dataset: Any, number: int, keys: Sequence[DataKey]) -> tuple[str, dict[str, Any]]:
+    dataset.load_seqs(number, number + 1)
+    data = {}
+    for key in keys:
+        array = dataset.get_data(number, key.name)
+        data[key.stream.name] = array[:, None] if key.gets_axis else array
+    return str(dataset.get_tag(number)), data
+
+
+def _cannot_load(origin: str, which: str, error: Exception) -> DataError:
+    return DataError(f"{origin} cannot load {which}: {error!r}; check its dict and its files")
