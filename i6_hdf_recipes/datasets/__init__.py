@@ -9,7 +9,7 @@ __all__ = [
 
 from ..errors import require
 
-require("returnn.datasets.basic", "returnn")
+require("returnn.datasets.basic", "returnn")  # Without RETURNN, this names the extra before an import below fails.
 
 from .hdf import FastHDFDataset  # noqa: E402
 from .sms_wsj import (  # noqa: E402

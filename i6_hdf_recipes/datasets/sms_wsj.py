@@ -20,7 +20,7 @@ from .base import DataKey, RandomAccessDataset, local_path, local_paths
 
 
 class SmsWsjMixtureEarlyDataset(RandomAccessDataset):
-    """``data`` is the observation, (T, channels). ``target_signals`` are the speakers' early images, (T, K)."""
+    """Gives ``data``, the observation as (T, channels), and ``target_signals``, the K early images as (T, K)."""
 
     def __init__(
         self,
@@ -35,6 +35,7 @@ class SmsWsjMixtureEarlyDataset(RandomAccessDataset):
     ) -> None:
         """
         :param dataset_name: the split, such as "train_si284"
+        :param json_path: the corpus's ``sms_wsj.json`` or ``intermediate_sms_wsj.json``
         :param corpus_root: the corpus's folder, if it is neither where the JSON says nor the JSON's own folder
         :param zip_cache: a zip archive of the corpus, to read from in place of a folder
         :param zip_prefix: what to cut from the JSON's paths to get the archive's names; found by itself if need be
@@ -51,8 +52,9 @@ class SmsWsjMixtureEarlyDataset(RandomAccessDataset):
         self._channels = channels
         self._precomputed = precomputed
 
-        place = self._json_path, self._corpus_root, self._zip_cache, zip_prefix
-        signals = Signals(dataset_name, *place, channels, precomputed)
+        signals = Signals(
+            dataset_name, self._json_path, self._corpus_root, self._zip_cache, zip_prefix, channels, precomputed
+        )
         self._mixtures = signals.mixtures
         lengths = np.array([mixture.num_samples for mixture in self._mixtures])
         self._set_corpus(self._json_path, pack_tags(mixture.id for mixture in self._mixtures), lengths)
@@ -77,6 +79,8 @@ class SmsWsjMixtureEarlyAlignmentDataset(SmsWsjMixtureEarlyDataset):
         **kwargs: Any,
     ) -> None:
         """
+        :param dataset_name: the split, such as "train_si284"
+        :param json_path: the corpus's ``sms_wsj.json`` or ``intermediate_sms_wsj.json``
         :param rasr_classes_hdf: one or more HDF files with the alignments of the unshifted sources
         :param rasr_num_outputs: the number of classes; by default what the files declare
         :param segment_to_rasr: from a mixture's id to its speakers' tags; by default ``<split>/<source id>/0000``
@@ -112,12 +116,15 @@ class SmsWsjMixtureEarlyBpeDataset(SmsWsjMixtureEarlyDataset):
         **kwargs: Any,
     ) -> None:
         """
+        :param dataset_name: the split, such as "train_si284"
+        :param json_path: a JSON of the corpus that has each speaker's ``kaldi_transcription``
         :param bpe: the options of RETURNN's ``BytePairEncoding``, or with "class" those of another vocabulary
         :param text_proc: is applied to each transcription first
         :param kwargs: the options of :class:`SmsWsjMixtureEarlyDataset`
         """
         super().__init__(dataset_name, json_path, **kwargs)
-        self._bpe = {name: local_path(item) if item and name.endswith("_file") else item for name, item in bpe.items()}
+        files = {name: local_path(path) for name, path in bpe.items() if name.endswith("_file") and path}
+        self._bpe = {**bpe, **files}
         self._text_proc = text_proc
 
         vocab = load_returnn_vocabulary(self._bpe)
@@ -128,10 +135,13 @@ class SmsWsjMixtureEarlyBpeDataset(SmsWsjMixtureEarlyDataset):
             self._add_key(name, DataKey(SparseStream(name, labels=vocab.labels), lengths, read))
 
     def _encode(self, mixture: Mixture, vocab: Any) -> dict[str, np.ndarray]:
+        """Return the labels of each speaker's transcription, by data key."""
         where = f"{self._json_path}, mixture {mixture.id!r}"
         if mixture.transcriptions is None or len(mixture.transcriptions) != len(mixture.offsets):
             raise DataError(f"{where} lacks a kaldi_transcription; pass a JSON with one for each speaker")
-        texts = list(map(self._text_proc or str, mixture.transcriptions))
+        texts = list(mixture.transcriptions)
+        if self._text_proc is not None:
+            texts = [self._text_proc(text) for text in texts]
         try:
             return {f"target_bpe_{n}": np.array(vocab.get_seq(text), np.int32) for n, text in enumerate(texts)}
         except KeyError as error:
@@ -139,4 +149,5 @@ class SmsWsjMixtureEarlyBpeDataset(SmsWsjMixtureEarlyDataset):
 
 
 def _copy_of(read: Callable[[int], Mapping[str, np.ndarray]], name: str, position: int) -> np.ndarray:
+    """Return one key of a sequence that is kept for later calls, so that the caller is free to change it."""
     return read(position)[name].copy()
