@@ -1,4 +1,4 @@
-"""FastHDFDataset beside the stock readers, and inside RETURNN's wrappers."""
+"""FastHDFDataset beside the stock readers. Other tests borrow its sample data."""
 
 import gc
 import inspect
@@ -9,6 +9,7 @@ import shutil
 import tracemalloc
 from functools import partial
 
+import h5py
 import numpy as np
 import pytest
 from returnn.datasets import Dataset, init_dataset
@@ -17,7 +18,6 @@ from returnn.util.math import StepFunction
 from i6_hdf_recipes import (
     DataWarning,
     DenseStream,
-    NextGenHDFWriter,
     ScalarStream,
     SegmentAlignmentStream,
     SparseStream,
@@ -63,16 +63,6 @@ ORDERINGS = [
     *("laplace:3", "laplace:.5", "sort_bin_shuffle:3", "sort_bin_shuffle_x2:.4"),
     StepFunction({1: "sorted", 2: "random"}, kw_name="epoch", ignore_other_kwargs=True),
 ]
-
-
-def part(start, stop):
-    return dict(list(SEQUENCES.items())[start:stop])
-
-
-@pytest.fixture
-def files(tmp_path):
-    parts = part(0, 9), part(9, 10), part(10, 23)
-    return [write(tmp_path / f"{n}.hdf", STREAMS, sequences, NextGenHDFWriter) for n, sequences in enumerate(parts)]
 
 
 def fast(files, **options):
@@ -167,6 +157,22 @@ def test_a_choice_of_streams_and_of_the_one_to_sort_by(files):
         epoch_of(fast(files), seq_list=["absent"])
 
 
+def test_what_the_dataset_refuses(files):
+    with refused("cannot shuffle frames"):
+        FastHDFDataset(files, shuffle_frames_of_nseqs=2)
+    with h5py.File("a.hdf", "w") as file:
+        file.update(seqTags=np.empty(0, "S1"), seqLengths=np.empty((0, 2), "i4"), inputs=np.empty((0, 3), "f4"))
+    with refused("holds no sequences", "a.hdf"):
+        FastHDFDataset("a.hdf")
+    dataset = FastHDFDataset(files)
+    dataset.init_seq_order(epoch=1)
+    for ask in (dataset.get_data_dim, dataset.get_data_dtype, partial(dataset.get_data, 0)):
+        with refused("gives no data key 'typo'", "0.hdf", "'features'"):
+            ask("typo")
+    with pytest.raises(KeyError):  # as from the stock datasets
+        dataset.get_data_by_seq_tag("absent", "features")
+
+
 def test_sorting_by_a_stream_without_lengths_is_warned_about():
     with pytest.warns(DataWarning, match="'speaker' has no lengths.*sort_by"):
         FastHDFDataset(write("a.hdf", ODD_STREAMS, ODD), ["speaker", "weight"], seq_ordering="laplace:2")
@@ -211,49 +217,6 @@ def test_pickling(files):
         fast(files, streams=["classes"], sort_by="features", seq_ordering="laplace:2", partition_epoch=2)
     )
     assert_same(epoch_of(pickle.loads(pickle.dumps(dataset)), 2), epoch_of(dataset, 2))
-
-
-@pytest.mark.parametrize("control", ["ours", "stock", None])
-def test_in_a_meta_dataset(files, control):
-    ordering = {"seq_ordering": "sorted"}
-    datasets = {"ours": fast(files, sort_by="features"), "stock": {"class": "HDFDataset", "files": files[::-1]}}
-    meta = {
-        "class": "MetaDataset",
-        "datasets": datasets,
-        "data_map": {"data": ("ours", "features"), "y": ("stock", "classes")},
-    }
-    (datasets[control] if control else meta).update(ordering)
-    sequences = epoch_of({**meta, "seq_order_control_dataset": control})
-    assert_same(
-        sorted(sequences), sorted((t, {"data": d["features"], "y": d["classes"]}) for t, d in SEQUENCES.items())
-    )
-    lengths = [len(data["y" if control == "stock" else "data"]) for _, data in sequences]
-    assert lengths == sorted(lengths)
-
-
-@pytest.mark.parametrize("method", ["seq_order", "dedicated"])
-def test_in_a_multi_proc_dataset(tmp_path, method):
-    inner = fast(write(tmp_path / "a.hdf", ODD_STREAMS, ODD), seq_ordering="random")
-    options = {"num_workers": 2, "buffer_size": 2, "sharding_method": method}
-    dataset = init_dataset({"class": "MultiProcDataset", "dataset": inner, **options})
-    try:
-        assert_describes_odd_streams(dataset)
-        sequences = epoch_of(dataset)
-    finally:
-        dataset.finish_epoch(free_resources=True)
-    assert_same(sorted(sequences), ODD)
-    if method == "seq_order":
-        assert_same(sequences, epoch_of(inner))
-
-
-def test_in_a_distribute_files_dataset(files):
-    options = {"files": files, "get_sub_epoch_dataset": partial(fast, seq_ordering="random"), "partition_epoch": 2}
-    dataset = init_dataset({"class": "DistributeFilesDataset", **options})
-    try:
-        sequences = epoch_of(dataset, 1) + epoch_of(dataset, 2)
-    finally:
-        dataset.finish_epoch(free_resources=True)
-    assert_same(sorted(sequences), sorted(SEQUENCES.items()))
 
 
 @pytest.mark.parametrize("compression", [None, "gzip"])
