@@ -8,10 +8,13 @@ import re
 import warnings
 from typing import Any, Mapping, Sequence
 
+from returnn.config import get_global_config
+
 from ..errors import DataError, DataWarning
 from ..hdf.layout import INPUT_STREAM
+from ..support.files import as_list
 from .base import DataKey, RandomAccessDataset
-from .side import CacheBudget, Side, SideOptions, parse_join
+from .side import CacheBudget, Side, SideOptions
 
 
 class FastHDFDataset(RandomAccessDataset):
@@ -32,6 +35,7 @@ class FastHDFDataset(RandomAccessDataset):
         *,
         join: Sequence[Mapping[str, Any]] | None = None,
         rename_streams: Mapping[str, str] | None = None,
+        restore_shapes: bool = False,
         **kwargs: Any,
     ) -> None:
         """
@@ -45,14 +49,17 @@ class FastHDFDataset(RandomAccessDataset):
         :param cache_byte_size: streams of short sequences are held in memory as far as they fit into this; -1 for no
             limit. Long sequences are read as quickly from the file.
         :param join: further files, whose streams are added to the sequences of the same tags. Each entry is a dict
-            with ``files``, and optionally its own ``streams`` and ``rename_streams``. It must have every tag of
-            ``files``, in any order, and may have more.
+            with ``files``, and optionally its own ``streams``, ``rename_streams`` and ``restore_shapes``. It must have
+            every tag of ``files``, in any order, and may have more.
         :param rename_streams: new names for streams of ``files``, such as ``{"data": "classes"}``
+        :param restore_shapes: in other writers' files with a stream ``sizes``, give ``data`` in the shape that those
+            say. By default both come as in ``HDFDataset``: the values flattened, and the sizes beside them.
         :param kwargs: the options of every RETURNN dataset, such as ``seq_ordering``
         """
         super().__init__(**kwargs)
-        own = SideOptions.parse(files, streams, rename_streams, use_cache_manager)
-        joined = parse_join(join or [], use_cache_manager)
+        entries = [{"files": files, "streams": streams, "rename_streams": rename_streams}]
+        entries += [join] if isinstance(join, Mapping) else as_list(join or [])
+        own, *joined = (SideOptions.parse(entry, use_cache_manager, restore_shapes) for entry in entries)
         self.files = own.files
         self._streams = own.streams
         self._sort_by = sort_by
@@ -61,6 +68,7 @@ class FastHDFDataset(RandomAccessDataset):
         self._cache_byte_size = cache_byte_size
         self._join = [options._asdict() for options in joined]
         self._rename_streams = own.rename_streams
+        self._restore_shapes = restore_shapes
 
         # These two need not be among the chosen streams. Without a join it is known beforehand which files have them.
         special = [name for name in (sort_by, input_stream_name) if name is not None]
@@ -86,6 +94,7 @@ class FastHDFDataset(RandomAccessDataset):
             self._add_key(name, keys[name])
         self._warn_of_useless_sorting(sorting)
         self._warn_of_repeated_tags()
+        self._warn_of_stock_batching()
 
     def _owners_of_keys(self) -> dict[str, Side]:
         """Return the side that gives each data key, and refuse names that clash."""
@@ -120,6 +129,20 @@ class FastHDFDataset(RandomAccessDataset):
         if None not in sorting.stream.sequence_shape and re.match("sort|laplace", str(self.seq_ordering)):
             message = (
                 f"{self._origin}: stream {sorting.stream.name!r} has no lengths to sort by; set sort_by to another"
+            )
+            warnings.warn(message, DataWarning, stacklevel=3)
+
+    def _warn_of_stock_batching(self) -> None:
+        """Warn of a second variable axis. RETURNN's collation fails on it, or silently repeats one of size 1."""
+        names = [name for name, stream in self.streams.items() if None in stream.data_shape()]
+        config = get_global_config(raise_exception=False) if names else None
+        if config is None or not any(map(config.has, ("batch_size", "batch_size_train", "batch_size_dev"))):
+            return
+        if not config.has("torch_batching") and config.typed_value("max_seqs") != 1:
+            message = (
+                f"{self._origin}: stream {names[0]!r} has a second variable axis, which RETURNN's batching cannot pad; "
+                "set torch_batching to i6_hdf_recipes.datasets.batching.fast_batching (batching_function() in a "
+                "graph), or max_seqs to 1, or leave the stream out with streams"
             )
             warnings.warn(message, DataWarning, stacklevel=3)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__all__ = ["CacheBudget", "Side", "SideOptions", "parse_join"]
+__all__ = ["CacheBudget", "Side", "SideOptions"]
 
 import math
 from typing import Any, Mapping, NamedTuple, Sequence
@@ -25,46 +25,34 @@ class SideOptions(NamedTuple):
     streams: list[str] | None
     """By their names in the files. None stands for all."""
     rename_streams: dict[str, str]
+    restore_shapes: bool
 
     @classmethod
-    def parse(cls, files: Any, streams: Any, rename_streams: Any, use_cache_manager: bool) -> SideOptions:
+    def parse(cls, given: Any, use_cache_manager: bool, restore_shapes: bool) -> SideOptions:
         """
-        Turn the options into plain values, which can be pickled for a loader's worker.
+        Check the options, and turn them into plain values that can be pickled for a loader's worker.
 
-        :param files: paths, or callables that give them
-        :param streams: one name, several, or None
-        :param rename_streams: a mapping from old names to new ones, or None
+        :param given: a dict with ``files``, and with any of the other fields
         :param use_cache_manager: whether to replace each path by that of the cache manager's local copy
+        :param restore_shapes: holds unless the dict has its own
         """
-        paths = local_paths(files)
-        if use_cache_manager:
-            paths = [cf(path) for path in paths]
-        renames = rename_streams or {}
-        if not isinstance(renames, Mapping) or not all(name and isinstance(name, str) for name in renames.values()):
-            raise DataError(f"rename_streams must map old names to new ones, as {{'data': 'classes'}}; got {renames!r}")
-        return cls(paths, None if streams is None else as_list(streams), dict(renames))
-
-
-def parse_join(join: Any, use_cache_manager: bool) -> list[SideOptions]:
-    """
-    Check the option ``join``, and return the options of each of its sides.
-
-    :param join: a list of dicts, or one dict
-    :param use_cache_manager: whether to replace each path by that of the cache manager's local copy
-    """
-    sides = []
-    for entry in [join] if isinstance(join, Mapping) else as_list(join):
-        if not isinstance(entry, Mapping) or "files" not in entry:
-            raise DataError(f"an entry of join names no files: {entry!r}; write it as {{'files': [...]}}")
-        if unknown := [key for key in entry if key not in SideOptions._fields]:
+        if not isinstance(given, Mapping) or "files" not in given:
+            raise DataError(f"an entry of join names no files: {given!r}; write it as {{'files': [...]}}")
+        if unknown := [key for key in given if key not in cls._fields]:
             raise DataError(
-                f"an entry of join has the unknown option {unknown[0]!r}; it takes only {list(SideOptions._fields)}, "
+                f"an entry of join has the unknown option {unknown[0]!r}; it takes only {list(cls._fields)}, "
                 "and all other options belong to the dataset itself"
             )
-        sides.append(
-            SideOptions.parse(entry["files"], entry.get("streams"), entry.get("rename_streams"), use_cache_manager)
-        )
-    return sides
+        renames = given.get("rename_streams") or {}
+        if not isinstance(renames, Mapping) or not all(name and isinstance(name, str) for name in renames.values()):
+            raise DataError(f"rename_streams must map old names to new ones, as {{'data': 'classes'}}; got {renames!r}")
+        paths = local_paths(given["files"])
+        if use_cache_manager:
+            paths = [cf(path) for path in paths]
+        streams = given.get("streams")
+        if streams is not None:
+            streams = as_list(streams)
+        return cls(paths, streams, dict(renames), given.get("restore_shapes", restore_shapes))
 
 
 class CacheBudget:
@@ -100,16 +88,18 @@ class Side:
         if options.streams is not None:
             needed = list(dict.fromkeys([*options.streams, *map(self._stored_name, also)]))
         # A side without any stream still has tags to give, and the reader wants at least one stream.
-        self.reader = HDFReader(options.files, needed or None, allow_repeated_tags=True)
+        self.reader = HDFReader(
+            options.files, needed or None, allow_repeated_tags=True, restore_shapes=options.restore_shapes
+        )
         self._first_file = self.reader.files[0]
         self.path = self._first_file.path
         """Names this side in messages."""
         self._positions: np.ndarray | None = None
 
         for name in options.rename_streams:
-            if name not in self._first_file.columns:
+            if name not in self._first_file.streams:
                 raise DataError(
-                    f"{self.path} has no stream {name!r} to rename; choose from {list(self._first_file.columns)}"
+                    f"{self.path} has no stream {name!r} to rename; choose from {list(self._first_file.streams)}"
                 )
         chosen = list(self.reader.streams if options.streams is None else dict.fromkeys(options.streams))
         self.names = column_order(map(self._new_name, chosen))
@@ -129,7 +119,7 @@ class Side:
         """
         if name in self._stored_names:
             return self
-        if name in map(self._new_name, self._first_file.columns):
+        if name in map(self._new_name, self._first_file.streams):
             return Side(self.options._replace(streams=[]), also=[name])
         return None
 

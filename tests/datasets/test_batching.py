@@ -26,13 +26,19 @@ SEQUENCES = {
 }
 
 
+def skip_without_torch_batching():
+    from returnn.torch.data import pipeline
+
+    if "torch_batching" not in inspect.getsource(pipeline):
+        pytest.skip("this RETURNN has no torch_batching")
+
+
 def batches_of(dataset, train=True, **options):
     """One epoch, by the steps with which RETURNN's engine makes its loader."""
     from returnn.torch.data import pipeline
     from returnn.torch.data.returnn_dataset_wrapper import ReturnnDatasetIterDataPipe
 
-    if "torch_batching" not in inspect.getsource(pipeline):
-        pytest.skip("this RETURNN has no torch_batching")
+    skip_without_torch_batching()
     config = Config(options)
     with global_config_ctx(config):
         sequences = ReturnnDatasetIterDataPipe(init_dataset(dataset))
