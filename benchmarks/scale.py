@@ -1,73 +1,70 @@
-"""Prints the scale table of docs/benchmarks.md: each case in its own process, at one size and at ten times that."""
+"""Prints the scale table of docs/benchmarks.md: each source at one size, and with ten times the tags and shards."""
 
 from __future__ import annotations
 
 import argparse
-import re
-import shutil
+import json
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
-from . import data
+from .scale_cases import CASES, Case
 
-# The peak is read in the process itself, since the figure that a parent gets includes the parent's own memory.
-MEASURED = """
-import os, sys
-{}
-print(*os.times()[:2], open("/proc/self/status").read())
-"""
-COMMAND = "from i6_hdf_recipes.cli import main; assert not main(sys.argv[1:])"
-READ = """
-from benchmarks.reading import FastHDFDataset, read_epoch
-read_epoch({"class": FastHDFDataset, "files": sys.argv[1:]})
-"""
+SMALL_SHARDS = 10
 
 
-def measure(what: str, count: int, code: str, *args: object) -> None:
-    command = [sys.executable, "-c", MEASURED.format(code), *map(str, args)]
-    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    (user, system, kilobytes), *_ = re.findall(r"([\d.]+) ([\d.]+) Name:.*VmHWM:\s*(\d+)", output, re.DOTALL)
-    cells = what, f"{count:,}", f"{float(user):.1f}", f"{float(system):.1f}", f"{int(kilobytes) / 1e3:,.0f}"
-    print(f"| {' | '.join(cells)} |", flush=True)
+class Usage(NamedTuple):
+    """What one command has used, without the start of Python and its imports."""
+
+    user: float
+    system: float
+    """In seconds."""
+    megabytes: float
+    """The peak memory of the largest process."""
 
 
-def alignments(folder: Path, size: float) -> None:
-    count = int(281_000 * size)
-    bundle, tying, _ = data.alignment_caches(folder, count, max(int(200 * size), 1))
-    for layout in ("nextgen", "flat"):
-        shutil.rmtree(folder / "out", ignore_errors=True)
-        options = "--alignment", bundle, "--state-tying", tying, "--layout", layout
-        measure(f"alignments, {layout}", count, COMMAND, "dump-rasr", folder / "out", *options)
-    measure("reading alignments", count, READ, folder / "out" / "data.hdf.0")
+def measure(case: Case, count: int, num_shards: int) -> Usage:
+    """
+    Make the inputs of a case, and dump them in a process of its own.
 
-
-def features(folder: Path, size: float) -> None:
-    count = int(10_000 * size)
-    cache = data.feature_cache(folder, count)
-    measure("features, nextgen", count, COMMAND, "dump-rasr", folder / "out", "--features", cache)
-
-
-def text(folder: Path, size: float) -> None:
-    count = int(10_000_000 * size)
-    source, target, vocab = data.parallel_text(folder, count)
-    options = "--text", f"source={source}", f"target={target}", "--vocab", vocab
-    measure("parallel text, flat", count, COMMAND, "dump-text", folder / "out", *options)
-    measure("reading parallel text", count, READ, folder / "out" / "data.hdf.0")
+    :param case: what to dump
+    :param count: of the sequences
+    :param num_shards: for the dump
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        args = ["dump", f"{folder}/out", "--num-shards", min(num_shards, count), *case.make(Path(folder), count)]
+        command = [sys.executable, "-m", "benchmarks.usage", *case.imports, "--", *map(str, args)]
+        done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{case.name} failed:\n{done.stderr}")
+    return Usage(**json.loads(done.stdout.splitlines()[-1]))
 
 
 def main() -> None:
-    cases = {case.__name__: case for case in (alignments, features, text)}
+    """Print a row for each case."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scale", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=cases, default=list(cases))
-    parser.add_argument("--size", type=float, default=1, help="multiplies the numbers of sequences")
+    parser.add_argument("--only", nargs="+", metavar="WORD", default=[""], help="the cases whose name has one of these")
+    parser.add_argument("--size", type=float, default=1, help="multiplies the numbers of sequences and shards")
     args = parser.parse_args()
-    print("| Work | Sequences | User CPU, s | System CPU, s | Peak memory, MB |\n|---|--:|--:|--:|--:|")
-    for name in args.only:
-        for size in (args.size / 10, args.size):
-            with tempfile.TemporaryDirectory() as folder:
-                cases[name](Path(folder), size)
+    num_shards = max(round(SMALL_SHARDS * min(args.size, 1)), 1)
+    print("| Source | Sequences | User CPU, s | System CPU, s | Growth of both | Peak memory, MB |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for case in CASES:
+        if not any(word in case.name for word in args.only) or not case.can_run():
+            continue
+        count = max(int(case.count * args.size), 2)
+        small, large = measure(case, count, num_shards), measure(case, 10 * count, 10 * num_shards)
+        cells = [
+            case.name,
+            f"{count:,} → {10 * count:,}",
+            f"{small.user:.2f} → {large.user:.1f}",
+            f"{small.system:.2f} → {large.system:.1f}",
+            f"{(large.user + large.system) / (small.user + small.system):.1f}x",
+            f"{small.megabytes:,.0f} → {large.megabytes:,.0f}",
+        ]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
