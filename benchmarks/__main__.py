@@ -8,7 +8,7 @@ from pathlib import Path
 
 from returnn.log import log
 
-from . import data, mixing, reading, text, training, writing
+from . import data, datasets, mixing, reading, text, training, writing
 
 GROUPS = {
     group.__name__: group
@@ -18,6 +18,7 @@ GROUPS = {
         writing.writers,
         text.text,
         writing.dataset,
+        datasets.ogg_zip,
         reading.readers,
         reading.old_files,
         reading.joins,

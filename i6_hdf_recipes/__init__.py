@@ -6,40 +6,21 @@ __version__ = "1.0.0"
 
 # The names that need Sisyphus are not listed, so that a star import works without it.
 __all__ = [
-    "ArraySource",
-    "BlissAudioSource",
-    "BlissPhonemeSource",
-    "BlissSpeakerSource",
-    "BlissWordSource",
     "DataError",
     "DataWarning",
     "DenseStream",
     "DumpResult",
-    "DurationSource",
     "EncodedAudioStream",
-    "FactoredHybridSource",
-    "FactoredTokens",
     "HDFReader",
-    "HDFSource",
     "HDFWriter",
     "LengthMatch",
     "MissingDependencyError",
     "NextGenHDFWriter",
-    "Numbers",
-    "RasrAlignmentSource",
-    "RasrFeatureSource",
-    "ReturnnDatasetSource",
     "ScalarStream",
     "SegmentAlignmentStream",
-    "SmsWsjSource",
-    "Source",
     "SparseStream",
     "Stream",
-    "Subwords",
     "TextFile",
-    "TextSource",
-    "Tokens",
-    "TransformedSource",
     "VectorStream",
     "dump_hdf",
     "info",
@@ -50,33 +31,14 @@ __all__ = [
 import importlib
 from typing import TYPE_CHECKING
 
+from . import sources
 from ._aliases import register_old_modules
 from .dump import DumpResult, LengthMatch, dump_hdf
 from .errors import DataError, DataWarning, MissingDependencyError
 from .hdf import HDFReader, HDFWriter, NextGenHDFWriter
 from .inspection.info import info
 from .inspection.validate import validate
-from .sources import (
-    ArraySource,
-    BlissAudioSource,
-    BlissPhonemeSource,
-    BlissSpeakerSource,
-    BlissWordSource,
-    DurationSource,
-    FactoredHybridSource,
-    FactoredTokens,
-    HDFSource,
-    Numbers,
-    RasrAlignmentSource,
-    RasrFeatureSource,
-    ReturnnDatasetSource,
-    SmsWsjSource,
-    Source,
-    Subwords,
-    TextSource,
-    Tokens,
-    TransformedSource,
-)
+from .sources import *  # noqa: F403
 from .streams import (
     DenseStream,
     EncodedAudioStream,
@@ -88,6 +50,7 @@ from .streams import (
 )
 from .support.files import TextFile, path_of
 
+__all__ += sources.__all__
 register_old_modules()
 
 _NEED_SISYPHUS = {
@@ -109,6 +72,7 @@ _NEED_SISYPHUS = {
     "LabelPriorsJob": ".jobs",
     "LoadPackage": ".jobs",
     "MeanVarianceJob": ".jobs",
+    "NetworkPriorsJob": ".jobs",
     "PosteriorPriorsJob": ".jobs",
     "RasrDumpNextGenHDFJob": ".jobs",
     "ReturnnDatasetDumpHDFJob": ".jobs",
@@ -120,11 +84,7 @@ _NEED_SISYPHUS = {
     "meta_extern_data": ".jobs",
 }
 _PENDING = {
-    "NetworkPriorsJob": ".jobs.network_priors",
     "ReturnnForwardSource": ".sources.returnn",
-    "BlissSubwordSource": ".sources.bliss",
-    "SearchOutputSource": ".sources.text.search_output",
-    "CtmSource": ".sources.text.ctm",
 }
 
 if TYPE_CHECKING:
@@ -149,6 +109,7 @@ if TYPE_CHECKING:
         LabelPriorsJob as LabelPriorsJob,
         LoadPackage as LoadPackage,
         MeanVarianceJob as MeanVarianceJob,
+        NetworkPriorsJob as NetworkPriorsJob,
         PosteriorPriorsJob as PosteriorPriorsJob,
         RasrDumpNextGenHDFJob as RasrDumpNextGenHDFJob,
         ReturnnDatasetDumpHDFJob as ReturnnDatasetDumpHDFJob,
@@ -160,6 +121,7 @@ if TYPE_CHECKING:
         meta_extern_data as meta_extern_data,
     )
 else:
+    # These names are imported on first use, so that all others work without Sisyphus.
 
     def __getattr__(name: str) -> object:
         if name in _PENDING:

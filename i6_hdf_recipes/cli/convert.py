@@ -54,6 +54,11 @@ def _add_dataset(commands: Commands) -> None:
     add = parser.add_argument
     add("--dataset", metavar="DICT", required=True, help="its dict as JSON or Python, or a file of it")
     add("--epoch", metavar="N", type=int, default=1)
+    add("--dtype", metavar="KEY=DTYPE", action="append", help="store a data key in this dtype, such as float16")
+    add("--split", action="store_true", default=None, help="let each shard load its own, even with augmentation")
+    add("--no-split", action="store_false", dest="split", default=None, help="read the dataset in one pass")
+    add("--returnn-root", metavar="FOLDER", help="the folder with rnn.py (default: the RETURNN that Python imports)")
+    add("--returnn-python-exe", metavar="FILE", help="the Python that runs the dataset (default: this one)")
     _add_choice_of_data(parser)
 
 
@@ -121,7 +126,10 @@ def _dataset(args: argparse.Namespace) -> None:
     renames = one_by_name(args.rename_stream, "--rename-stream")
     is_inline = args.dataset.lstrip().startswith("{")
     dataset = parse_literal(args.dataset if is_inline else read_text(args.dataset), args.dataset)
-    run_dump(args, ReturnnDatasetSource(dataset, streams=args.stream, rename_streams=renames, epoch=args.epoch))
+    names = ("epoch", "on_repeated", "split", "returnn_root", "returnn_python_exe")
+    options = {name: getattr(args, name) for name in names}
+    dtypes = one_by_name(args.dtype, "--dtype")
+    run_dump(args, ReturnnDatasetSource(dataset, streams=args.stream, rename_streams=renames, dtypes=dtypes, **options))
 
 
 def _arrays(args: argparse.Namespace) -> None:

@@ -104,7 +104,6 @@ class _Planner:
             scan = Scan(os.path.join(self._workdir, f"source.{number}"), wanted)
             os.makedirs(scan.workdir, exist_ok=True)
             index = source.index(scan)
-            scan.excluded.update(getattr(index, "excluded", {}))
             _check_unique(index, wanted)
             if wanted is None:
                 wanted = index.tags

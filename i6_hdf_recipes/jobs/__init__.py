@@ -16,6 +16,7 @@ __all__ = [
     "LabelPriorsJob",
     "LoadPackage",
     "MeanVarianceJob",
+    "NetworkPriorsJob",
     "PosteriorPriorsJob",
     "RasrDumpNextGenHDFJob",
     "ReturnnDatasetDumpHDFJob",
@@ -33,6 +34,7 @@ from .convert import ArrayDumpHDFJob, ConvertHDFJob, DurationDumpHDFJob, Returnn
 from .data import HDFData
 from .dump import DumpHDFJob, DumpNextGenHDFJob
 from .meta import meta_dataset, meta_extern_data
+from .network_priors import NetworkPriorsJob
 from .rasr import FactoredHybridDumpNextGenHDFJob, RasrDumpNextGenHDFJob
 from .sms_wsj import SmsWsjDumpHDFJob
 from .statistics import ContextPriorsJob, LabelPriorsJob, MeanVarianceJob, PosteriorPriorsJob

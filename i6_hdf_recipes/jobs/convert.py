@@ -92,7 +92,7 @@ class DurationDumpHDFJob(DumpHDFJob):
 
 
 class ReturnnDatasetDumpHDFJob(DumpHDFJob):
-    """Dumps one epoch of any RETURNN dataset, with the RETURNN that the worker's Python imports."""
+    """Dumps one epoch of any RETURNN dataset."""
 
     def __init__(
         self,
@@ -101,10 +101,38 @@ class ReturnnDatasetDumpHDFJob(DumpHDFJob):
         streams: Sequence[str] | None = None,
         rename_streams: Mapping[str, str] | None = None,
         epoch: int = 1,
+        dtypes: Mapping[str, DTypeLike] | None = None,
+        on_repeated: str = "error",
+        split: bool | None = None,
+        returnn_root: AnyPath | None = None,
+        returnn_python_exe: AnyPath | None = None,
         **options: Unpack[DumpOptions],
     ) -> None:
-        """See :class:`ReturnnDatasetSource`."""
-        source = ReturnnDatasetSource(dataset, streams=streams, rename_streams=rename_streams, epoch=epoch)
+        """
+        See :class:`ReturnnDatasetSource` for the details.
+
+        :param dataset: its dict, as in a RETURNN config
+        :param streams: the data keys to take; by default all but those that hold strings
+        :param rename_streams: from data key to stream name
+        :param epoch: the epoch to dump, counted from 1
+        :param dtypes: from data key to the dtype to store, such as "float16"
+        :param on_repeated: "error", "first" or "number", for a tag that comes again
+        :param split: whether each shard loads its own sequences; by default where that gives what one pass gives
+        :param returnn_root: the folder with ``rnn.py``
+        :param returnn_python_exe: the Python that runs the dataset
+        :param options: see :class:`DumpNextGenHDFJob`
+        """
+        source = ReturnnDatasetSource(
+            dataset,
+            streams=streams,
+            rename_streams=rename_streams,
+            epoch=epoch,
+            dtypes=dtypes,
+            on_repeated=on_repeated,
+            split=split,
+            returnn_root=returnn_root,
+            returnn_python_exe=returnn_python_exe,
+        )
         super().__init__(source, **options)
         self.rqmt = {"cpu": 2, "mem": 8, "time": 8}
 

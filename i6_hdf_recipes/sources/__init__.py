@@ -1,11 +1,13 @@
-"""One module per kind of input."""
+"""One module per kind of input. The package exports the names that are listed here, and ``i6-hdf dump`` runs them."""
 
 __all__ = [
     "ArraySource",
     "BlissAudioSource",
     "BlissPhonemeSource",
     "BlissSpeakerSource",
+    "BlissSubwordSource",
     "BlissWordSource",
+    "CtmSource",
     "DurationSource",
     "FactoredHybridSource",
     "FactoredTokens",
@@ -14,6 +16,7 @@ __all__ = [
     "RasrAlignmentSource",
     "RasrFeatureSource",
     "ReturnnDatasetSource",
+    "SearchOutputSource",
     "SmsWsjSource",
     "Source",
     "Subwords",
@@ -24,10 +27,12 @@ __all__ = [
 
 from .arrays import ArraySource
 from .base import Source
-from .bliss import BlissAudioSource, BlissPhonemeSource, BlissSpeakerSource, BlissWordSource
+from .bliss import BlissAudioSource, BlissPhonemeSource, BlissSpeakerSource, BlissSubwordSource, BlissWordSource
 from .derived import DurationSource, TransformedSource
 from .hdf import HDFSource
 from .rasr import FactoredHybridSource, RasrAlignmentSource, RasrFeatureSource
 from .returnn import ReturnnDatasetSource
 from .sms_wsj import SmsWsjSource
 from .text import FactoredTokens, Numbers, Subwords, TextSource, Tokens
+from .text.ctm import CtmSource
+from .text.search_output import SearchOutputSource

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__all__ = ["HDFSource", "blocks_from_files", "with_classes_from_values"]
+__all__ = ["HDFSource"]
 
 import os
 import warnings
@@ -26,7 +26,6 @@ from ..support.tags import find_tags, first_repeat, pack_tags
 from .base import BlockSource
 from .index import PER_SEQUENCE, Index, Scan, SequenceFiles
 from .repeats import ON_REPEATED, repeat_error, resolve_repeats
-from .untyped import UntypedIndex
 
 
 @dataclass(frozen=True)
@@ -135,34 +134,12 @@ class HDFSource(BlockSource[_HDFIndex]):
             raise DataError(f"rename_tags raised {error!r} for the tag {tag!r}; mend the function") from error
 
 
-def blocks_from_files(index: UntypedIndex) -> Iterator[Block]:
-    """Read an index whose context is (paths, stored names) and whose locations are (file, position in it)."""
-    paths, names = index.context
-    needed, numbers = np.unique(index.locations[:, 0], return_inverse=True)
-    with HDFReader([paths[number] for number in needed], names, allow_repeated_tags=True) as reader:
-        starts = np.cumsum([0] + [len(file.tags) for file in reader.files])
-        for _, data in reader.blocks(starts[numbers] + index.locations[:, 1]):
-            yield Block(
-                {
-                    stream.name: Ragged(data[name].values.reshape(-1, *stream.shape), data[name].lengths)
-                    for name, stream in zip(names, index.streams)
-                }
-            )
-
-
-def with_classes_from_values(stream: Stream, paths: list[str], stored_name: str, where: str) -> Stream:
-    """
-    Describe integers that are called sparse, but have no number of classes. If any is negative, they are no labels.
-
-    :param stream: gives the name, shape and dtype
-    :param paths: the HDF files that hold all its values
-    :param stored_name: of the stream in those files
-    :param where: names the stream in the warning
-    """
+def _with_classes_from_values(stream: Stream, paths: list[str], where: str) -> Stream:
+    """Describe integers that are called sparse without a number of classes. If any is negative, they are no labels."""
     lowest = highest = 0
-    with HDFReader(paths, [stored_name], allow_repeated_tags=True) as reader:
+    with HDFReader(paths, [stream.name], allow_repeated_tags=True) as reader:
         for _, data in reader.blocks():
-            values = data[stored_name].values
+            values = data[stream.name].values
             lowest, highest = int(values.min(initial=lowest)), int(values.max(initial=highest))
     if lowest < 0:  # such as 16-bit audio
         stream = DenseStream(stream.name, stream.shape or 1, stream.dtype)
@@ -186,7 +163,7 @@ def _writable_streams(reader: HDFReader, num_classes: Mapping[str, int]) -> list
             except DataError as error:
                 raise DataError(f"{first.path}: {error}") from None
         elif stream.sparse and stream.num_classes == 1 and not first.description:  # Others declare 1 for unknown.
-            stream = with_classes_from_values(stream, [file.path for file in reader.files], stream.name, where)
+            stream = _with_classes_from_values(stream, [file.path for file in reader.files], where)
         if stream.sparse and stream.shape == (1,) and not first.has_flat_layout:  # NextGen's parser needs (T,).
             stream = SparseStream(stream.name, stream.dim, stream.dtype, labels=stream.labels)
         if stream.expanded() is not stream and stream.dtype.itemsize < 4:  # That parser counts frames in this dtype.
