@@ -1,0 +1,179 @@
+"""HDFForwardCallback, under RETURNN's real engine."""
+
+import copy
+import os
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from returnn.datasets.util.vocabulary import Vocabulary
+from returnn.tensor import Dim, Tensor, TensorDict
+
+from i6_hdf_recipes import DataWarning, DenseStream, HDFReader, ScalarStream, SparseStream
+from i6_hdf_recipes.forward import HDFForwardCallback
+from tests.forward.model import SORTED, STREAMS, expected, write_checkpoint, write_config, write_features
+from tests.graphs import python
+from tests.helpers import assert_same, read, refused, stock_epoch
+
+
+def run_returnn(*lines):
+    config = write_config(
+        "returnn",
+        "from i6_hdf_recipes.datasets import FastHDFDataset",
+        "from i6_hdf_recipes.forward import HDFForwardCallback",
+        f"forward_data = dict({write_features()}, **{{'class': FastHDFDataset}})",
+        f"load = {write_checkpoint()!r}",
+        "forward_callback = HDFForwardCallback('out.hdf')",
+        *lines,
+    )
+    return python("-m", "returnn", config)
+
+
+@pytest.mark.training
+def test_every_marked_output_becomes_a_stream():
+    run_returnn("del torch_dataloader_opts")  # By default a worker gets a pickled copy of the config.
+    assert_same(read("out.hdf"), expected(SORTED))
+    with HDFReader("out.hdf") as reader:
+        assert list(reader.streams.values()) == STREAMS
+
+
+@pytest.mark.training
+def test_a_raw_tensor_without_dims_is_refused():
+    step = "rf.get_run_ctx().mark_as_output(model(extern_data['features'].raw_tensor), 'states')"
+    with pytest.raises(AssertionError, match=r"'states' is a raw tensor that was marked without dims.*dims=\["):
+        run_returnn("def forward_step(*, model, extern_data, **_):", f"    {step}")
+    assert not list(Path().glob("*out.hdf*"))
+
+
+@pytest.mark.training
+def test_a_pass_that_fails_midway_leaves_no_file():
+    with pytest.raises(AssertionError, match=r"the tag 'c/f' comes twice.*chunking"):
+        run_returnn("chunking = 4")
+    assert not list(Path().glob("*out.hdf*"))
+
+
+# The tests below hand over RETURNN's tensors as its engine does in those above.
+
+
+def variable(size, over=()):
+    return Dim(Tensor("size", over, "int32", raw_tensor=np.array(size, np.int32)))
+
+
+def tensor(values, *dims, **options):
+    array = np.asarray(values)
+    dtype = "string" if array.dtype.kind == "U" else array.dtype.name
+    return Tensor("output", dims, dtype, raw_tensor=array, **options)
+
+
+def frames(values, **options):
+    return tensor(values, variable(len(values)), *map(Dim, np.shape(values)[1:]), **options)
+
+
+def outputs_of(tensors):
+    outputs = TensorDict()
+    outputs.data.update(tensors)
+    return outputs
+
+
+def run(*sequences, **options):
+    """Returns the streams and the first sequence."""
+    callback = HDFForwardCallback("out.hdf", **options)
+    callback.init(model=None)
+    for number, tensors in enumerate(sequences):
+        callback.process_seq(seq_tag=f"tag{number}", outputs=outputs_of(tensors))
+        assert not os.path.exists("out.hdf")
+    callback.finish()
+    with HDFReader("out.hdf") as reader:
+        return list(reader.streams.values()), {name: array.tolist() for name, array in reader["tag0"].items()}
+
+
+def test_options():
+    tensors = {"a": frames([[0.5, -np.inf]]), "b": frames([2, 0]), "c": frames([1.0]), "text": tensor("one")}
+    options = {"outputs": ["b", "a"], "dtypes": {"a": "float16"}, "num_classes": {"b": 3}}
+    streams, first = run(tensors, layout="nextgen", **options)
+    assert streams == [SparseStream("b", 3), DenseStream("a", 2, "float16")]
+    assert first == {"b": [2, 0], "a": [[0.5, -np.inf]]}
+    assert stock_epoch("NextGenHDFDataset", ["out.hdf"], input_stream_name="a")["tag0"]["b"].tolist() == [2, 0]
+
+
+def test_strings_are_left_out_with_a_warning():
+    with pytest.warns(DataWarning, match="'text' holds strings and is left out"):
+        assert run({"text": tensor("one"), "score": tensor(0.5)})[1] == {"score": 0.5}
+
+
+def test_classes_and_their_names_come_from_the_sparse_dim():
+    classes = Dim(3, vocab=Vocabulary.create_vocab_from_labels(["a", "b", "c"]))
+    streams, _ = run({"x": frames([2, 1], sparse_dim=classes), "y": tensor(1, sparse_dim=Dim(2))})
+    assert streams == [SparseStream("x", labels=["a", "b", "c"]), ScalarStream("y", num_classes=2)]
+
+
+def test_both_variable_axes_go_first():
+    weights = np.arange(24.0).reshape(2, 3, 4)
+    streams, first = run({"attention": tensor(weights, Dim(2), variable(3), variable(4))})
+    assert streams == [DenseStream("attention", (None, 2), "float64")]
+    assert first["attention"] == np.moveaxis(weights, 0, 2).tolist()
+
+
+@pytest.mark.parametrize("beam", [Dim(3), variable(3)])
+def test_an_n_best_list_with_the_beam_last(beam):
+    padded = [[1, 9, 3], [2, 9, 9]]
+    _, first = run({"hyps": tensor(padded, variable([2, 0, 1], [beam]), beam), "scores": tensor([0.5, 1, 2], beam)})
+    assert first == {"hyps": [1, 2, 3], "hyps_lengths": [2, 0, 1], "scores": [0.5, 1, 2]}
+
+
+BEAM = Dim(1)
+N_BEST = tensor([[1, 2]], BEAM, variable([2], [BEAM]))
+
+
+@pytest.mark.parametrize(
+    "sequences, options, message",
+    [
+        ([], {}, ["gave no sequence"]),
+        ([{}], {}, ["no output with numbers"]),
+        ([{"a": frames([1])}], {"outputs": ["b"]}, ["has no output 'b'", "['a']"]),
+        ([{"a": frames([1])}], {"dtypes": {"b": "int8"}}, ["has no output 'b'"]),
+        ([{"a": frames([1])}], {"num_classes": {"b": 2}}, ["has no output 'b'"]),
+        ([{"a": tensor("one")}], {"outputs": "a"}, ["holds strings, which cannot be stored"]),
+        ([{"a": frames([1])}, {"a": frames([3])}], {"num_classes": {"a": 3}}, ["label 3 is not in 0..2", "tag1"]),
+        ([{"a": frames([1], sparse_dim=Dim(2))}], {"num_classes": {"a": 3}}, ["2 classes by its sparse_dim"]),
+        ([{"a": frames([1e6])}], {"dtypes": {"a": "float16"}}, ["does not fit into float16", "tag0"]),
+        ([{"a": frames([1])}, {"a": frames([1]), "b": frames([1])}], {}, ["other outputs than the first", "tag1"]),
+        ([{"a": tensor([[1]], Dim(1), Dim(1))}, {"a": tensor([[1], [0]], Dim(2), Dim(1))}], {}, ["shape changes"]),
+        ([{"a": tensor([[[1]]], variable(1), variable(1), variable(1))}], {}, ["has 3 variable axes"]),
+        ([{"a": N_BEST, "a_lengths": frames([2])}], {}, ["which is also an output"]),
+        ([{"a": tensor([[1, 2]], BEAM, variable([3], [BEAM]))}], {}, ["do not fit the hypotheses"]),
+        ([{"a": tensor([1, 2], variable([2], [BEAM]))}], {}, ["nested more deeply"]),
+    ],
+)
+def test_bad_outputs(sequences, options, message):
+    with refused(*message, "out.hdf"):
+        run(*sequences, **options)
+    assert not os.path.exists("out.hdf")
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ({"outputs": []}, "is no choice of outputs"),
+        ({"outputs": ["a", "a"]}, "is no choice of outputs"),
+        ({"dtypes": {"a": "bfloat17"}}, "no numeric dtype"),
+        ({"num_classes": 5}, "pass a dict by output"),
+        ({"num_classes": {"a": 0}}, "not a positive integer"),
+        ({"layout": "tree"}, "layout is 'tree'"),
+        ({"compression": "zip"}, "compression is 'zip'"),
+    ],
+)
+def test_bad_options_are_refused_at_once(options, message):
+    with refused(message):
+        HDFForwardCallback("out.hdf", **options)
+
+
+def test_it_can_be_pickled_in_the_middle_of_a_pass():
+    callback = HDFForwardCallback("out.hdf", dtypes={"a": np.float16})
+    before = copy.deepcopy(callback.arguments())
+    callback.init(model=None)
+    callback.process_seq(seq_tag="tag", outputs=outputs_of({"a": frames([1.0])}))
+    assert pickle.loads(pickle.dumps(callback)).arguments() == before == {"path": "out.hdf", "dtypes": {"a": "float16"}}
+    callback.finish()
+    assert list(read("out.hdf")) == ["tag"]

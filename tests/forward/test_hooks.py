@@ -1,0 +1,105 @@
+"""The hooks and dump_batch for MiniReturnn."""
+
+import os
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from example_configs.checkouts import find_minireturnn
+from i6_hdf_recipes import DataWarning, HDFReader
+from i6_hdf_recipes.forward import dump_batch, forward_finish_hook, forward_init_hook
+from tests.forward.model import FEATURES, STREAMS, expected, write_checkpoint, write_config, write_features
+from tests.graphs import needs_minireturnn, python
+from tests.helpers import assert_same, read, refused
+
+TAGS = ["a", "b"]
+PADDED = np.array([[1, 2, 3], [4, 9, 9]])
+
+
+@pytest.mark.training
+@needs_minireturnn
+def test_a_pass_under_minireturnn():
+    config = write_config(
+        "minireturnn",
+        "import functools",
+        "from i6_hdf_recipes.datasets import FastHDFDataset",
+        "from i6_hdf_recipes.forward import forward_init_hook, forward_finish_hook",
+        "forward_init_hook = functools.partial(forward_init_hook, num_classes={'labels': 4, 'n_best': 4})",
+        f"forward = dict({write_features()}, **{{'class': FastHDFDataset}})",
+        f"load = {write_checkpoint()!r}",
+    )
+    python(find_minireturnn() / "rnn.py", config)
+    assert_same(sorted(read("output.hdf").items()), expected(sorted(FEATURES)))
+    with HDFReader("output.hdf") as reader:
+        assert list(reader.streams.values()) == STREAMS
+
+
+def run(*batches, **options):
+    run_ctx = SimpleNamespace()  # The hooks only keep an attribute in it.
+    forward_init_hook(run_ctx, path="out.hdf", __random_arg_7=None, **options)
+    for batch in batches:
+        dump_batch(run_ctx, *batch)
+        assert not os.path.exists("out.hdf")
+    forward_finish_hook(run_ctx, __random_arg_8=None)
+    return read("out.hdf")
+
+
+def test_one_set_of_lengths_serves_all_outputs_with_a_time_axis():
+    outputs = {"x": PADDED, "y": -PADDED[:, :, None], "score": [0.5, 1.5], "text": ["one", "two"]}
+    with pytest.warns(DataWarning, match="'text' holds strings and is left out"):
+        sequences = run(([], {}), (TAGS, outputs, (3, 1)), (["c", "d"], outputs, [0.0, 2.0]))
+    assert_same(
+        sequences,
+        {
+            "a": {"x": [1, 2, 3], "y": [[-1], [-2], [-3]], "score": 0.5},
+            "b": {"x": [4], "y": [[-4]], "score": 1.5},
+            "c": {"x": [], "y": np.empty((0, 1)), "score": 0.5},
+            "d": {"x": [4, 9], "y": [[-4], [-9]], "score": 1.5},
+        },
+    )
+
+
+def test_an_output_that_is_not_asked_for_needs_no_lengths():
+    assert_same(
+        run((TAGS, {"x": PADDED, "y": PADDED}, {"x": [1, 1]}), outputs=["x"]), {"a": {"x": [1]}, "b": {"x": [4]}}
+    )
+
+
+@pytest.mark.parametrize(
+    "batch, message",
+    [
+        ((TAGS, {"x": PADDED}), "'x' has no lengths"),
+        ((TAGS, {"x": PADDED, "y": PADDED}, {"x": [3, 1]}), "'y' has no lengths"),
+        ((TAGS, {"x": PADDED, "y": np.ones((2, 8))}, [3, 1]), "one set of lengths cannot serve"),
+        ((TAGS, {"x": PADDED}, [4, 1]), "lie outside axis 1"),
+        ((TAGS, {"x": PADDED}, [3, -1]), "lie outside axis 1"),
+        ((TAGS, {"x": PADDED[:, None]}, ([1, 1], [3, 4])), "lie outside axis 2"),
+        ((TAGS, {"x": PADDED}, [1.0, 0.5]), "not a whole number"),
+        ((TAGS, {"x": PADDED}, [3]), "do not go with the output"),
+        ((TAGS, {"x": PADDED}, ([1, 1], [1, 1])), "do not go with the output"),
+        ((TAGS, {"x": PADDED.T}, [1, 1]), "put the batch axis first"),
+        ((TAGS, PADDED, [3, 1]), "a list of tags and a dict of tensors"),
+        (("ab", {"x": PADDED}, [3, 1]), "a list of tags and a dict of tensors"),
+        ((["a", "a"], {"x": PADDED}, [3, 1]), "the tag 'a' comes twice"),
+    ],
+)
+def test_a_bad_batch(batch, message):
+    with refused(message, "out.hdf"):
+        run(batch)
+
+
+def test_a_later_batch_with_other_outputs_or_another_kind_of_lengths():
+    with refused("other outputs than the first", "'c'"):
+        run((TAGS, {"x": PADDED}, [3, 1]), (["c", "d"], {"y": PADDED}, [3, 1]))
+    with refused("other lengths than in the first batch", "'x'"):
+        run((TAGS, {"x": PADDED}, [3, 1]), (["c", "d"], {"x": PADDED}, {"x": None}))
+
+
+def test_misuse():
+    with refused("no HDF file was prepared", "forward_init_hook"):
+        dump_batch(SimpleNamespace(), TAGS, {"x": PADDED}, [3, 1])
+    with refused("gave no sequence", "dump_batch"):
+        run()
+    with pytest.raises(TypeError, match="unexpected keyword argument 'dtype'"):
+        run(dtype={"x": "int8"})
