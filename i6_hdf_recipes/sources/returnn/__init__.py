@@ -1,5 +1,6 @@
 """The sources that run RETURNN."""
 
-__all__ = ["ReturnnDatasetSource"]
+__all__ = ["ReturnnDatasetSource", "ReturnnForwardSource"]
 
 from .dataset import ReturnnDatasetSource
+from .forward import ReturnnForwardSource

@@ -1,0 +1,176 @@
+"""ReturnnForwardSource, with real forward passes."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from example_configs.checkouts import find_minireturnn
+from i6_hdf_recipes import DataWarning, HDFReader, HDFSource, ReturnnForwardSource, dump_hdf
+from i6_hdf_recipes.sources.index import Scan
+from tests.forward.model import FEATURES, SORTED, STREAMS, expected, write_checkpoint, write_config, write_features
+from tests.graphs import evaluate, needs_i6_core, needs_minireturnn, run_graph
+from tests.helpers import assert_same, dumped, read, refused, text_file
+
+DATASET = {"class": "HDFDataset", "files": ["features.hdf"]}
+
+
+def source_of(*lines, dataset=None, engine="returnn", **options):
+    config = write_config(engine, *lines)
+    return ReturnnForwardSource(
+        config, dataset or write_features(), checkpoint=write_checkpoint(), device="cpu", **options
+    )
+
+
+@pytest.mark.training
+def test_shards_hold_every_output_of_the_whole_dataset():
+    # A training's config and dataset, with all that would lose, repeat or reorder sequences.
+    lines = ["chunking = 2", "train = {'class': 'HDFDataset', 'files': ['gone.hdf']}", "log = ['returnn.log']"]
+    source = source_of(*lines, dataset=write_features(partition_epoch=3))
+    with pytest.warns(DataWarning, match="ignores the config's chunking"):
+        result = dump_hdf(source, "out", num_shards=2, layout="flat")
+    assert_same(read(result.files), expected())
+    with HDFReader(result.files) as reader:
+        assert list(reader.streams.values()) == STREAMS
+    assert not Path("returnn.log").exists()
+
+
+@pytest.mark.training
+def test_segments_a_join_a_worker_and_the_options_of_the_configs_callback():
+    source = source_of(
+        "from i6_hdf_recipes.forward import HDFForwardCallback",
+        "forward_callback = HDFForwardCallback('own.hdf', dtypes={'states': 'float16', 'labels': 'int16'})",
+        "batch_size, torch_dataloader_opts = 1000, {'num_workers': 2}",
+        streams=["labels", "states"],
+        dtypes={"labels": "uint8"},
+        rename_streams={"labels": "classes"},
+    )
+    tags = ["c/f", "c/g", "c/d", "c/a"]
+    sequences, report = dumped([source, HDFSource("features.hdf")], segments=text_file("list", "\n".join(tags)))
+    wanted = {
+        tag: {"classes": data["labels"], "states": data["states"], "features": FEATURES[tag]}
+        for tag, data in expected(tags).items()
+    }
+    assert_same(sequences, wanted)
+    assert {name: stream["dtype"] for name, stream in report["streams"].items()} == {
+        "classes": "uint8",
+        "states": "float16",
+        "features": "float32",
+    }
+    assert source.stream_names() == ["classes", "states"]
+    assert not Path("own.hdf").exists()
+
+
+@pytest.mark.training
+def test_a_dropped_sequence_is_excluded():
+    sequences, report = dumped(source_of("max_seq_length = 5", "allow_skipping_seqs_in_forward = True"))
+    assert_same(sequences, expected([tag for tag, features in FEATURES.items() if len(features) <= 5]))
+    assert list(report["excluded"]) == ["c/f", "c/c"]
+    assert "dropped by the forward pass" in report["excluded"]["c/f"]
+
+
+@pytest.mark.training
+def test_an_error_of_the_model_reaches_the_user():
+    source = source_of("def forward_step(**_):", "    raise ArithmeticError('the model has diverged')")
+    with refused("ArithmeticError: the model has diverged", "the forward pass of model.config"):
+        dump_hdf(source, "out")
+    assert not list(Path().glob("out/*.hdf*"))
+
+
+@pytest.mark.training
+@needs_minireturnn
+def test_minireturnn():
+    source = source_of(
+        "import functools",
+        "from i6_hdf_recipes.forward import forward_init_hook, forward_finish_hook",
+        "forward_init_hook = functools.partial(forward_init_hook, num_classes={'labels': 4})",
+        "max_seq_length, batch_drop_last, num_workers_per_gpu = 6, True, 2",
+        engine="minireturnn",
+        returnn_root=find_minireturnn(),
+        num_classes={"n_best": 4},
+    )
+    result = dump_hdf(source, "out", layout="flat")
+    assert_same(read(result.files), expected([tag for tag in FEATURES if tag != "c/f"]))
+    assert list(result.report["excluded"]) == ["c/f"]
+    with HDFReader(result.files) as reader:
+        assert list(reader.streams.values()) == STREAMS
+    assert not Path("output.hdf").exists()
+
+
+@pytest.mark.training
+def test_the_command_line(cli):
+    write_features()
+    arguments = [f"config={write_config('returnn')}", f"checkpoint={write_checkpoint()[:-3]}", "device=cpu"]
+    arguments += ['dataset={"class": "FastHDFDataset", "files": ["features.hdf"]}', "streams=labels"]
+    cli("dump", "out", "--source", "ReturnnForwardSource", *arguments)
+    assert_same(read("out"), expected(names=["labels"]))
+
+
+@pytest.mark.training
+@needs_i6_core
+def test_jobs():
+    write_features()
+    write_checkpoint()
+    write_config("returnn")
+    found = run_graph(Path(__file__).parent / "graph_files" / "forward_jobs.py")
+    assert_same(read(found["v1"]), expected(names=["states", "labels"]))
+    doubled = {tag: {"states": 2 * data["states"]} for tag, data in expected().items()}
+    assert_same(read(found["v2"]), doubled)
+    assert_same(read(found["callback"]), expected(SORTED, ["labels"]))
+    assert_same(read(found["callback_v2"]), expected(SORTED, ["labels"]))
+
+
+@needs_i6_core
+def test_ids_dependencies_and_requirements():
+    found = evaluate(Path(__file__).parent / "graph_files" / "forward_ids.py")
+    ids = found["ids"]
+    same = [name for name in ids if ids[name] == ids["plain"]]
+    assert same == ["plain", "device", "post_config", "bare checkpoint"]
+    assert len(set(ids.values())) == len(ids) - len(same) + 1
+    assert found["inputs"] == ["checkpoint", "features", "post", "prior", "python", "returnn"]
+    assert found["gpus"] == {"gpu": ["write"], "cpu": []}
+    assert found["config is untouched"] and found["hash is kept"]
+
+
+def test_the_index_has_the_tags_and_declares_the_inputs():
+    dataset = write_features()
+    source = ReturnnForwardSource(text_file("a.config", ""), dataset, checkpoint=text_file("b.pt", ""))
+    scan = Scan(os.getcwd())
+    index = source.index(scan)
+    assert sorted(map(os.path.basename, scan.inputs)) == ["a.config", "b.pt", "features.hdf"]
+    assert [tag.decode() for tag in index.tags] == list(FEATURES)
+    assert source.runs_outside_code() and source.stream_names() is None
+
+
+def test_a_filter_that_returnn_ignores_is_applied():
+    dataset = {
+        "class": "MetaDataset",
+        "datasets": {"a": write_features()},
+        "data_map": {"features": ("a", "features")},
+        "seq_order_control_dataset": "a",
+        "seq_list_filter_file": text_file("list", "c/a\nc/b\n"),
+    }
+    index = ReturnnForwardSource(text_file("a.config", ""), dataset).index(Scan(os.getcwd()))
+    assert index.tags.tolist() == [b"c/b", b"c/a"]
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ({"config": {"backend": "torch"}}, "pass a ReturnnConfig or the path"),
+        ({"dataset": "features.hdf"}, "expected a dataset dict"),
+        ({"device": "tpu"}, "device is 'tpu'"),
+        ({"streams": ["a"], "rename_streams": {"b": "c"}}, "no stream of the forward pass"),
+        ({"dtypes": "float16"}, "pass a dict by output"),
+    ],
+)
+def test_bad_options(options, message):
+    with refused(message):
+        ReturnnForwardSource(**{"config": "a.config", "dataset": DATASET, **options})
+
+
+def test_missing_files():
+    with refused("the config a.config does not exist"):
+        dump_hdf(ReturnnForwardSource("a.config", DATASET), "out")
+    with refused("the checkpoint b.pt does not exist"):
+        dump_hdf(ReturnnForwardSource(text_file("a.config", ""), DATASET, checkpoint="b.pt"), "out")
