@@ -134,6 +134,9 @@ def test_files_of_simple_hdf_writer_with_repeated_tags_and_a_window():
     assert (ours.labels, ours.get_all_tags()) == (theirs.labels, theirs.get_all_tags())
     assert_like_stock(["a.hdf", "b.hdf"], unique_seq_tags=True)
     assert_same(*(epoch_of({**fast(["a.hdf"], window=3), "class": name}) for name in (FastHDFDataset, "HDFDataset")))
+    windowed = init_dataset(fast(["a.hdf"], window=3))
+    assert [windowed.get_data_dim("data"), windowed.get_data_dim("classes")] == [9, 5]
+    assert windowed.get_data_shape("data") == [9]
 
 
 def test_nextgen_files_that_stock_returnn_cannot_open(files):
@@ -143,6 +146,8 @@ def test_nextgen_files_that_stock_returnn_cannot_open(files):
     with pytest.raises(TypeError):
         init_dataset({"class": "NextGenHDFDataset", "files": old, **options})
     assert_same(epoch_of(fast(old, **options)), epoch_of({"class": "NextGenHDFDataset", "files": files, **options}))
+    # Such a file gives its segments frame by frame also without input_stream_name. The first has [[0, 2], [1, 1]].
+    assert FastHDFDataset(old).get_data_by_seq_tag(TAGS[0], "segments").tolist() == [0, 0, 0, 1, 1, 1]
 
 
 def test_a_choice_of_streams_and_of_the_one_to_sort_by(files):

@@ -1,6 +1,7 @@
 """FastHDFDataset's options join and rename_streams."""
 
 import pickle
+import tracemalloc
 import warnings
 
 import h5py
@@ -82,6 +83,9 @@ def test_streams_are_chosen_by_their_old_names_and_sorted_by_their_new_ones(feat
     dataset = init_dataset(options)
     assert_same(epoch_of(dataset), expected)
     assert_same(epoch_of(pickle.loads(pickle.dumps(dataset))), expected)
+    for number, data in enumerate(expected.values()):
+        assert dataset.get_seq_length(number).dict == {key: len(array) for key, array in data.items()}
+        assert dataset.get_estimated_seq_length(number) == len(data["y"])
     assert (dataset.num_inputs, dataset.get_target_list()) == (3, ["y", "segments"])
 
 
@@ -129,6 +133,25 @@ def test_the_cache_budget_is_spent_on_what_fits():
     budget = CacheBudget(10)
     assert [budget.take(size) for size in (6, 5, 4, 1, 0)] == [True, False, True, False, True]
     assert CacheBudget(-1).take(2**50)
+
+
+@pytest.mark.parametrize(("cache_byte_size", "cached_streams"), [(0, 0), (600_000, 1), (-1, 2)])
+def test_all_sides_share_one_cache(cache_byte_size, cached_streams):
+    # Compressed values cannot be mapped, so each cached stream takes its 400,000 bytes from the heap.
+    own, joined = (
+        write(
+            f"{name}.hdf", [SparseStream(name, 2)], {f"s{n}": {name: [1] * 250} for n in range(400)}, compression="gzip"
+        )
+        for name in ("x", "y")
+    )
+    dataset = FastHDFDataset(own, join=[{"files": joined}], cache_byte_size=cache_byte_size)
+    tracemalloc.start()
+    try:
+        dataset.get_corpus_seq(0)
+        held = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert round(held / 400_000) == cached_streams
 
 
 def test_a_tag_that_a_joined_side_lacks(features, labels):
