@@ -1,4 +1,4 @@
-"""dump-text."""
+"""The command ``dump-text``."""
 
 from __future__ import annotations
 
@@ -10,16 +10,21 @@ from typing import Any
 from ..errors import DataError
 from ..sources import FactoredTokens, Numbers, Subwords, TextSource, Tokens
 from ..sources.text.columns import TextColumn
+from ..support.files import AnyPath, with_encoding
 from .common import Commands, add_dump_command, integers, one_by_name, per_stream, run_dump
 
 
 def add_commands(commands: Commands) -> None:
-    add = add_dump_command(
-        commands, "dump-text", "dump parallel text files, a sequence per line", _run, "flat"
-    ).add_argument
+    """
+    Add ``dump-text``.
+
+    :param commands: argparse's subparsers
+    """
+    parser = add_dump_command(commands, "dump-text", "dump parallel text files, a sequence per line", _run, "flat")
+    add = parser.add_argument
     many: dict[str, Any] = {"action": "extend", "nargs": "+"}
     add("--text", metavar="NAME=FILE", **many, help="tokens; for factors such as word|f1, give NAME,NAME=FILE")
-    add("--vocab", metavar="[NAME=]FILE", **many, help="a JSON or Python dict, or one token per line")
+    add("--vocab", metavar="[NAME=]FILE", **many, help="a dict, or a token (or a token and its id) per line")
     add("--unknown", metavar="[NAME=]TOKEN", **many, help="stands for tokens outside the vocabulary")
     add("--bpe", metavar="[NAME=]FILE", **many, help="BPE codes to apply before the vocabulary")
     add("--sentencepiece", metavar="[NAME=]FILE", **many, help="a SentencePiece model, in place of a vocabulary")
@@ -30,48 +35,69 @@ def add_commands(commands: Commands) -> None:
     add("--num-classes", metavar="NAME=N", **many, help="makes the numbers of a stream class labels")
     add("--dtype", metavar="[NAME=]DTYPE", **many, help="default: int32 for labels, else float32")
     add("--tags", metavar="FILE", help="one tag per line (default: line-0, line-1, ...)")
-    add("--encoding", default="utf-8", help="of the text files (default: utf-8)")
+    add("--encoding", default="utf-8", help="of the text, and of tags and vocabularies that are not UTF-8")
+    add("--vocab-encoding", metavar="[NAME=]ENCODING", **many, help="of a vocabulary and its BPE codes alone")
+    add("--tags-encoding", metavar="ENCODING", help="of the tags alone")
 
 
 def _run(args: argparse.Namespace) -> None:
     texts = one_by_name(args.text, "--text")
-    numbers = [
-        (name, path, kind)
-        for kind in Numbers.KINDS
-        for name, path in one_by_name(getattr(args, kind), f"--{kind}").items()
-    ]
-    if not texts and not numbers:
+    numbers = {kind: one_by_name(getattr(args, kind), f"--{kind}") for kind in Numbers.KINDS}
+    token_streams = [name for names in texts for name in names.split(",")]
+    number_streams = [name for files in numbers.values() for name in files]
+    if not token_streams and not number_streams:
         raise DataError("there is nothing to dump; pass --text NAME=FILE, --scalar, --vector or --sequence")
-    tokenised, numeric = [name for names in texts for name in names.split(",")], [name for name, _, _ in numbers]
-    vocabs, unknown, codes, models = (
-        per_stream(getattr(args, flag), f"--{flag}", tokenised) for flag in ("vocab", "unknown", "bpe", "sentencepiece")
-    )
-    dtypes = per_stream(args.dtype, "--dtype", tokenised + numeric)
-    classes = integers(per_stream(args.num_classes, "--num-classes", numeric), "--num-classes")
-    for name in tokenised:
-        if name not in vocabs and name not in models:
-            raise DataError(f"stream {name!r} has no vocabulary; pass --vocab {name}=FILE")
+    dtypes = per_stream(args.dtype, "--dtype", token_streams + number_streams)
+    classes = integers(per_stream(args.num_classes, "--num-classes", number_streams), "--num-classes")
 
-    columns: list[TextColumn] = []
-    for name, path in texts.items():
-        factors = name.split(",")
-        dtype = dtypes.get(factors[0], "int32")
-        if len(factors) > 1:
-            if (codes.keys() | models.keys()) & set(factors) or len({dtypes.get(n, "int32") for n in factors}) > 1:
-                raise DataError(
-                    f"the factors {name} take one dtype and no subwords; name the streams that a flag is for"
-                )
-            own = {factor: unknown[factor] for factor in factors if factor in unknown}
-            files = [vocabs[factor] for factor in factors]
-            columns.append(FactoredTokens(factors, path, files, separator=args.separator, unknown=own, dtype=dtype))
-        elif name in models:
-            columns.append(Subwords(name, path, {"class": "SentencePieces", "model_file": models[name]}, dtype=dtype))
-        elif name in codes:
-            options = {"bpe_file": codes[name], "vocab_file": vocabs[name], "unknown_label": unknown.get(name)}
-            columns.append(Subwords(name, path, options, dtype=dtype))
-        else:
-            columns.append(Tokens(name, path, vocabs[name], unknown=unknown.get(name), dtype=dtype))
-    columns += [
-        Numbers(name, path, kind, dtype=dtypes.get(name), num_classes=classes.get(name)) for name, path, kind in numbers
-    ]
-    run_dump(args, TextSource(columns, tags=args.tags, encoding=args.encoding))
+    flags = _TokenFlags(args, token_streams, dtypes)
+    columns = [flags.column(names.split(","), path) for names, path in texts.items()]
+    for kind, files in numbers.items():
+        for name, path in files.items():
+            columns.append(Numbers(name, path, kind, dtype=dtypes.get(name), num_classes=classes.get(name)))
+    tags = args.tags and with_encoding(args.tags, args.tags_encoding)
+    run_dump(args, TextSource(columns, tags=tags, encoding=args.encoding))
+
+
+class _TokenFlags:
+    """What the flags say about each stream of tokens, by its name."""
+
+    def __init__(self, args: argparse.Namespace, streams: list[str], dtypes: dict[str, str]) -> None:
+        encodings = per_stream(args.vocab_encoding, "--vocab-encoding", streams)
+
+        def text_files(values: list[str] | None, flag: str) -> dict[str, AnyPath]:
+            paths = per_stream(values, flag, streams)
+            return {name: with_encoding(path, encodings.get(name)) for name, path in paths.items()}
+
+        self._vocabs = text_files(args.vocab, "--vocab")
+        self._codes = text_files(args.bpe, "--bpe")
+        self._models = per_stream(args.sentencepiece, "--sentencepiece", streams)
+        self._unknown = per_stream(args.unknown, "--unknown", streams)
+        self._dtypes = {name: dtypes.get(name, "int32") for name in streams}
+        self._separator = args.separator
+        for name in streams:
+            if name not in self._vocabs and name not in self._models:
+                raise DataError(f"stream {name!r} has no vocabulary; pass --vocab {name}=FILE")
+
+    def column(self, names: list[str], path: str) -> TextColumn:
+        """Return the column for one value of ``--text``. Several names are the factors of its tokens."""
+        if len(names) > 1:
+            return self._factored(names, path)
+        (name,) = names
+        dtype, unknown = self._dtypes[name], self._unknown.get(name)
+        if name in self._models:
+            return Subwords(name, path, {"class": "SentencePieces", "model_file": self._models[name]}, dtype=dtype)
+        if name in self._codes:
+            options = {"bpe_file": self._codes[name], "vocab_file": self._vocabs[name], "unknown_label": unknown}
+            return Subwords(name, path, options, dtype=dtype)
+        return Tokens(name, path, self._vocabs[name], unknown=unknown, dtype=dtype)
+
+    def _factored(self, names: list[str], path: str) -> TextColumn:
+        dtypes = {self._dtypes[name] for name in names}
+        if len(dtypes) > 1 or any(name in self._codes or name in self._models for name in names):
+            raise DataError(
+                f"the factors {','.join(names)} take one dtype and no subwords; name the streams that a flag is for"
+            )
+        vocabs = [self._vocabs[name] for name in names]
+        unknown = {name: self._unknown[name] for name in names if name in self._unknown}
+        return FactoredTokens(names, path, vocabs, separator=self._separator, unknown=unknown, dtype=dtypes.pop())

@@ -26,6 +26,11 @@ class TextDumpHDFJob(DumpHDFJob):
         encoding: str = "utf-8",
         **options: Unpack[DumpOptions],
     ) -> None:
-        """See :class:`TextSource`."""
+        """
+        :param columns: a :class:`Tokens`, :class:`FactoredTokens`, :class:`Numbers` or :class:`Subwords` per file
+        :param tags: a file with one tag per line; by default ``line-0``, ``line-1``, ...
+        :param encoding: of the text files; also of the tags and the vocabularies, where those are not UTF-8
+        :param options: those of :class:`DumpHDFJob`
+        """
         super().__init__(TextSource(columns, tags=tags, encoding=encoding), **options)
         self.rqmt = {"cpu": 1, "mem": 6, "time": 2}

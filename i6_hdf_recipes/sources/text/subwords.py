@@ -13,7 +13,6 @@ from ...errors import DataError, require
 from ...streams import SparseStream
 from ...support.files import (
     AnyPath,
-    TextFile,
     files_below,
     path_of,
     read_bytes,
@@ -55,7 +54,7 @@ class ReturnnVocabulary:
         :param encoding: of the vocabulary and the BPE codes, unless they are given as a :class:`TextFile`
         :param fallback: without an ``encoding``, that of those files which are not UTF-8
         """
-        self._options = {key: item if isinstance(item, TextFile) else resolved(item) for key, item in options.items()}
+        self._options: dict[str, Any] = resolved(options)
         if scan is not None:
             _declare_files(self._options, scan)
         self._contents: dict[str, bytes] = {}
