@@ -74,7 +74,8 @@ class TextSource(BlockSource[TextIndex]):
             tags = read_tags(with_fallback(scan.declare(self.tags), self.encoding))
             counts[path_of(self.tags)] = len(tags)
         if set(counts.values()) != {len(files[0])}:
-            listing = ", ".join(f"{path} has {count}" for path, count in counts.items())
+            remarks = {file.path: " (its last line is blank)" for file in files if _ends_in_a_blank_line(file)}
+            listing = ", ".join(f"{path} has {count}{remarks.get(path, '')}" for path, count in counts.items())
             raise DataError(
                 f"the line counts differ: {listing}; give each file one line per sequence (blank ones count)"
             )
@@ -114,6 +115,10 @@ class TextSource(BlockSource[TextIndex]):
 
 def _read(file: LineFile, numbers: np.ndarray, ranges: np.ndarray) -> Lines:
     return Lines(file.read(ranges), lambda position: f"{file.path}, line {numbers[position] + 1}")
+
+
+def _ends_in_a_blank_line(file: LineFile) -> bool:
+    return len(file) > 0 and not file.read(file.ranges(np.array([len(file) - 1]))).strip()
 
 
 def _add_column(block: Block, parser: LineParser, lines: Lines) -> None:
