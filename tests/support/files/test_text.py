@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from i6_hdf_recipes import BlissPhonemeSource, Numbers, RasrAlignmentSource, RasrFeatureSource, TextSource, Tokens
+from i6_hdf_recipes.support.files import read_lines, read_text
 from tests.helpers import RASR, assert_same, dumped, refused, text_file
 
 WAYS = {
@@ -60,8 +61,26 @@ def test_every_way_to_save_it(kind):
         assert_same(sequences, clean)
 
 
-def test_what_is_ambiguous_gets_a_message():
-    with refused("saved, line 2", "UTF-8"):
-        FILES["token list"][1](text_file("saved", "ü\n".encode() + "ä\n".encode("latin-1")))
-    with refused("saved", "encoding that it declares"):
-        FILES["lexicon"][1](text_file("saved", FILES["lexicon"][0].read_text(encoding="utf-8").encode("latin-1")))
+def test_xml_in_another_encoding_than_it_declares():
+    lexicon, use = FILES["lexicon"]
+    with refused("encoding that it declares", "saved"):
+        use(text_file("saved", lexicon.read_text(encoding="utf-8").encode("latin-1")))
+
+
+def test_lines_keep_their_numbers_across_pieces():
+    lines = list(read_lines(text_file("saved", "\ufeffsome words \n\n" * 200_000)))
+    assert lines == [(number, "some words") for number in range(1, 400_000, 2)]
+
+
+def test_a_file_past_the_limit(monkeypatch):
+    monkeypatch.setattr("i6_hdf_recipes.support.files.text.MAX_TEXT_BYTES", 100)
+    assert read_text(text_file("saved", "a" * 100)) == "a" * 100
+    with refused("holds more than 100 bytes", "saved"):
+        read_text(text_file("saved", gzip.compress(b"a" * 101)))
+
+
+def test_what_is_no_text_file():
+    with refused("holds NUL bytes", "saved"):
+        read_text(text_file("saved", "a".encode("utf-16-le")))
+    with refused("is a folder or a pipe"):
+        read_text(".")

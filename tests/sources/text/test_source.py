@@ -1,0 +1,135 @@
+import bz2
+import gzip
+import os
+import pickle
+import random
+from pathlib import Path
+
+import pytest
+
+from i6_hdf_recipes import FactoredTokens, Numbers, Subwords, TextFile, TextSource, Tokens
+from i6_hdf_recipes.sources.index import Scan
+from tests.helpers import TEXT, dumped, refused, text_file, values_of
+
+POLISH = "żółć\nÓŁ\n"  # In ISO 8859-2, the second word happens to be valid UTF-8.
+
+
+def tokens(text, vocab="a\nb\nü\n", unknown=None, **options):
+    column = Tokens("x", text_file("input", text), text_file("table", vocab), unknown=unknown)
+    return values_of(dumped(TextSource(column, **options))[0], "x")
+
+
+def test_many_lines_in_any_order():
+    draw = random.Random(0)
+    lines = [[draw.randrange(500) for _ in range(draw.randrange(12))] for _ in range(70_000)]
+    text_file("input", gzip.compress("".join(" ".join(f"ü{n}" for n in line) + "\n" for line in lines).encode()))
+    source = TextSource(Tokens("x", "input", text_file("table", "".join(f"ü{n}\n" for n in range(500)))))
+    sequences, _ = dumped(source)
+    assert list(sequences) == [f"line-{n}" for n in range(70_000)]
+    assert values_of(sequences, "x") == lines
+    chosen = [69_999, 0, 1, 2, *draw.sample(range(3, 69_999), 50)]
+    sequences, _ = dumped(source, segments=text_file("list", "".join(f"line-{n}\n" for n in chosen)), num_shards=3)
+    assert values_of(sequences, "x") == [lines[n] for n in chosen]
+
+
+@pytest.mark.parametrize("count", [1, 10, 11])
+def test_tags_where_the_numbers_get_longer(count):
+    sequences, _ = dumped(TextSource(Numbers("x", text_file("input", "1\n" * count))))
+    assert list(sequences) == [f"line-{n}" for n in range(count)]
+
+
+def test_a_last_line_without_its_end_before_other_lines():
+    source = TextSource(Numbers("x", text_file("input", "1\n2\n3")))
+    assert values_of(dumped(source, segments=text_file("list", "line-2\nline-0"))[0], "x") == [3, 1]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a b\n\nü", [[0, 1], [], [2]]),
+        ("\ufeff a\t b \r\n \r\nü\r\n", [[0, 1], [], [2]]),
+        ("\n", [[]]),
+        ("\ufeff\na", [[], [0]]),
+        *((f"a{character}b a\nb\n", [[3, 0], [1]]) for character in "\r\v\f\x1c\x85\xa0\u2028"),
+    ],
+)
+def test_only_lf_ends_a_line_and_only_spaces_and_tabs_a_token(text, expected):
+    assert tokens(text, "a\nb\nü\n?\n", unknown="?") == expected
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16", "utf-16-le"])
+def test_text_in_another_encoding(encoding):
+    with refused("the text is not utf-8", "input, line", "TextFile('input', 'latin-1')"):
+        tokens("a\nü b\n".encode(encoding))
+    assert tokens("a\nü b\n".encode(encoding), encoding=encoding) == [[0], [2, 1]]
+
+
+def test_a_bad_byte_far_into_the_file_is_traced_to_its_line():
+    with refused("the text is not utf-8", "input, line 200001:"):
+        tokens(b"a\n" * 200_000 + b"\xff\n")
+
+
+def test_the_source_encoding_serves_tags_and_vocabularies_that_are_not_utf_8():
+    legacy, modern = text_file("legacy", POLISH.encode("iso-8859-2")), text_file("modern", POLISH)
+    columns = [Tokens("x", legacy, legacy), Tokens("y", legacy, modern)]
+    columns.append(Subwords("z", legacy, {"vocab_file": legacy, "unknown_label": None}))
+    sequences, _ = dumped(TextSource(columns, tags=legacy, encoding="iso-8859-2"))
+    assert list(sequences) == ["żółć", "ÓŁ"]
+    assert [values_of(sequences, name) for name in "xyz"] == [[[0], [1]]] * 3
+
+
+def test_each_file_in_an_encoding_of_its_own():
+    legacy, modern = text_file("legacy", POLISH.encode("iso-8859-2")), text_file("modern", POLISH)
+    columns = [
+        Tokens("a", modern, legacy, encoding="iso-8859-2"),
+        Tokens("b", TextFile(legacy, "latin2"), modern),
+        FactoredTokens(["c"], modern, [legacy], encoding="iso-8859-2"),
+        Subwords("d", modern, {"vocab_file": legacy, "unknown_label": None}, encoding="iso-8859-2"),
+        Subwords("e", modern, {"vocab_file": TextFile(legacy, "latin2"), "unknown_label": None}),
+    ]
+    sequences, _ = dumped(TextSource(columns, tags=TextFile(legacy, "iso-8859-2")))
+    assert list(sequences) == ["żółć", "ÓŁ"]
+    assert [values_of(sequences, name) for name in "abcde"] == [[[0], [1]]] * 5
+
+
+def test_every_file_is_declared_and_a_shard_reads_no_vocabulary():
+    names = ["bpe.codes", "bpe.vocab", "vocab.de.txt", "vocab.pos.txt"]
+    codes, pieces, words, classes = (text_file(name, (TEXT / name).read_bytes()) for name in names)
+    columns = [
+        Subwords("x", text_file("first", "the\n"), {"bpe_file": codes, "vocab_file": pieces, "unknown_label": None}),
+        FactoredTokens(["y", "z"], text_file("second", "das|DET\n"), [words, classes]),
+    ]
+    os.mkdir("work")
+    source, scan = TextSource(columns, tags=text_file("list", "t\n")), Scan("work")
+    index = source.index(scan)
+    assert sorted(Path(path).name for path in scan.inputs) == sorted([*names, "first", "second", "list"])
+    (before,) = source.blocks(index)
+    for name in names:
+        os.remove(name)
+    (after,) = source.blocks(pickle.loads(pickle.dumps(index)))
+    assert [after.data[name].values.tolist() for name in "xyz"] == [before.data["x"].values.tolist(), [1], [0]]
+
+
+@pytest.mark.parametrize(
+    ("text", "fault", "place"),
+    [
+        ("a\n\nb c a\n", "the token 'c' is not in table", "input, line 3"),
+        (bz2.compress(b"a\n"), "not with gzip", "input"),
+        ("", "is empty", "input"),
+        ("a\rb\r", "CR but no LF", "input"),
+        (gzip.compress(b"a\n" * 1000, mtime=0)[:-9], "cut short", "input"),
+    ],
+)
+def test_mistakes(text, fault, place):
+    with refused(fault, place):
+        tokens(text)
+    assert sorted(os.listdir()) == ["input", "table"]
+
+
+def test_tags_from_a_file_and_unequal_line_counts():
+    one, two = Numbers("one", text_file("one", "1\n")), Numbers("two", text_file("two", "1\n2\n"))
+    assert list(dumped(TextSource(two, tags=text_file("list", "c/b\nc/a\n")))[0]) == ["c/b", "c/a"]
+    with refused("the line counts differ", "one has 1", "two has 2"):
+        dumped(TextSource([one, two]), on_missing="exclude")
+    with refused("the line counts differ", "one has 1", "list has 2"):
+        dumped(TextSource(one, tags="list"))

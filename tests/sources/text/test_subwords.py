@@ -1,0 +1,104 @@
+import gzip
+import json
+import os
+import pickle
+
+import pytest
+import sentencepiece
+from returnn.datasets.util.vocabulary import BytePairEncoding, SamplingBytePairEncoding
+
+from example_configs.checkouts import find_minireturnn
+from i6_hdf_recipes import HDFReader, Subwords, TextSource, dump_hdf
+from i6_hdf_recipes.sources.text.subwords import ReturnnVocabulary
+from tests.graphs import needs_minireturnn, python
+from tests.helpers import ROOT, TEXT, dumped, read, refused, text_file, values_of
+
+BPE = {"bpe_file": TEXT / "bpe.codes", "vocab_file": TEXT / "bpe.vocab", "unknown_label": "<unk>"}
+GERMAN = (TEXT / "train.de").read_text(encoding="utf-8").splitlines()
+
+
+def subwords(text, options):
+    return dumped(TextSource(Subwords("x", text_file("input", text), options)))
+
+
+def train_sentencepiece():
+    options = {"model_prefix": "spm", "vocab_size": 23, "minloglevel": 2}
+    sentencepiece.SentencePieceTrainer.train(input=str(TEXT / "train.de"), **options)
+    return sentencepiece.SentencePieceProcessor(model_file="spm.model")
+
+
+@pytest.mark.parametrize(
+    "saved", [gzip.compress, lambda data: b"\xef\xbb\xbf" + data, lambda data: data.replace(b"\n", b" \r\n\r\n")]
+)
+def test_bpe_codes_as_people_save_them(saved):
+    codes = text_file("saved", saved(BPE["bpe_file"].read_bytes()))
+    sequences, report = subwords("\n".join(GERMAN), {**BPE, "bpe_file": codes})
+    vocab = BytePairEncoding(str(BPE["vocab_file"]), str(BPE["bpe_file"]), unknown_label="<unk>")
+    expected = list(map(vocab.get_seq, GERMAN))
+    assert values_of(sequences, "x") == expected
+    assert report["counts"]["stream 'x': unknown tokens"] == sum(ids.count(vocab.unknown_label_id) for ids in expected)
+    with refused("is empty; learn the codes again", "saved"):
+        subwords("a", {**BPE, "bpe_file": text_file("saved", saved(b""))})
+
+
+def test_bpe_codes_with_other_white_space_than_ascii():
+    """The pieces are those that subword-nmt gives with these codes."""
+    codes = "#version: 0.2\n\xa0 0\n\xa00 0\n\xa000 0</w>\n\u3000 b</w>\nx \u2028</w>\n"
+    pieces = ["1@@", "0@@", "\xa0000", "a@@", "\u3000b", "x\u2028", "y"]
+    options = {"bpe_file": text_file("codes", codes), "vocab_file": text_file("table", "\n".join(pieces))}
+    column = Subwords("x", text_file("input", "10\xa0000 a\u3000b x\u2028 y"), {**options, "unknown_label": None})
+    with HDFReader(dump_hdf(TextSource(column), "out").files) as reader:
+        assert reader["line-0"]["x"].tolist() == [0, 1, 2, 3, 4, 5, 6]
+        assert list(reader.streams["x"].labels) == pieces
+
+
+def test_a_pickled_copy_needs_no_file_and_keeps_its_options():
+    model = train_sentencepiece()
+    vocab = ReturnnVocabulary({"class": "SentencePieces", "model_file": "spm.model", "add_eos": True})
+    os.remove("spm.model")
+    assert pickle.loads(pickle.dumps(vocab)).get_seq(GERMAN[0]) == [*model.encode(GERMAN[0]), model.eos_id()]
+
+
+def test_each_shard_samples_as_a_new_vocabulary_does():
+    pieces = ["a@@", "aa@@", "aaa@@", "a", "aa", "aaa"]
+    options = {"vocab_file": text_file("table", "\n".join(pieces)), "unknown_label": None, "breadth_prob": 0.5}
+    line = " ".join(["aaaaa"] * 9)
+    column = Subwords("x", text_file("input", f"{line}\n" * 4), {"class": "SamplingBytePairEncoding", **options})
+    vocab = SamplingBytePairEncoding(**{**options, "vocab_file": os.path.abspath("table")})
+    first, second = vocab.get_seq(line), vocab.get_seq(line)
+    assert first != second
+    assert values_of(dumped(TextSource(column), num_shards=2)[0], "x") == [first, second] * 2
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "fault", "place"),
+    [
+        ({}, {"unknown_label": None}, "the token 'z' is unknown", "input, line 2"),
+        ({"vocab_file": "{'a': __import__('os').mkdir('evaluated')}"}, {}, "plain literals", "saved"),
+        ({"vocab_file": "{'<unk>': 0, 'a': 2}"}, {}, "RETURNN cannot make the vocabulary", "saved"),
+        ({"bpe_file": "a b\n\nc\n"}, {}, "expected two symbols", "saved, line 3"),
+        ({}, {"colour": 1}, "RETURNN cannot make the vocabulary", "colour"),
+        ({}, {"bpe_file": "nowhere"}, "does not exist", "nowhere"),
+    ],
+)
+def test_mistakes(files, options, fault, place):
+    with refused(fault, place):
+        subwords("the\nz\n", {**BPE, **options, **{key: text_file("saved", text) for key, text in files.items()}})
+    assert not os.path.exists("evaluated")
+
+
+@needs_minireturnn
+def test_the_vocabularies_of_minireturnn_in_worker_processes():
+    model = train_sentencepiece()
+    vocabs = {
+        "bpe": {key: str(value) for key, value in BPE.items()},
+        "spm": {"class": "SentencePieces", "model_file": "spm.model", "add_eos": True},
+    }
+    sources = []
+    for name, vocab in vocabs.items():
+        sources += ["--source", "Subwords", f"name={name}", f"path={TEXT}/train.de", f"vocab={json.dumps(vocab)}"]
+    search_path = os.pathsep.join([str(find_minireturnn()), str(ROOT)])
+    python("-m", "i6_hdf_recipes", "dump", "out", *sources, "--num-shards", 2, "--jobs", 2, PYTHONPATH=search_path)
+    bpe = BytePairEncoding(**vocabs["bpe"])
+    assert values_of(read("out"), "bpe") == list(map(bpe.get_seq, GERMAN))
+    assert values_of(read("out"), "spm") == model.encode(GERMAN, add_eos=True)

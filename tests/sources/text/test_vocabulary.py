@@ -1,0 +1,106 @@
+import os
+
+import pytest
+import sentencepiece
+
+from i6_hdf_recipes import DataWarning, TextSource, Tokens
+from i6_hdf_recipes.sources.text.vocabulary import read_vocabulary
+from tests.helpers import TEXT, dumped, refused, text_file, values_of
+
+
+def vocabulary(content):
+    return read_vocabulary(text_file("input", content))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"{": 1, "ü": 0}',
+        "# made by hand\n{u'ü': 0,\n '{': 1,  # a brace\n}",
+        '["ü", "{"]',
+        "ü\n{\n\n \n",
+        '{"\\u00fc": 0, "{": 1}',
+        "ü 0\n{ 1",
+        "\n ü\t0 \r\n\r\n{   1\r\n",
+    ],
+)
+def test_forms(content):
+    assert vocabulary(content).ids == {"ü": 0, "{": 1}
+
+
+def test_tokens_and_ids_of_which_some_are_shared():
+    column = Tokens("x", text_file("text", "sun <eos> rain <bos>"), text_file("v", "<bos> 0\n<eos> 0\nrain 2\nsun 1\n"))
+    assert values_of(dumped(TextSource(column))[0], "x") == [[1, 0, 2, 0]]
+    assert read_vocabulary("v").labels() == ["<bos>", "sun", "rain"]
+
+
+def test_ids_from_1_and_the_space_as_a_token():
+    assert vocabulary("".join(f"t{n} {n}\n" for n in range(1, 11))).labels() == ["", *(f"t{n}" for n in range(1, 11))]
+    assert vocabulary("<blk> 0\n  1\n7 2\n").labels() == ["<blk>", " ", "7"]
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [
+        [17, 3],
+        [2, 1],
+        [1, 2, 3],
+        [2, 1, 1, 0],  # fairseq pads its list with words of count 0.
+        [1, 0, 1, 1, 0],
+        [0, 0, 5, 3],
+        [1] * 20,
+        [5],
+        list(range(30, 0, -1)),
+        [1, *range(1, 30)],
+        [*range(1, 30), 100],
+    ],
+)
+def test_counts_are_not_taken_for_ids(counts):
+    with refused("may be counts, not ids", "input, line 1"):
+        vocabulary("".join(f"t{number} {count}\n" for number, count in enumerate(counts)))
+
+
+@pytest.mark.parametrize("model_type", ["unigram", "bpe"])
+def test_the_pieces_of_sentencepiece(model_type):
+    options = {"model_prefix": "spm", "model_type": model_type, "vocab_size": 23, "minloglevel": 2}
+    sentencepiece.SentencePieceTrainer.train(input=str(TEXT / "train.de"), **options)
+    model = sentencepiece.SentencePieceProcessor(model_file="spm.model")
+    assert read_vocabulary("spm.vocab").labels() == [model.id_to_piece(number) for number in range(23)]
+
+
+def test_a_blank_line_gets_no_id_and_a_warning():
+    with pytest.warns(DataWarning, match="input, line 2 is blank and gets no id.*2 blank in all"):
+        assert vocabulary("a\n\nb\n \nc\n\n").ids == {"a": 0, "b": 1, "c": 2}
+
+
+def test_a_vocabulary_that_columns_share_is_read_once():
+    columns = [Tokens(name, text_file("text", "b"), text_file("input", "a\n\nb")) for name in "xy"]
+    with pytest.warns(DataWarning, match="is blank") as caught:
+        dumped(TextSource(columns))
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "fault"),
+    [
+        ("{'a': __import__('os').mkdir('evaluated')}", "plain literals"),
+        ("{'a': 0, **{'b': 1}}", "unpacks another dict"),
+        ("a\nb\nNEW YORK\n", "line 3: 'NEW YORK' is more than one token"),
+        ("a 0\nb 1\nc\n", "line 3: 'c' is not a token and its id"),
+        ("a 0\nb 1\nc -1\n", "line 3: 'c -1' is not a token and its id"),
+        ("a\nb\na\n", "'a' is listed twice"),
+        ("a 0\nb 1\na 2\n", "'a' is listed twice"),
+        ('{"a": 0, "a": 1}', "'a' is listed twice"),
+        ("{'a': 0, 'a': 1}", "'a' is listed twice"),
+        ('{"a": 0, "b": 1', "neither JSON"),
+        ('{"a": -1}', "has the id -1"),
+        ('{"a": true}', "has the id True"),
+        ('{"a": 33554432}', "integers in 0..33554431"),
+        ("{ }", "is empty"),
+        (" \n\n", "is empty"),
+    ],
+)
+def test_mistakes(content, fault):
+    with refused(fault, "input"):
+        vocabulary(content)
+    assert os.listdir() == ["input"]
