@@ -12,6 +12,7 @@ from sisyphus import tk
 
 from i6_hdf_recipes import DumpHDFJob, HDFData, HDFSource, ReturnnForwardSource
 from i6_hdf_recipes.forward import HDFForwardCallback
+from i6_hdf_recipes.jobs.config import LoadPackage
 
 with open(f"{SETUP}/model.config") as file:
     MODEL = file.read()
@@ -35,9 +36,9 @@ CHECKPOINT = PtCheckpoint(tk.Path(f"{SETUP}/model.pt", hash_overwrite="model"))
 FEATURES = HDFData(DumpHDFJob(HDFSource(tk.Path(f"{SETUP}/features.hdf", hash_overwrite="features")))).dataset()
 
 
-def dump(config, dataset, num_shards, **options):
+def dump(config, dataset, **options):
     source = ReturnnForwardSource(config, dataset, checkpoint=CHECKPOINT, device="cpu", **options)
-    return DumpHDFJob(source, num_shards=num_shards).out_hdf_files
+    return DumpHDFJob(source).out_hdf_files
 
 
 def forward(config):
@@ -62,16 +63,17 @@ callback = PartialImport(
 instance = HDFForwardCallback("out.hdf", outputs=["labels"])
 doubled = {"class": "PostprocessingDataset", "dataset": FEATURES, "map_seq": CodeWrapper("double")}
 files = {
-    "v1": dump(ReturnnConfig({}, python_epilog=MODEL), FEATURES, 2, streams=["states", "labels"], **RETURNN),
+    "v1": dump(ReturnnConfig({}, python_epilog=MODEL), FEATURES, streams=["states", "labels"], **RETURNN),
     "v2": dump(
         ReturnnConfigV2(
             {"forward_callback": functools.partial(HDFForwardCallback, "unused.hdf", outputs=["states"])},
             python_epilog=[MODEL, DOUBLE],
         ),
         doubled,
-        1,
     ),
-    "callback": forward(ReturnnConfig({"forward_data": FEATURES}, python_epilog=[MODEL, Collection([callback])])),
+    "callback": forward(
+        ReturnnConfig({"forward_data": FEATURES}, python_epilog=[MODEL, Collection([LoadPackage(), callback])])
+    ),
     "callback_v2": forward(
         ReturnnConfigV2({"forward_data": FEATURES, "forward_callback": instance}, python_epilog=MODEL)
     ),

@@ -1,0 +1,45 @@
+"""The example of model outputs, from which the manual quotes."""
+
+import itertools
+import re
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from i6_hdf_recipes import validate
+from tests.graphs import copy_examples, manage, needs_i6_core
+from tests.helpers import ROOT, TAGS, fed_corpus, read
+
+
+def collapsed(labels):
+    return [label for label, _ in itertools.groupby(np.asarray(labels).tolist())]
+
+
+@pytest.mark.training
+@needs_i6_core
+def test_alignments_pseudo_labels_states_and_priors(tmp_path, monkeypatch):
+    monkeypatch.chdir(copy_examples(tmp_path))
+    manage("config/model_outputs.py")
+    output = Path("output/model_outputs")
+    assert validate(output) == []
+    sequences = read(output)
+    assert list(sequences) == TAGS
+    for tag, given in fed_corpus().items():
+        data, frames = sequences[tag], np.arange(len(given["features"]))
+        assert (data["states"].shape, data["states"].dtype) == ((len(frames), 32), np.float16)
+        assert data["pseudo_labels"].tolist() == collapsed(data["log_probs"].argmax(1))
+        assert collapsed(data["alignment"]) == collapsed(given["classes"])
+        assert data["log_probs"][frames, data["alignment"]].sum() >= data["log_probs"][frames, given["classes"]].sum()
+    posteriors = np.exp(np.concatenate([data["log_probs"] for data in sequences.values()]), dtype=np.float64)
+    np.testing.assert_allclose(np.exp(np.loadtxt(output / "prior.txt")), posteriors.mean(0), rtol=1e-5)
+
+
+def test_the_manual_quotes_it():
+    page = (ROOT / "docs/model-outputs.md").read_text(encoding="utf-8")
+    blocks = re.findall(r"```text\n(.*?)```", page[page.index("## Examples") : page.index("## MiniReturnn")], re.S)
+    example = (ROOT / "example_configs/config/model_outputs.py").read_text(encoding="utf-8")
+    assert len(blocks) == 4
+    for block in blocks:
+        assert textwrap.indent(block, "    ") in example
