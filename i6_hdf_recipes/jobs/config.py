@@ -6,9 +6,9 @@ Training jobs are pickled with these objects, so no class here may move or chang
 
 from __future__ import annotations
 
-__all__ = ["DumpOutputs", "FromReports", "LoadPackage", "MetaDatasetClass", "batching_function", "dataset_class"]
+__all__ = ["FromReports", "LoadPackage", "MetaDatasetClass", "batching_function", "dataset_class"]
 
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Sequence
 
 from .._sisyphus import DelayedBase, sis_hash_helper, tk
 from ..caching import Code
@@ -138,22 +138,3 @@ class FromReports(DelayedBase):
             if successor.label == self.a:
                 return successor(view)
         return Templates(view, reader=self.a)
-
-
-class DumpOutputs(NamedTuple):
-    files: list[tk.Path]
-    report: tk.Path
-    layout: str
-    names: list[str] | None
-
-    def _data(self) -> Any:
-        from .data import HDFData
-
-        names = None if self.names is None else tuple(self.names)
-        return HDFData._of(Part(tuple(self.files), self.report, self.layout, names))
-
-    def dataset(self, reader: str, streams: Sequence[str] | None, options: dict[str, Any]) -> Any:
-        return self._data().dataset(reader, streams=streams, **options)
-
-    def extern_data(self, reader: str, streams: Sequence[str] | None) -> Any:
-        return self._data().extern_data(reader, streams=streams)

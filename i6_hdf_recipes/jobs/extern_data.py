@@ -69,15 +69,22 @@ class _DimTags(Templates):
 
     def get(self) -> dict[str, Any]:
         streams = self.read_streams()
+        flattened = {name for name, stream in streams.items() if stream.is_packed and self.reader != "fast"}
         for group in self.groups:
             for name in group:
                 check_choice("the stream in same_time", name, streams)
                 if not streams[name].has_time_axis:
                     raise DataError(f"stream {name!r} has no time axis; take it out of same_time")
+                if name in flattened:
+                    raise DataError(
+                        f"the reader {self.reader!r} gives stream {name!r} as it is stored, without its time axis; "
+                        "use the fast reader, or take it out of same_time"
+                    )
         checked = [part.read_header().equal_lengths for part in self.view.parts()]
         templates = super().get()
         dim_tags: dict[str, Code | None] = dict.fromkeys(streams)
-        for group in self._all_groups(self.view.read_origins(), checked):
+        origins = {name: origin for name, origin in self.view.read_origins().items() if name not in flattened}
+        for group in self._all_groups(origins, checked):
             dim_tags.update({name: _dim_tags_code(name, templates[name], group) for name in group})
         return dim_tags
 

@@ -121,10 +121,8 @@ def _open(
     paths: tuple[str, ...], _stamps: object, chosen: tuple[str, ...] | None, restore_shapes: bool
 ) -> tuple[dict[str, Stream], list[str], bool, list[str]]:
     """Open the files once for the many delayed values of a config. The stamps keep a changed file out of the cache."""
-    with HDFReader(
-        paths, chosen, allow_repeated_tags=True, **({"restore_shapes": True} if restore_shapes else {})
-    ) as reader:
-        stored_names = list(reader.files[0].columns)
+    with HDFReader(paths, chosen, allow_repeated_tags=True, restore_shapes=restore_shapes) as reader:
+        stored_names = list(reader.files[0].streams)
         streams = {name: reader.streams[name] for name in stored_names if name in reader.streams}
         readers = ["fast"]
         if all(file.has_flat_layout for file in reader.files):
