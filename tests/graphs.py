@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -60,8 +61,11 @@ def prepare(code, settings=""):
         Path("config/graph.py").write_text(PRELUDE + textwrap.dedent(code), encoding="utf-8")
 
 
-def python(*args, cwd=".", timeout=400, **variables):
-    command, environment = [sys.executable, *map(str, args)], {**sisyphus_environment(), **variables}
+def python(*args, cwd=".", timeout=400, executable=sys.executable, **variables):
+    """Run a Python that finds Sisyphus, with more environment variables. Returns what it printed."""
+    command = [executable, *map(str, args)]
+    # For its verbose tracebacks, each of Sisyphus's workers would import IPython, which takes longer than most tasks.
+    environment = {**sisyphus_environment(), "SIS_USE_VERBOSE_TRACEBACK": "False", **variables}
     done = subprocess.run(command, cwd=cwd, env=environment, input="", text=True, capture_output=True, timeout=timeout)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout + done.stderr
@@ -101,6 +105,11 @@ def config_of(path):
     return config.typed_dict
 
 
+def losses_in(path, key):
+    """One value for each epoch, from RETURNN's file of learning rates."""
+    return [float(loss) for loss in re.findall(rf"'{key}': (?:np.float\d+\()?([\d.]+)", Path(path).read_text())]
+
+
 def assert_messages(messages, expected):
     """Check what message_of() gave for each mistake against the phrase that names it."""
     assert messages.keys() == expected.keys()
@@ -109,7 +118,7 @@ def assert_messages(messages, expected):
 
 def copy_examples(folder):
     """A copy of example_configs, with the sample data beside it."""
-    litter = shutil.ignore_patterns("work", "output", "alias", "__pycache__")
+    litter = shutil.ignore_patterns("work", "output", "alias", "recipe", "__pycache__")
     shutil.copytree(ROOT / "example_configs", folder / "example_configs", ignore=litter)
     (folder / "sample_data").symlink_to(SAMPLES)
     return folder / "example_configs"

@@ -18,7 +18,7 @@ def code_of(page, language):
 
 
 def pages_with(language):
-    marks = {"from i6_core": needs_i6_core, "from sisyphus": needs_sisyphus}
+    marks = {"from i6_core": needs_i6_core, "from sisyphus": needs_sisyphus, "import torch": pytest.mark.training}
     codes = {page: code for page in PAGES if (code := code_of(page, language))}
     return [pytest.param(page, marks=[marks[word] for word in marks if word in code]) for page, code in codes.items()]
 
@@ -34,8 +34,8 @@ def test_python(page):
     if "from sisyphus" not in code:
         python("-c", code)
         return
-    prepare("")
-    Path("config/graph.py").write_text(code, encoding="utf-8")
+    Path("page.py").write_text(code, encoding="utf-8")
+    prepare(Path("page.py"))
     if outputs := re.findall(r'register_output\("(.+?)"', code):
         manage("config/graph.py")
         assert all(Path("output", name).exists() for name in outputs)

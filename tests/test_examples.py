@@ -2,19 +2,39 @@
 
 import json
 import os
-import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from returnn.config import Config
 
 from i6_hdf_recipes import validate
-from tests.graphs import copy_examples, manage, needs_i6_core, needs_sisyphus, python
+from tests.environments import clone, other_python
+from tests.graphs import (
+    config_of,
+    copy_examples,
+    find_minireturnn,
+    find_sisyphus,
+    losses_in,
+    manage,
+    needs_i6_core,
+    needs_minireturnn,
+    needs_sisyphus,
+    python,
+)
 from tests.helpers import LABELS, ROOT, TAGS, assert_same, epoch_of, fed_corpus, read, values_of
 
-EXAMPLES = ["conversions", "factored_hybrid", "hybrid", "joined", "sms_wsj", "training", "translation"]
+EXAMPLES = [
+    "conversions",
+    "factored_hybrid",
+    "first_training",
+    "hybrid",
+    "joined",
+    "network_priors",  # It is run by the tests of its job.
+    "sms_wsj",
+    "training",
+    "translation",
+]
 
 
 @pytest.fixture
@@ -27,12 +47,6 @@ def run_example(tmp_path):
         return Path("output", name)
 
     return run
-
-
-def config_of(path):
-    config = Config()
-    config.load_file(str(path))
-    return config.typed_dict
 
 
 def test_all_examples_are_listed():
@@ -152,8 +166,26 @@ def test_the_loss_falls(run_example):
         extra = f"\nfile_cache_opts = {cache}\ntorch_dataloader_opts = {{'num_workers': {workers}}}\n"
         Path("returnn.config").write_text((output / f"{name}.config").read_text() + extra)
         python("-m", "returnn", "returnn.config")
-        scores = (output.parent / "training" / f"{name}.scores").read_text()
-        losses = [float(loss) for loss in re.findall(r"'train_loss_classes': (?:np.float64\()?([\d.]+)", scores)]
+        losses = losses_in(output / f"{name}.scores", "train_loss_classes")
         assert len(losses) == 6
         assert losses[-1] < losses[0] - 0.5
     assert list(Path("cache").glob("**/data.hdf.0"))
+
+
+@needs_i6_core
+@pytest.mark.training
+@pytest.mark.parametrize("name", ["returnn", pytest.param("MiniReturnn", marks=needs_minireturnn)])
+def test_from_a_clone_to_a_falling_loss(tmp_path, name):
+    """Neither the Python of Sisyphus nor that of the trainer, with its spawned workers, has this package."""
+    os.chdir(copy_examples(tmp_path))
+    clone("recipe/i6_hdf_recipes")
+    if name == "MiniReturnn":
+        Path("recipe", name).symlink_to(find_minireturnn())
+    else:  # RETURNN's wheel lacks the script that a clone has.
+        Path("recipe", name).mkdir()
+        Path("recipe", name, "rnn.py").write_text("import runpy\nrunpy.run_module('returnn', None, __name__)\n")
+    bare = {"executable": other_python("env"), "PYTHONPATH": str(find_sisyphus())}
+    manage(f"config/first_training.with_{name.lower()}", **bare)
+    losses = losses_in(f"output/first_training/{name}.scores", "dev_loss_ce")
+    assert len(losses) == 6
+    assert losses[-1] < losses[0] - 0.5
