@@ -1,4 +1,4 @@
-"""Writes RASR caches, for sizes and faults that the sample files do not have. test_rasr_decoding.py checks it."""
+"""Writes RASR caches, for sizes and faults that the sample files do not have. test_caches.py checks it."""
 
 import gzip
 import itertools

@@ -1,4 +1,4 @@
-"""The SMS-WSJ mixing recipe written down directly, and a corpus of any size. test_sms_wsj.py checks the recipe."""
+"""The SMS-WSJ mixing recipe written down directly, and a corpus of any size. test_mixing.py checks the recipe."""
 
 import hashlib
 import json

@@ -1,4 +1,15 @@
-"""Flow entries: the blocks of packets that make up a segment, and the feature vectors in them."""
+"""
+Flow entries: the blocks of packets that make up a segment, and the feature vectors in them.
+
+A block is the name of a datatype, a u32 count, and that many packets. A packet of ``vector-f32`` is a u32 width, the
+values, and two f64 time stamps. Three frames of width 2 are::
+
+    0a000000 vector-f32  03000000 | 02000000 x x stamps | 02000000 x x stamps | 02000000 x x stamps
+
+As long as the width stays, the packets are equally long, here 4 + 8 + 16 = 28 bytes. So the frames are a (3, 2) view
+of the entry with a row stride of 28, and no Python code runs per frame. The format does not promise one width, and
+the last chunk of audio is shorter as a rule. So the width fields are read with the same stride and compared first.
+"""
 
 from __future__ import annotations
 
@@ -27,24 +38,35 @@ class Cursor:
     """Reads the fields of an entry in turn, and never past its end."""
 
     def __init__(self, content: memoryview) -> None:
+        """:param content: of the entry"""
         self.content = content
         self.position = 0
 
     def skip(self, size: int) -> int:
-        """Returns the position before."""
+        """
+        Move on, and return the position before.
+
+        :param size: in bytes
+        """
         start, self.position = self.position, self.position + size
         if self.position > len(self.content):
             raise DataError(f"the entry is cut short or corrupt; {RESTORE}")
         return start
 
     def unpack(self, layout: str) -> tuple[Any, ...]:
+        """
+        Read some fields.
+
+        :param layout: as ``struct`` spells it
+        """
         return struct.unpack_from(layout, self.content, self.skip(struct.calcsize(layout)))
 
     def u32(self) -> int:
+        """Read an unsigned 32-bit number."""
         return int(self.unpack("<I")[0])
 
     def var(self) -> int:
-        """An unsigned LEB128 number."""
+        """Read an unsigned LEB128 number: 7 bits per byte, the lowest first, with the top bit set if more follow."""
         value = 0
         for shift in range(0, 35, 7):
             byte = self.content[self.skip(1)]
@@ -54,28 +76,36 @@ class Cursor:
         raise DataError(f"the entry is corrupt (a number has no end); {RESTORE}")
 
     def string(self) -> bytes:
+        """Read a u32 size and that many bytes."""
         start = self.skip(self.u32())
         return bytes(self.content[start : self.position])
 
     def blocks(self) -> Iterator[tuple[str, int]]:
-        """The datatype and packet count of each block. The caller reads the packets."""
+        """Yield the datatype and packet count of each block. The caller reads the packets before it asks again."""
         first = None
         while self.position < len(self.content):
             datatype = self.string()[:100].decode("latin-1")
-            first = datatype if first is None else first
-            if datatype != first:
+            if first is None:
+                first = datatype
+            elif datatype != first:
                 raise DataError(f"the datatype changes from {first!r} to {datatype!r}; cache each on its own")
             yield datatype, self.u32()
 
 
 class Features(NamedTuple):
+    """The frames of one entry."""
+
     datatype: str
     parts: list[np.ndarray]
-    """(frames, width) each, mostly views of the entry; none if the entry is empty"""
+    """Each is (frames, width), and mostly a view of the entry. An empty entry has none."""
 
 
 def decode_features(content: memoryview) -> Features:
-    """Vectors become frames, scalars (T, 1), and chunks of 16-bit samples (samples, 1)."""
+    """
+    Return vectors as (T, D), scalars as (T, 1), and chunks of 16-bit samples as (samples, 1).
+
+    :param content: of one entry
+    """
     cursor = Cursor(content)
     datatype = ""
     parts: list[np.ndarray] = []
@@ -104,15 +134,18 @@ def decode_features(content: memoryview) -> Features:
 
 
 def _vectors(cursor: Cursor, dtype: np.dtype, count: int) -> Iterator[np.ndarray]:
-    """One strided view for each stretch of vectors of equal length."""
+    """Yield one strided view for each stretch of vectors of equal width."""
     content, window = cursor.content, count
     while count:
         start = cursor.position
         width = cursor.u32()
         stride = 4 + width * dtype.itemsize + STAMP_BYTES
+        # Guess that this many packets have this width. The first width field that differs ends the stretch, and
+        # whatever was read behind it is ignored.
         rows = max(1, min(count, window, (len(content) - start) // stride))
         differs = np.ndarray((rows,), _U32, content, start, (stride,)) != width
-        rows = int(differs.argmax()) or rows
+        rows = int(differs.argmax()) or rows  # argmax is 0 if none differs, since the first never does.
         cursor.skip(rows * stride - 4)
         yield np.ndarray((rows, width), dtype, content, start + 4, (stride, dtype.itemsize))
-        count, window = count - rows, 4 * rows  # keeps the work linear if the lengths keep changing
+        count -= rows
+        window = 4 * rows  # Looking only this far ahead keeps the work linear if the widths keep changing.

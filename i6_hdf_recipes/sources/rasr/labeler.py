@@ -4,8 +4,7 @@ from __future__ import annotations
 
 __all__ = ["Labeler"]
 
-import functools
-from typing import Callable, Dict, TypeVar
+from typing import Callable, Dict, Iterable, TypeVar
 
 import numpy as np
 
@@ -16,47 +15,99 @@ _SLOTS = 2**20
 
 
 class Labeler:
-    """Mappings from each form of label to a number. They fill as they are used."""
+    """
+    Maps each of the three forms of a label to a number, such as its class, and computes each number only once.
+
+    The mappings ``by_name``, ``by_id`` and ``by_emission`` serve one label at a time. The methods serve arrays.
+    """
 
     def __init__(
         self, of_state: Callable[[str], int], of_emission: Callable[[int], int], allophones: Allophones
     ) -> None:
         """
-        :param of_state: takes a name such as ``a{b+c}@i.0``
-        :param of_emission: takes a label to which RASR has already applied a tying
-        :param allophones: needed only for alignments without an alphabet
+        :param of_state: gives the number, 0 or more, for a name such as ``a{b+c}@i.0``
+        :param of_emission: gives it for a label to which RASR has already applied a tying
+        :param allophones: they name the ids of alignments that embed no alphabet
         """
         self.by_name: dict[bytes, int] = _Memo(lambda name: of_state(name.decode("utf-8", "replace")))
         self.by_id: dict[int, int] = _Memo(lambda label: of_state(allophones.state_name(label)))
         self.by_emission: dict[int, int] = _Memo(of_emission)
-        self._recent_names = np.zeros((_SLOTS, 0), np.uint64)
-        self._recent_numbers = np.zeros(_SLOTS, np.int64)
+        self._names = _SlotCache(lambda rows: map(self.by_name.__getitem__, _as_bytes(rows)))
+        self._ids = _SlotCache(lambda rows: map(self.by_id.__getitem__, rows[:, 0].tolist()))
+        self._emissions = _SlotCache(lambda rows: map(self.by_emission.__getitem__, rows[:, 0].tolist()))
 
     def of_names(self, ids: np.ndarray, names: np.ndarray) -> np.ndarray:
         """
-        ``by_name`` for many names, through a cache that NumPy can search. The ids only say where to look in it.
+        Return the number of each name in some embedded alphabets.
 
-        :param names: (count, words): padded with zero bytes to whole 64-bit words
+        :param ids: (count,) int64: the id of each name. It only says where to look first, so it may differ between
+            alphabets.
+        :param names: (count, words) int64: the bytes of each name, padded with zeros
         """
-        if (growth := names.shape[1] - self._recent_names.shape[1]) > 0:
-            self._recent_names = np.pad(self._recent_names, ((0, 0), (0, growth)))
-        elif growth:
-            names = np.pad(names, ((0, 0), (0, -growth)))
-        slots = (ids * 3 + (ids >> ALLOPHONE_BITS)) & (_SLOTS - 1)
-        numbers, differences = self._recent_numbers.take(slots), self._recent_names.take(slots, axis=0) ^ names
-        missed = np.flatnonzero(functools.reduce(np.bitwise_or, differences.T) | (names[:, 0] == 0))
-        if missed.size:
-            texts = names[missed].view(f"S{8 * names.shape[1]}").ravel().tolist()
-            numbers[missed] = np.fromiter(map(self.by_name.__getitem__, texts), np.int64)
-            stored = missed[np.unique(slots[missed], return_index=True)[1]]
-            self._recent_names[slots[stored]], self._recent_numbers[slots[stored]] = names[stored], numbers[stored]
-        return numbers
+        return self._names.look_up(ids, names)
+
+    def of_ids(self, ids: np.ndarray) -> np.ndarray:
+        """
+        Return the number of each allophone state.
+
+        :param ids: (count,) int64
+        """
+        return self._ids.look_up(ids, ids[:, None])
+
+    def of_emissions(self, ids: np.ndarray) -> np.ndarray:
+        """
+        Return the number of each emission id.
+
+        :param ids: (count,) int64
+        """
+        return self._emissions.look_up(ids, ids[:, None])
 
 
 class _Memo(Dict[_K, int]):
+    """A dict that computes what it lacks."""
+
     def __init__(self, compute: Callable[[_K], int]) -> None:
         self._compute = compute
 
     def __missing__(self, key: _K) -> int:
         value = self[key] = self._compute(key)
         return value
+
+
+class _SlotCache:
+    """
+    A cache that NumPy can search, which it cannot do with a dict.
+
+    Each id has one slot, a row that holds the key last seen there and its number. State 1 of allophone 5 has the slot
+    3 * 5 + 1, so the states of a usual model lie close together and never share one. If two do, or an id has another
+    name in another alphabet, the keys differ and the number is computed again. So the slots affect only the speed.
+    """
+
+    def __init__(self, compute: Callable[[np.ndarray], Iterable[int]]) -> None:
+        self._compute = compute
+        self._rows = np.zeros((0, 1), np.int64)  # A row is a key and its number + 1, so that zeros mean unused.
+
+    def look_up(self, ids: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """Return the number for each row of the keys."""
+        words = self._rows.shape[1] - 1
+        if keys.shape[1] > words:  # A longer name than ever before is rare enough to start afresh.
+            self._rows = np.zeros((_SLOTS, keys.shape[1] + 1), np.int64)
+        elif keys.shape[1] < words:
+            keys = np.pad(keys, ((0, 0), (0, words - keys.shape[1])))
+        slots = (ids * 3 + (ids >> ALLOPHONE_BITS)) & (_SLOTS - 1)
+        rows = self._rows.take(slots, axis=0)
+        numbers = rows[:, -1] - 1
+        is_missed = numbers < 0
+        for word in range(keys.shape[1]):
+            is_missed |= rows[:, word] != keys[:, word]
+        missed = np.flatnonzero(is_missed)
+        if missed.size:
+            numbers[missed] = np.fromiter(self._compute(keys[missed]), np.int64)
+            one_per_slot = missed[np.unique(slots[missed], return_index=True)[1]]
+            self._rows[slots[one_per_slot]] = np.column_stack([keys[one_per_slot], numbers[one_per_slot] + 1])
+        return numbers
+
+
+def _as_bytes(names: np.ndarray) -> list[bytes]:
+    """Turn rows of words into the names that they hold. NumPy drops the padding."""
+    return list(names.view(f"S{8 * names.shape[1]}").ravel().tolist())

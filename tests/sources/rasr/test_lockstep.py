@@ -1,33 +1,23 @@
-"""Caches that the samples do not cover: large batches, rare encodings, bundles."""
+"""Alignments that the samples do not cover: large batches, rare encodings and faults."""
 
-import os
-import shutil
 import struct
+import zlib
 
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
-from returnn.sprint.cache import FileArchive
 
-from i6_hdf_recipes import RasrAlignmentSource, RasrFeatureSource
+from i6_hdf_recipes import RasrAlignmentSource
+from i6_hdf_recipes.sources.rasr.alignment import Runs, decode_alignment
 from i6_hdf_recipes.sources.rasr.allophones import Allophones
 from i6_hdf_recipes.sources.rasr.labeler import Labeler
 from i6_hdf_recipes.sources.rasr.lockstep import decode_in_lockstep
 from tests import rasr_writer as rasr
-from tests.helpers import CORPUS, RASR, TAGS, assert_same, dumped, fed_features, refused, text_file, values_of
+from tests.helpers import dumped, refused, text_file, values_of
 
 
 def emissions(entries, num_classes=1000, **options):
     return dumped(RasrAlignmentSource(rasr.write_archive("cache", entries.items()), num_classes=num_classes), **options)
-
-
-def test_returnn_reads_what_the_test_writer_writes():
-    ids = [0] * 300 + list(range(200)) + [1 << 26 | 7] * 2 + [3]
-    entries = [("a", rasr.alignment_entry(ids, name_of=str)), ("f", rasr.feature_entry(np.eye(2)))]
-    archive = FileArchive(rasr.write_archive("cache", entries, compress=True))
-    archive.set_allophones(str(CORPUS / "allophones"))
-    assert [item[:3] for item in archive.read("a", "align")] == [(t, n & 0xFF, n >> 26) for t, n in enumerate(ids)]
-    assert np.array(archive.read("f", "feat")[1]).tolist() == [[1, 0], [0, 1]]
 
 
 IDS = st.sampled_from([0, 1, 127, 128, 2**14, 2**20 + 1, 2**21, 2**26, 2**28, 15 << 26 | 300])
@@ -45,7 +35,7 @@ def test_lockstep_decodes_what_was_encoded(entries, with_alphabet):
             ids = [label for label, count in runs for _ in range(count)]
             contents.append(memoryview(rasr.alignment_entry(ids, magic, f"{{}}{'ü' * padding}".format)))
             expected.append([label + padding * with_alphabet for label in ids])
-        decoded = decode_in_lockstep(contents, magic, labeler)
+        ((_, decoded),) = decode_in_lockstep(contents, magic, labeler)
         assert np.repeat(decoded.labels, decoded.repeats).tolist() == [label for ids in expected for label in ids]
         assert decoded.lengths.tolist() == [len(ids) for ids in expected]
 
@@ -82,10 +72,12 @@ def packet(head, body):
         ([packet(2**31 + 2, b"\2\4" + b"\5" + struct.pack("<f", 0.3) + b"\6" + struct.pack("<f", 0.7))], [6]),
         ([packet(2**31 + 1, b"\2\4" + b"\5" + struct.pack("<H", 700) + b"\6" + struct.pack("<H", 300))], [5]),
         ([packet(2, struct.pack("<bI", -2, 7)), packet(1, struct.pack("<bIbI", 0, 2, 1, 8))], [7, 7, 8]),
-        ([packet(3, struct.pack("<bIbIbI", -2, 7, 0, 5, 1, 8))], "gap"),
-        ([packet(1, struct.pack("<bI", -2, 7))], "more items"),
-        ([packet(2**31 - 1, struct.pack("<bI", -2, 7))], "'odd'"),
-        ([packet(2**31 + 3, b"")], "version 3"),
+        ([packet(3, struct.pack("<bIbIbI", -2, 7, 0, 5, 1, 8))], "has a gap: expected frame 2, got frame 5"),
+        ([packet(1, struct.pack("<bI", -2, 7))], "more items than it counts"),
+        ([packet(2**31 - 1, struct.pack("<bI", -2, 7))], "has a gap"),  # The stamp is taken for codes.
+        ([packet(3, struct.pack("<bIbIbI", -2, 7, 0, 1, 1, 8))], "labels a frame twice"),
+        ([packet(2, struct.pack("<bI", 2, 7))], "cut short or corrupt"),
+        ([packet(2**31 + 3, b"")], "version 3 are not supported"),
         ([packet(1, struct.pack("<bI", 1, 1000))], "emission id 1000"),
     ],
 )
@@ -93,42 +85,56 @@ def test_an_odd_entry_among_many(packets, expected):
     entries = {f"s{n}": rasr.alignment_entry([1, 2, 2], b"ALIGNEMI") for n in range(30)}
     entries = {**dict(list(entries.items())[:15]), "odd": rasr.block("flow-alignment", packets), **entries}
     if isinstance(expected, str):
-        with refused("cache", "'odd'", expected):
+        with refused(expected, "cache, segment 'odd'"):
             emissions(entries)
     else:
         assert values_of(emissions(entries)[0], "classes") == [[1, 2, 2]] * 15 + [expected] + [[1, 2, 2]] * 15
 
 
-def test_the_tying_gives_the_number_of_classes():
-    rasr.write_archive("cache", [("s", rasr.alignment_entry([0], name_of=lambda _: "A{#+#}.0"))])
-    text_file("tying", "A{#+#}.0 5\n[SILENCE]{#+#}.0 0\n")
-    assert dumped(RasrAlignmentSource("cache", "tying"))[1]["streams"]["classes"]["num_classes"] == 6
-    assert dumped(RasrAlignmentSource("cache", "tying", num_classes=9))[1]["streams"]["classes"]["num_classes"] == 9
-    text_file("tying", "A{#+#}.0 444527\n")
-    with refused("uint16", "444528"):
-        dumped(RasrAlignmentSource("cache", "tying", dtype="uint16"))
+def numbering(of_state=int):
+    return Labeler(of_state, int, Allophones())
 
 
-def test_a_width_that_changes_between_segments():
-    rasr.write_archive("cache", [(f"s{n}", rasr.feature_entry(np.zeros((3, n)))) for n in (4, 5)])
-    with refused("cache", "'s5'", "width 5", "'s4'"):
-        dumped(RasrFeatureSource("cache"))
+@pytest.mark.parametrize("magic", [b"AALPHRLE", b"ALIGNEMI"])
+def test_many_groups_of_entries_of_very_different_lengths(magic):
+    random = np.random.default_rng(0)
+    sizes = [1, 31, 32, 33, 64, 127, 128, 20_000] + [900] * 120
+    ids = [np.repeat(random.integers(2**21, size=size), random.integers(1, 4, size)) for size in sizes]
+    contents = [memoryview(rasr.alignment_entry(each.tolist(), magic, str)) for each in ids]
+    groups = list(decode_in_lockstep(contents, magic, numbering()))
+    assert len(groups) > 1
+    for group, runs in groups:
+        np.testing.assert_array_equal(np.repeat(runs.labels, runs.repeats), np.concatenate(ids[group]))
+        assert runs.lengths.tolist() == [len(each) for each in ids[group]]
 
 
-def test_a_directory_archive_in_a_bundle():
-    directory = RASR / "archives/directory"
-    sequences, _ = dumped(RasrFeatureSource(text_file("a.bundle", str(directory))))
-    assert_same(sequences, {tag: {"features": parts[0]} for tag, parts in fed_features(directory).items() if parts})
+@pytest.mark.parametrize("magic", [b"AALPHRLE", b"ALIGNEMI"])
+def test_the_fast_path_never_accepts_what_the_plain_one_reads_otherwise(magic):
+    """Each byte of the middle entry's body and alphabet is changed in turn, in several ways."""
+    good = rasr.alignment_entry([0, 0, 0, 300, 2**26 + 5, 7, 7], magic, "n{}".format)
+    labeler, accepted = numbering(lambda name: zlib.crc32(name.encode())), 0
+    for position in range(30, len(good) - len(rasr.STAMP)):
+        for value in {0, 1, 0xFF, good[position] ^ 1, good[position] ^ 0x80}:
+            changed = good[:position] + bytes([value]) + good[position + 1 :]
+            contents = [memoryview(entry) for entry in (good, changed, good)]
+            ((_, runs),) = decode_in_lockstep(contents, magic, labeler)
+            if runs is not None:
+                expected = Runs.join([decode_alignment(content, labeler) for content in contents])
+                assert [np.asarray(field).tolist() for field in runs] == [np.asarray(f).tolist() for f in expected]
+                accepted += 1
+    assert accepted > 50
 
 
-def test_bundle_members_are_looked_for_in_the_working_directory_first():
-    os.mkdir("lists")
-    shutil.copy(CORPUS / "features.cache.1", "lists/a")
-    shutil.copy(CORPUS / "features.cache.2", "lists/b")
-    shutil.copy(CORPUS / "features.cache.3", "b")
-    text_file("lists/inner.bundle", "\ufeff a\r\n\r\nb ")
-    assert list(dumped(RasrFeatureSource(text_file("outer.bundle", "lists/inner.bundle")))[0]) == TAGS[:5] + TAGS[9:]
-    with refused("loop.bundle", "itself"):
-        dumped(RasrFeatureSource(text_file("loop.bundle", "loop.bundle")))
-    with refused("gap.bundle", "'absent'"):
-        dumped(RasrFeatureSource(text_file("gap.bundle", "b absent")))
+def test_an_entry_that_goes_on_after_its_packet_is_left_to_the_plain_decoder():
+    first, second = packet(1, struct.pack("<bI", 1, 7)), packet(1, struct.pack("<bIbI", 0, 1, 1, 8))
+    two_blocks = rasr.block("flow-alignment", [first]) + rasr.block("flow-alignment", [second])
+    sequences, _ = emissions({f"s{n}": two_blocks for n in range(20)})
+    assert values_of(sequences, "classes") == [[7, 8]] * 20
+
+
+def test_a_label_that_only_another_entrys_alphabet_has():
+    entries = {f"s{n}": rasr.alignment_entry([5, 5, 6, 6], name_of="a{{#+#}}.{}".format) for n in range(20)}
+    entries["s9"] = rasr.alignment_entry([5, 5], name_of="a{{#+#}}.{}".format).replace(b"\xfe\5", b"\xfe\6")
+    text_file("tying", "a{#+#}.5 0\na{#+#}.6 1\n")
+    with refused("missing from the embedded alphabet", "segment 's9'"):
+        dumped(RasrAlignmentSource(rasr.write_archive("cache", entries.items()), "tying"))

@@ -7,19 +7,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from i6_hdf_recipes import DataWarning, RasrAlignmentSource, RasrFeatureSource
+from i6_hdf_recipes import DataWarning, RasrAlignmentSource, RasrFeatureSource, TextFile
 from tests.helpers import CART, CORPUS, RASR, assert_same, dumped, fed_features, refused, text_file, values_of
 
 REFUSALS = {
-    "features/mixed_datatypes.cache": "datatype changes",
-    "features/ragged_f32.cache": "width",
-    "features/other_datatypes.cache": "segment",
-    "archives/no_table_reopened.cache": "width 4",
+    "features/mixed_datatypes.cache": "the datatype changes from",
+    "features/ragged_f32.cache": "the width of its vectors changes",
+    "features/other_datatypes.cache": "dump the two kinds separately",
+    "archives/no_table_reopened.cache": "dump the two kinds separately",
     "archives/no_entries.cache": "holds no features",
-    "alignments/time_gaps.cache": "gap",
+    "alignments/time_gaps.cache": "the alignment has a gap",
     "alignments/two_packets.cache": "labels a frame twice",
-    "alignments/weighted.cache": "gap",
-    "alignments/weighted_alphabet.cache": "gap",
+    "alignments/weighted.cache": "the alignment has a gap",
+    "alignments/weighted_alphabet.cache": "the alignment has a gap",
 }
 CACHES = sorted(str(path.relative_to(RASR))[:-5] for path in RASR.glob("*/*.json") if path.name != "labels.json")
 TYINGS = {
@@ -91,9 +91,9 @@ def test_values(name):
     assert_same(sequences, {tag: {"x": values} for tag, values in expected.items() if len(values)})
 
 
-@pytest.mark.parametrize(("name", "word"), REFUSALS.items())
-def test_refusals(name, word):
-    with expected_warning(name), refused(name, word):
+@pytest.mark.parametrize(("name", "fault"), REFUSALS.items())
+def test_refusals(name, fault):
+    with expected_warning(name), refused(fault, name):
         dumped(source_of(name))
     assert not list(Path().iterdir())
 
@@ -109,7 +109,7 @@ def test_each_segment_with_weights_or_gaps(name):
             assert values_of(sequences, "x") == [fed_values(name)[tag]]
             assert sum(report["counts"].values()) == sum(times.count(frame) > 1 for frame in frames)
         else:
-            with refused(name, tag, "expected frame"):
+            with refused("expected frame", name, tag):
                 dumped(source_of(name), segments=text_file("segments", tag))
 
 
@@ -123,7 +123,7 @@ def test_the_remains_of_an_old_table_are_no_segment():
             sequences, report = dumped(source_of(name), segments=segments, on_missing="exclude")
         assert_same(sequences, {tag: {"x": expected[tag]} for tag in tags})
         assert list(report["excluded"]) == description(name)["lost"]
-        assert "no table" in report["warnings"][0]
+        assert "has no table" in report["warnings"][0]
 
 
 def test_each_rare_datatype():
@@ -131,7 +131,7 @@ def test_each_rare_datatype():
     for segment in description(name)["segments"]:
         tag, datatype = segment["name"], segment["content"][0]["datatype"]
         if datatype in ("string", "matrix-f32", "aggregate-vector-f32"):
-            with refused(tag, datatype, "not supported"):
+            with refused(f"{datatype!r} is not supported", tag):
                 dumped(source_of(name), segments=text_file("segments", tag))
         else:
             expected = np.array(fed_features(RASR / name)[tag][0])
@@ -152,6 +152,7 @@ def test_a_latin_1_tying():
     models = RASR / "models/non_ascii.state-tying.latin1", RASR / "models/non_ascii.allophones"
     with pytest.warns(DataWarning, match="read as Latin-1"):
         sequences, _ = dumped(RasrAlignmentSource(RASR / name, *models))
+    assert_same(dumped(RasrAlignmentSource(RASR / name, TextFile(models[0], "latin-1"), models[1]))[0], sequences)
     assert values_of(sequences, "classes") == list(fed_values(name).values())
 
 
@@ -162,25 +163,40 @@ def test_emission_ids_need_no_tying():
         sequences, report = dumped(RasrAlignmentSource(RASR / name))
     assert values_of(sequences, "classes") == expected
     assert report["streams"]["classes"]["num_classes"] == max(map(max, expected)) + 1
-    with refused(name, "emission id", "num_classes"):
+    with refused("but there are 3 classes; raise num_classes", name):
         dumped(RasrAlignmentSource(RASR / name, num_classes=3))
 
 
 @pytest.mark.parametrize(
     ("source", "words"),
     [
-        (RasrFeatureSource(RASR / "archives/latin1_names.cache"), ["latin1_names", "encoding"]),
-        (RasrFeatureSource(CORPUS / "alignment.cache.1"), ["alignment.cache.1", "as an alignment"]),
-        (RasrFeatureSource(CORPUS / "segments"), ["segments", "not a RASR cache"]),
-        (RasrFeatureSource(CORPUS), ["not the folder"]),
-        (RasrFeatureSource("absent"), ["absent", "does not exist"]),
-        (RasrFeatureSource([RASR / f"archives/overlap.cache.{n}" for n in (1, 2)]), ["overlap.cache.2", "both"]),
-        (RasrAlignmentSource(CORPUS / "features.cache.1", CART), ["features.cache.1", "as features"]),
-        (RasrAlignmentSource(CORPUS / "alignment.cache.1"), ["train/rec00/1", "state tying"]),
-        (RasrAlignmentSource(RASR / "alignments/viterbi.cache", CART), ["viterbi.cache", "allophone file"]),
-        (RasrAlignmentSource(CORPUS / "alignment.cache.1", TYINGS["non_ascii"]), ["train/rec00/1", "is not in"]),
-        (RasrAlignmentSource(CORPUS / "alignment.cache.1", CORPUS / "lexicon.xml"), ["lexicon.xml, line 1", "CART"]),
-        (RasrAlignmentSource(CORPUS / "alignment.cache.1", CART, num_classes=5), ["57"]),
+        (
+            RasrFeatureSource(RASR / "archives/latin1_names.cache"),
+            ["is not utf-8; set the option encoding", "latin1_names"],
+        ),
+        (RasrFeatureSource(CORPUS / "alignment.cache.1"), ["it holds an alignment, not features", "alignment.cache.1"]),
+        (RasrFeatureSource(CORPUS / "segments"), ["is not a RASR cache", "segments"]),
+        (RasrFeatureSource(CORPUS), ["it is a whole cache"]),
+        (RasrFeatureSource("a.cache"), ["does not exist", "a.cache"]),
+        (
+            RasrFeatureSource([RASR / f"archives/overlap.cache.{n}" for n in (1, 2)]),
+            ["is in both", "overlap.cache.1 and", "overlap.cache.2"],
+        ),
+        (
+            RasrAlignmentSource(CORPUS / "features.cache.1", CART),
+            ["not an alignment; pass this cache as features", "features.cache.1"],
+        ),
+        (RasrAlignmentSource(CORPUS / "alignment.cache.1"), ["pass a state tying", "train/rec00/1"]),
+        (RasrAlignmentSource(RASR / "alignments/viterbi.cache", CART), ["has no embedded alphabet", "viterbi.cache"]),
+        (
+            RasrAlignmentSource(CORPUS / "alignment.cache.1", TYINGS["non_ascii"]),
+            ["dump the tying with all allophones", "train/rec00/1"],
+        ),
+        (
+            RasrAlignmentSource(CORPUS / "alignment.cache.1", CORPUS / "lexicon.xml"),
+            ["expected an allophone state and a class", "lexicon.xml, line 1", "CART"],
+        ),
+        (RasrAlignmentSource(CORPUS / "alignment.cache.1", CART, num_classes=5), ["num_classes is 5, but", "has 57"]),
     ],
 )
 def test_mistakes(source, words):

@@ -51,14 +51,14 @@ def test_an_alignment_without_alphabet_gives_the_same():
 
 
 @pytest.mark.parametrize(
-    ("cache", "word"),
+    ("cache", "fault"),
     [
-        ("emission_ids", "emission ids"),
+        ("emission_ids", "it holds emission ids"),
         ("non_ascii_phonemes", "not in the lexicon"),
-        ("many_states", "states_per_phone"),
+        ("many_states", "but states_per_phone is 3"),
     ],
 )
-def test_alignments_that_do_not_fit(cache, word):
+def test_alignments_that_do_not_fit(cache, fault):
     allophones = RASR / "models" / ("many_states.allophones" if cache == "many_states" else "non_ascii.allophones")
-    with refused(cache, "segment", word):
+    with refused(fault, f"{cache}.cache, segment '"):
         dumped(FactoredHybridSource(RASR / f"alignments/{cache}.cache", LEXICON, "none", allophones=allophones))

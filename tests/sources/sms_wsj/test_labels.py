@@ -1,0 +1,36 @@
+"""The speakers' alignments."""
+
+import json
+
+from i6_hdf_recipes import DenseStream, SparseStream
+from i6_hdf_recipes.sources.sms_wsj.labels import start_frames
+from tests.helpers import (
+    epoch_of,
+    read,
+    refused,
+    write,
+    write_old_nextgen,
+)
+from tests.sources.sms_wsj.samples import (
+    DATA,
+    HDF,
+    assert_reference,
+    dataset,
+)
+
+
+def test_the_padding_rule():
+    for case in json.loads((DATA / "expected/i6_padding.json").read_text()):
+        assert start_frames(case["num_samples"], case["offset"], case["frames"]) == case["start_frame"]
+
+
+def test_alignments_from_several_files_of_any_writer():
+    first, *rest = [(tag.split("/")[1], data["data"]) for tag, data in read(HDF).items()]
+    files = [write_old_nextgen("old.hdf", {first[0]: {"y": first[1]}}, {"y": "sparse"}, 41)]
+    files.append(
+        write("new.hdf", [SparseStream("y", 41), DenseStream("x", 1)], {t: {"y": y, "x": []} for t, y in rest})
+    )
+    changes = {"segment_to_rasr": lambda name: name.split("_")[1:], "rasr_num_outputs": None}
+    assert_reference(epoch_of(dataset(rasr_classes_hdf=files, hdf_data_key="y", **changes)))
+    with refused("choose one with hdf_data_key", "new.hdf"):
+        dataset(rasr_classes_hdf="new.hdf", **changes)
