@@ -166,4 +166,8 @@ def _read_bpe_codes(path: AnyPath) -> str:
         merges.append(f"{symbols[0]} {symbols[1]}\n")
     if not merges:
         raise DataError(f"the BPE file {path_of(path)} is empty; learn the codes again")
+    if merges[0].startswith("#version:") and not re.fullmatch(r"#version: 0\.[12](\.0+)*\n", merges[0]):
+        raise DataError(
+            f"{path_of(path)} starts with {merges[0].strip()!r:.80}; RETURNN knows only versions 0.1 and 0.2"
+        )
     return "".join(merges)

@@ -77,6 +77,7 @@ def test_each_shard_samples_as_a_new_vocabulary_does():
         ({"vocab_file": "{'a': __import__('os').mkdir('evaluated')}"}, {}, "plain literals", "saved"),
         ({"vocab_file": "{'<unk>': 0, 'a': 2}"}, {}, "RETURNN cannot make the vocabulary", "saved"),
         ({"bpe_file": "a b\n\nc\n"}, {}, "expected two symbols", "saved, line 3"),
+        ({"bpe_file": "#version: 0.3\na b\n"}, {}, "only versions 0.1 and 0.2", "saved"),
         ({}, {"colour": 1}, "RETURNN cannot make the vocabulary", "colour"),
         ({}, {"bpe_file": "nowhere"}, "does not exist", "nowhere"),
     ],
