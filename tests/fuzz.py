@@ -7,7 +7,9 @@ test_damage.py runs a few rounds. For more: python -m tests.fuzz SECONDS [KIND..
 import faulthandler
 import gzip
 import itertools
+import json
 import os
+import pickle
 import random
 import resource
 import shutil
@@ -16,19 +18,25 @@ import tempfile
 import time
 import traceback
 import warnings
+from collections import OrderedDict
 from pathlib import Path
+from typing import Callable, NamedTuple
 
 import numpy as np
 
 import i6_hdf_recipes as hdf
 from i6_hdf_recipes.sources.index import Scan
+from i6_hdf_recipes.sources.text.vocabulary import read_vocabulary
 from tests import rasr_writer
-from tests.helpers import CART, CORPUS, RASR, SAMPLES, SPEECH, write, write_old_nextgen, write_simple
+from tests.helpers import CART, CORPUS, RASR, SAMPLES, SPEECH, TEXT, text_file, write, write_old_nextgen, write_simple
 
-NAME = "damaged"
+NAME = "input"
+SYNTAX = [*"{}[](),:;#'\"\\|-.e_09 \t\r\n\0\xa0\ufeff", "nan", "inf", "1e999", "9" * 30, "\\ud800", "\\x", "2-best"]
+"""What means something in one of the text formats."""
 
 
 def damage(data, draw):
+    """Cuts the data, or changes a few of its bytes."""
     data = bytearray(data)
     for _ in range(draw.choice([1, 1, 1, 2, 5])):
         # Structure lies near the ends, and among the bytes that are not zero.
@@ -46,6 +54,15 @@ def damage(data, draw):
         else:
             data[at] ^= 1 << draw.randrange(8)
     return bytes(data)
+
+
+def mistype(data, draw):
+    """Inserts, removes or repeats a few characters, which reaches deeper into a text parser than random bytes."""
+    for _ in range(draw.choice([1, 1, 2, 5])):
+        start = draw.randrange(len(data) + 1)
+        stop = start + draw.choice([0, 1, 1, 3, 20])
+        data = data[:start] + draw.choice([draw.choice(SYNTAX).encode(), b"", data[start:stop] * 2]) + data[stop:]
+    return data
 
 
 def read_source(source):
@@ -100,42 +117,108 @@ def caches(*patterns):
     return sorted(path for pattern in patterns for path in RASR.glob(pattern))
 
 
-# Per kind: the samples, how to read the damaged copy, and whether a checksum rules out wrong values.
+def saved(*contents):
+    return [text_file(f"sample{number}", content) for number, content in enumerate(contents)]
+
+
+def vocabularies():
+    ids = {"<s>": 0, "</s>": 0, "für": 2, "it's": 1}
+    return saved(
+        json.dumps(ids),
+        json.dumps(list(ids)),
+        repr(ids),
+        "\n".join(ids),
+        "".join(f"{token} {number}\n" for token, number in ids.items()),
+        "<unk>\t0\n▁a\t-0\nb\t-2.5\n",
+        b"(dp1\nS'a'\nI0\nsS'f\\xc3\\xbcr'\np3\nL1L\ns.",
+        *(pickle.dumps(kind(ids), protocol) for kind in (dict, OrderedDict) for protocol in (0, 2, 4)),
+    )
+
+
+def search_outputs():
+    n_best = {"c/1": [(-1.5, "word1 word2"), (-2e3, "it's ü")], "c/2": [(float("nan"), ""), (0, "word3")]}
+    layers = "{\n'c/1': {'output': [\n(np.float32(-1.5), 'word1'),\n(float('-inf'), ('a '\n'b')),\n]},\n}\n"
+    return saved(repr(n_best), json.dumps(n_best), layers, "# a\n{'c/1': 'word1 \\xfc', u'c/2': ''}")
+
+
+def ctm_files():
+    first, second = "rec00 1 0.100 0.250 word1 0.99\nrec00 A .4 .3 word2\n", "rec00 1 0.9 0.5 word3 1-best\n"
+    comments = ";; <name> <track>\n;; train/rec00/1 (0-0.83005)\n", ";; train/rec00/2 (0.859375-1.59942) 1-best\n"
+    return saved(first + second, comments[0] + first + comments[1] + second)
+
+
+def read_column(column):
+    return read_source(hdf.TextSource(column))
+
+
+class Kind(NamedTuple):
+    samples: Callable
+    """Returns the paths of intact files."""
+    use: Callable
+    """Reads the damaged copy."""
+    is_protected: bool = False
+    """Whether a checksum rules out wrong values."""
+    damages: tuple = (damage,)
+
+
+TEXT_DAMAGES = (damage, mistype, mistype)
+BPE = {"bpe_file": NAME, "vocab_file": TEXT / "bpe.vocab", "unknown_label": "<unk>"}
+WORDS = {"vocab": SPEECH / "words.txt", "unknown": "[UNKNOWN]"}
 KINDS = {
-    "features": (
+    "features": Kind(
         lambda: caches("features/*.cache", "archives/*.cache"),
         lambda: read_source(hdf.RasrFeatureSource(NAME)),
-        False,
     ),
-    "alignments": (
+    "alignments": Kind(
         lambda: [*caches("alignments/*.cache"), *[many_alignments()] * 8],
         lambda: read_source(hdf.RasrAlignmentSource(NAME, CART, CORPUS / "allophones")),
-        False,
     ),
-    "corpus": (
+    "corpus": Kind(
         lambda: [SPEECH / "corpus.xml", gzipped(SPEECH / "corpus.xml")],
         lambda: read_source(hdf.BlissSpeakerSource(NAME)),
-        False,
     ),
-    "lexicon": (
+    "lexicon": Kind(
         lambda: [CORPUS / "lexicon.xml"],
         lambda: read_source(hdf.BlissPhonemeSource(SPEECH / "corpus.xml", NAME)),
-        False,
     ),
-    "npz": (lambda: [SPEECH / "embeddings.npz"], lambda: read_source(hdf.ArraySource(NAME, "x")), False),
-    "zip": (
+    "npz": Kind(lambda: [SPEECH / "embeddings.npz"], lambda: read_source(hdf.ArraySource(NAME, "x"))),
+    "zip": Kind(
         sms_wsj_zip,
         lambda: read_source(hdf.SmsWsjSource("cv_dev93", SAMPLES / "sms_wsj/sms_wsj/sms_wsj.json", zip_cache=NAME)),
-        True,
+        is_protected=True,
     ),
-    "our_hdf": (lambda: hdf_files("ours"), read_hdf, True),
-    "other_hdf": (lambda: hdf_files("others"), read_hdf, False),
+    "vocabulary": Kind(vocabularies, lambda: read_vocabulary(NAME), damages=TEXT_DAMAGES),
+    "bpe_codes": Kind(
+        lambda: [TEXT / "bpe.codes"],
+        lambda: read_column(hdf.Subwords("x", TEXT / "train.en", BPE)),
+        damages=TEXT_DAMAGES,
+    ),
+    "factors": Kind(
+        lambda: [TEXT / "train.factored.de", gzipped(TEXT / "train.factored.de")],
+        lambda: read_column(hdf.FactoredTokens(["x", "y"], NAME, [WORDS["vocab"]] * 2, unknown=WORDS["unknown"])),
+        damages=TEXT_DAMAGES,
+    ),
+    "numbers": Kind(
+        lambda: saved("1 2.0\n1e3 -9007199254740993\n"),
+        lambda: read_column(hdf.Numbers("x", NAME, "vector", dtype="int64")),
+        damages=TEXT_DAMAGES,
+    ),
+    "search_output": Kind(
+        search_outputs, lambda: read_source(hdf.SearchOutputSource(NAME, **WORDS)), damages=TEXT_DAMAGES
+    ),
+    "ctm": Kind(
+        ctm_files,
+        lambda: read_source(hdf.CtmSource(NAME, SPEECH / "corpus.xml", frame_shift=0.01, **WORDS)),
+        damages=TEXT_DAMAGES,
+    ),
+    "our_hdf": Kind(lambda: hdf_files("ours"), read_hdf, is_protected=True),
+    "other_hdf": Kind(lambda: hdf_files("others"), read_hdf),
 }
 
 
 def fuzz(kind, seeds):
     """Yields for each seed whether the damage was refused. The damaged copy stays in the working directory."""
-    samples, use, is_protected = KINDS[kind]
+    samples, use, is_protected, damages = KINDS[kind]
     originals = [Path(sample).read_bytes() for sample in samples()]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", hdf.DataWarning)
@@ -144,7 +227,7 @@ def fuzz(kind, seeds):
         for seed in seeds:
             draw = random.Random(seed)
             os.remove(NAME)
-            Path(NAME).write_bytes(damage(draw.choice(originals), draw))
+            Path(NAME).write_bytes(damages[seed % len(damages)](draw.choice(originals), draw))
             try:
                 result = use()
             except hdf.DataError as error:

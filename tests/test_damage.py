@@ -1,10 +1,12 @@
 """Truncated or corrupt inputs give an error that names the file: no hang, no wrong data, no huge allocation."""
 
+import io
 import pickle
 import struct
 import subprocess
 import sys
 import tracemalloc
+import zipfile
 from pathlib import Path
 
 import h5py
@@ -17,6 +19,8 @@ from tests import rasr_writer as rasr
 from tests.fuzz import KINDS, fuzz, hdf_files, read_source
 from tests.helpers import RASR, dumped, refused, text_file
 
+CACHE_HEADER_BYTES = 8
+
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_seeded_damage(kind):
@@ -26,58 +30,64 @@ def test_seeded_damage(kind):
 def test_a_cache_cut_at_any_byte():
     data = (RASR / "archives/utf8_names.cache").read_bytes()
     for size in range(len(data)):
-        with refused("cut"):
-            read_source(RasrFeatureSource(text_file("cut", data[:size])))
+        fault = "is not a RASR cache" if size <= CACHE_HEADER_BYTES else "is cut short or corrupt"
+        with refused(fault, "input"):
+            read_source(RasrFeatureSource(text_file("input", data[:size])))
 
 
 def test_an_hdf_file_cut_anywhere():
     for path in hdf_files("ours") + hdf_files("others"):
         data = Path(path).read_bytes()
         for size in [*range(0, len(data), 997), len(data) - 1]:
-            with refused("cut"):
-                HDFReader(text_file("cut", data[:size]))
+            with refused("is cut short or corrupt", "input"):
+                HDFReader(text_file("input", data[:size]))
 
 
 def test_a_table_that_counts_too_few_entries():
     data = bytearray(Path(rasr.write_archive("cache", [(n, rasr.feature_entry(np.eye(2))) for n in "ab"])).read_bytes())
     data[int.from_bytes(data[-8:], "little")] = 1
-    with refused("cache", "more entries"):
-        dumped(RasrFeatureSource(text_file("cache", bytes(data))))
+    with refused("more entries", "input"):
+        dumped(RasrFeatureSource(text_file("input", bytes(data))))
 
 
 def huge_hdf():
-    with h5py.File("huge", "w") as file:
+    with h5py.File("input", "w") as file:
         file["seqTags"], file["seqLengths"] = np.array([b"s"]), [[2**33, 0]]
         file.create_dataset("inputs", (2**33, 4), "f4", chunks=(1024, 4))
-    return HDFReader("huge")["s"]
+    return HDFReader("input")["s"]
 
 
 def huge_npz():
-    with open("huge", "wb") as file:
-        np.savez(file, s=np.zeros((10**3, 1), "f4"))
-    text_file("huge", Path("huge").read_bytes().replace(b"(1000, 1), }     ", b"(999999999, 9), }"))
-    return dumped(ArraySource("huge", "x"))
+    """Its checksum is right, so only the size of the member shows that the header is wrong."""
+    member = io.BytesIO()
+    np.save(member, np.zeros((10**3, 1), "f4"))
+    with zipfile.ZipFile("input", "w") as archive:
+        archive.writestr("s.npy", member.getvalue().replace(b"(1000, 1), }     ", b"(999999999, 9), }"))
+    return dumped(ArraySource("input", "x"))
 
 
 def huge_cache(content):
-    return lambda: dumped(RasrFeatureSource(rasr.write_archive("huge", [("s", content)])))
+    return lambda: dumped(RasrFeatureSource(rasr.write_archive("input", [("s", content)])))
+
+
+BAD_ENTRY = "segment 's': the entry is cut short or corrupt"
 
 
 @pytest.mark.parametrize(
-    "use",
+    ("use", "fault"),
     [
-        huge_hdf,
-        huge_npz,
-        huge_cache(struct.pack("<I", 2**32 - 1) + b"vector-f32"),
-        huge_cache(rasr.string("vector-f32") + struct.pack("<IIf", 2**32 - 1, 1, 0) + rasr.STAMP),
-        huge_cache(rasr.string("vector-f32") + struct.pack("<IIf", 1, 2**32 - 1, 0) + rasr.STAMP),
-        huge_cache(rasr.string("f32") + struct.pack("<I", 2**32 - 1)),
+        (huge_hdf, "more than the file can hold"),
+        (huge_npz, "needs 36000000092 bytes"),
+        (huge_cache(struct.pack("<I", 2**32 - 1) + b"vector-f32"), BAD_ENTRY),
+        (huge_cache(rasr.string("vector-f32") + struct.pack("<IIf", 2**32 - 1, 1, 0) + rasr.STAMP), BAD_ENTRY),
+        (huge_cache(rasr.string("vector-f32") + struct.pack("<IIf", 1, 2**32 - 1, 0) + rasr.STAMP), BAD_ENTRY),
+        (huge_cache(rasr.string("f32") + struct.pack("<I", 2**32 - 1)), BAD_ENTRY),
     ],
 )
-def test_a_length_field_allocates_nothing(use):
+def test_a_length_field_allocates_nothing(use, fault):
     tracemalloc.start()
     try:
-        with refused("huge"):
+        with refused(fault, "input"):
             use()
         assert tracemalloc.get_traced_memory()[1] < 20e6
     finally:
@@ -94,27 +104,34 @@ def test_a_small_pickle_takes_little_memory():
 
 
 @pytest.mark.parametrize(
-    ("writer", "marker", "offset", "damage"),
+    ("writer", "marker", "offset", "damage", "fault"),
     [
-        ("ours", b"GCOL", 16, bytes(16)),  # an item of size 0, on which HDF5 loops
-        ("others", b"GCOL", 16, bytes(16)),
-        ("ours", b".\0/targets/data/y\0", 31, b"\xff\xff\xff"),  # a mapping's rank, on which it crashes
-        ("others", b"c/4", 0, b"\xe3"),  # a tag that is not UTF-8
+        ("ours", b"GCOL", 16, bytes(16), "the heap at byte"),  # an item of size 0, on which HDF5 loops
+        ("others", b"GCOL", 16, bytes(16), "the heap at byte"),
+        (
+            "ours",
+            b".\0/targets/data/y\0",
+            31,
+            b"\xff\xff\xff",
+            "the heap at byte",
+        ),  # a mapping's rank, on which it crashes
+        ("others", b"c/4", 0, b"\xe3", "can't decode"),  # a tag that is not UTF-8
     ],
 )
-def test_damaged_heaps(writer, marker, offset, damage):
+def test_damaged_heaps(writer, marker, offset, damage, fault):
     """Found by fuzzing. In a process of its own, since a loop inside HDF5 cannot be interrupted."""
     data = bytearray(Path(hdf_files(writer)[0]).read_bytes())
     position = (data.rindex(marker) if marker == b"GCOL" else data.index(marker)) + offset
     data[position : position + len(damage)] = damage
-    command = [sys.executable, "-m", "i6_hdf_recipes", "validate", text_file("damaged", bytes(data))]
+    command = [sys.executable, "-m", "i6_hdf_recipes", "validate", text_file("input", bytes(data))]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stderr) == (1, "")
-    assert "fault: damaged" in done.stdout
+    assert "fault: input" in done.stdout
+    assert fault in done.stdout
 
 
 def test_a_tag_that_cannot_be_stored_is_traced_to_its_file():
     """Found by fuzzing."""
     np.savez("a.npz", **{"a\nb": np.zeros(1)})
-    with refused("a.npz", "line breaks"):
+    with refused("cannot be stored", "a.npz"):
         dumped(ArraySource("a.npz", "x"))
