@@ -28,6 +28,20 @@ def message_of(mistake):
     return "no error"
 
 
+class NumberJob(Job):
+    """Puts out a number that is not known while the graph is built."""
+
+    def __init__(self, number):
+        self.number = number
+        self.out_number = self.output_var("number")
+
+    def tasks(self):
+        yield Task("run", mini_task=True)
+
+    def run(self):
+        self.out_number.set(self.number)
+
+
 class WriteConfigsJob(Job):
     """Writes several configs in one worker, which is much quicker than a WriteReturnnConfigJob for each."""
 

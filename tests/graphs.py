@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-import textwrap
 from pathlib import Path
 
 import pytest
@@ -27,38 +26,18 @@ needs_minireturnn = pytest.mark.skipif(
     reason="MiniReturnn was not found: check it out beside Sisyphus, or set MINIRETURNN_ROOT",
 )
 
-PRELUDE = f"""
-import json, os
-import numpy as np
-from sisyphus import gs, tk
-import i6_hdf_recipes as hdf
-from i6_hdf_recipes import *
-from i6_hdf_recipes import DelayedCachedFile, DumpNextGenHDFJob, RasrDumpNextGenHDFJob
 
-def sample(name):
-    return tk.Path({str(SAMPLES)!r} + "/" + name, hash_overwrite=name)
-
-def result(value):
-    with open("result.json", "w") as file:
-        json.dump(value, file, default=lambda path: path.get_path())
-
-ALIGNMENTS, FEATURES = sample("rasr/corpus/alignment.cache.bundle"), sample("rasr/corpus/features.cache.bundle")
-CART = sample("rasr/corpus/state-tying.cart-like")
-"""
-
-
-def prepare(code, settings=""):
-    """Make the working directory a Sisyphus setup with this code as config/graph.py."""
+def prepare(graph, settings=""):
+    """Make the working directory a Sisyphus setup, with this file as config/graph.py and with more settings."""
     Path("settings.py").write_text((ROOT / "example_configs" / "settings.py").read_text() + settings)
     Path("config").mkdir(exist_ok=True)
     Path("config/__init__.py").touch()
-    if isinstance(code, Path):
-        shutil.copy(code, "config/graph.py")
-        shutil.copy(ROOT / "tests" / "graph_tools.py", "config/graph_tools.py")
-        if not Path("config/sample_data").exists():
-            Path("config/sample_data").symlink_to(SAMPLES)
-    else:
-        Path("config/graph.py").write_text(PRELUDE + textwrap.dedent(code), encoding="utf-8")
+    # Python would take a compiled graph of the same size and second for this one.
+    shutil.rmtree("config/__pycache__", ignore_errors=True)
+    shutil.copy(graph, "config/graph.py")
+    shutil.copy(ROOT / "tests" / "graph_tools.py", "config/graph_tools.py")
+    if not Path("config/sample_data").exists():
+        Path("config/sample_data").symlink_to(SAMPLES)
 
 
 def python(*args, cwd=".", timeout=400, executable=sys.executable, **variables):
@@ -71,9 +50,9 @@ def python(*args, cwd=".", timeout=400, executable=sys.executable, **variables):
     return done.stdout + done.stderr
 
 
-def evaluate(code, settings=""):
-    """Build a graph without running it. Returns what the code passed to result()."""
-    prepare(code, settings)
+def evaluate(graph, settings=""):
+    """Build a graph without running it. Returns what it passed to result()."""
+    prepare(graph, settings)
     python("-c", "import sisyphus, config.graph")
     return json.loads(Path("result.json").read_text())
 
@@ -84,8 +63,9 @@ def manage(*configs, cwd=".", **variables):
     assert not list(Path(cwd).glob("work/**/error.*")), output[-5000:]
 
 
-def run_graph(code, settings=""):
-    prepare(code, settings)
+def run_graph(graph, settings=""):
+    """Run a graph's jobs. Returns what it passed to result()."""
+    prepare(graph, settings)
     manage("config/graph.py")
     return json.loads(Path("result.json").read_text())
 

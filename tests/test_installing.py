@@ -74,7 +74,7 @@ BOTH_STREAMS = {"x": [2, 1], "y": [2, 1]}
     [
         ("datasets.config", dict.fromkeys(["direct", "spawned", "multi_proc"], BOTH_STREAMS)),
         ("v2.config", dict.fromkeys(["direct", "spawned"], BOTH_STREAMS)),
-        ("imports.config", {"dtype": "float16"}),
+        ("imports.config", {"dtype": "float16", "callback": "HDFForwardCallback"}),
     ],
 )
 def test_a_config_loads_the_package_and_only_it_into_another_python(setup, config, expected):

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.environments import clone
 from tests.helpers import DUMP_RASR, ROOT, SPEECH, TEXT, assert_same, fed_corpus, read
 
 WITHOUT_EXTRAS = """
 import sys
-for name in "returnn tree sentencepiece soundfile soxr scipy matplotlib sisyphus torch".split():
+for name in "returnn tree sentencepiece soundfile soxr av scipy matplotlib sisyphus torch".split():
     sys.modules[name] = None
 """
 COMMAND = WITHOUT_EXTRAS + "from i6_hdf_recipes.cli import main; sys.exit(main(sys.argv[1:]))"
@@ -25,9 +26,7 @@ def run(code, *args):
 
 def copy_sources():
     """Into the folder "source". Returns the package's files."""
-    shutil.copytree(ROOT / "i6_hdf_recipes", "source/i6_hdf_recipes", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("setup.py", "pyproject.toml", "README.md"):
-        shutil.copy(ROOT / name, "source")
+    clone("source")
     return {str(path.relative_to("source")) for path in Path("source/i6_hdf_recipes").rglob("*") if path.is_file()}
 
 

@@ -23,6 +23,13 @@ imports = [
         hashed_arguments={"streams": [DenseStream("x", 2, "float16")]},
         unhashed_arguments={},
     ),
+    PartialImport(
+        code_object_path="i6_hdf_recipes.forward.HDFForwardCallback",
+        import_as="forward_callback",
+        unhashed_package_root=None,
+        hashed_arguments={"path": "out.hdf"},
+        unhashed_arguments={},
+    ),
 ]
 epilog = Collection([LoadPackage(), *imports])
 assert sis_hash(epilog) == sis_hash(Collection(imports))

@@ -37,7 +37,7 @@ def use_imports(config):
     with config["HDFWriter"]("written.hdf") as writer:
         writer.add("s", {"x": [[1, 2]]})
     with config["HDFReader"]("written.hdf") as reader:
-        return {"dtype": reader["s"]["x"].dtype.name}
+        return {"dtype": reader["s"]["x"].dtype.name, "callback": type(config["forward_callback"]()).__name__}
 
 
 if __name__ == "__main__":

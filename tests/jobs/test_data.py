@@ -4,11 +4,13 @@ import json
 import pickle
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from returnn.__main__ import load_data
 from returnn.config import Config
 from returnn.datasets import init_dataset
+from returnn.datasets.hdf import SimpleHDFWriter
 from returnn.datasets.meta import MetaDataset
 from returnn.tensor import TensorDict
 
@@ -17,15 +19,19 @@ from tests.graphs import (
     assert_messages,
     config_of,
     evaluate,
+    find_minireturnn,
     in_new_folder,
     needs_i6_core,
+    needs_minireturnn,
     needs_sisyphus,
+    python,
     run_graph,
 )
 from tests.helpers import LABELS, TAGS, assert_same, epoch_of, fed_corpus, refused, write, write_simple
 
 GRAPHS = Path(__file__).parent / "graph_files"
 MONOPHONES = {tag: np.array(LABELS[tag]["tied"]["monophone"], "int32") for tag in TAGS}
+MATRIX = np.arange(6, dtype="float32").reshape(2, 3)
 JOINED = {tag: {"features": data["features"], "classes": MONOPHONES[tag]} for tag, data in fed_corpus().items()}
 
 
@@ -163,6 +169,68 @@ def test_the_options_of_a_join_take_effect(configs, reader):
 def test_a_tag_that_a_joined_side_lacks_is_refused_on_opening(configs, name, missing, present):
     with refused("lacks", repr(missing), repr(present)):
         init_dataset(config_of(configs[name])["train"])
+
+
+@needs_i6_core
+@needs_minireturnn
+def test_joins_under_minireturnn(configs):
+    paths = [configs["fast"], configs["hdf"]]
+    output = python(GRAPHS / "minireturnn_reader.py", *paths, PYTHONPATH=str(find_minireturnn()))
+    module, epochs = json.loads(next(line for line in output.splitlines() if line.startswith('["')))
+    assert module.startswith(str(find_minireturnn()))
+    assert epochs == {path: [[tag, MONOPHONES[tag].tolist()] for tag in TAGS] for path in paths}
+
+
+@pytest.fixture(scope="module")
+def other_kinds(tmp_path_factory):
+    """The folder with the configs of other_kinds.py, and that graph's result."""
+    with in_new_folder(tmp_path_factory):
+        streams = [DenseStream("attention", (None,)), DenseStream("frames", 1)]
+        write("ours.hdf", streams, {"s": {"attention": MATRIX, "frames": [[1], [2]]}})
+        theirs = SimpleHDFWriter("theirs.hdf", dim=None, ndim=2)
+        theirs.insert_batch(MATRIX[None], {0: [2], 1: [3]}, ["s"])
+        theirs.close()
+        write_simple("strings.hdf", {"s": {"data": MATRIX, "text": np.array([0], "int32")}}, dim=3, ndim=2)
+        with h5py.File("strings.hdf", "r+") as file:
+            del file["targets/data/text"]
+            file["targets/data/text"] = np.array(["word"], h5py.string_dtype())
+        return Path.cwd(), evaluate(GRAPHS / "other_kinds.py")
+
+
+@needs_i6_core
+@pytest.mark.parametrize(
+    ("name", "shapes", "values"),
+    [
+        ("ours", {"attention": (None, None), "frames": (None, 1)}, {"attention": MATRIX}),
+        ("ours_hdf", {"attention": (None,), "attention_sizes": (2,), "frames": (None, 1)}, {"attention_sizes": [2, 3]}),
+        ("restored", {"data": (None, None)}, {"data": MATRIX}),
+        ("mixed", {"data": (None, None), "x": (None,)}, {"data": MATRIX, "x": MATRIX.ravel()}),
+    ],
+)
+def test_two_variable_axes(other_kinds, name, shapes, values):
+    config = config_of(other_kinds[0] / f"{name}.config")
+    assert {key: entry["shape"] for key, entry in config["extern_data"].items()} == shapes
+    ((_, data),) = epoch_of(config["train"])
+    assert data.keys() == shapes.keys()
+    assert_same({"s": {key: data[key] for key in values}}, {"s": values})
+
+
+@needs_i6_core
+def test_a_stream_that_comes_flattened_shares_no_time_dim(other_kinds):
+    assert "gives stream 'attention' as it is stored" in other_kinds[1]
+
+
+@needs_i6_core
+def test_strings_get_returnns_dtype(other_kinds):
+    assert templates_of(other_kinds[0] / "strings.config")["text"].dtype == "string"
+
+
+@needs_i6_core
+@pytest.mark.training
+def test_the_batching_function(other_kinds):
+    from i6_hdf_recipes.datasets.batching import fast_batching
+
+    assert config_of(other_kinds[0] / "batching.config")["torch_batching"] is fast_batching
 
 
 @needs_sisyphus

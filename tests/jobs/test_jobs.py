@@ -12,21 +12,17 @@ import psutil
 
 from example_configs.checkouts import sisyphus_environment
 from i6_hdf_recipes import DenseStream, NextGenHDFWriter
-from tests.graphs import evaluate, manage, needs_i6_core, needs_sisyphus, prepare, python, run_graph
+from tests.graphs import assert_messages, evaluate, manage, needs_i6_core, needs_sisyphus, prepare, python, run_graph
 from tests.helpers import DUMP_RASR, TAGS, assert_same, content_of, fed_corpus, read, stock_epoch
 
 pytestmark = needs_sisyphus
 
+GRAPHS = Path(__file__).parent / "graph_files"
+
 
 def test_rasr_bundles_to_both_stock_readers_with_the_bytes_of_the_command(cli):
     outputs = run_graph(
-        """
-        FEATURES.cached = True  # Its str() is now a shell command.
-        job = RasrDumpNextGenHDFJob(ALIGNMENTS, FEATURES, state_tying=CART, num_shards=3, parallel=2)
-        tk.register_output("report", job.out_report)
-        outputs = {name: value for name, value in vars(job).items() if name.startswith("out_")}
-        result({"tasks": [len(task.task_ids()) for task in job.tasks()], **outputs})
-        """,
+        GRAPHS / "rasr_outputs.py",
         settings="def file_caching(path):\n    return f'`cf {path}`'\n",
     )
     assert outputs.pop("tasks")[1] == 2
@@ -46,28 +42,7 @@ def test_rasr_bundles_to_both_stock_readers_with_the_bytes_of_the_command(cli):
 
 @needs_i6_core
 def test_a_multipath_and_options_from_other_jobs():
-    files = run_graph(
-        """
-        from i6_core.util import MultiPath
-        from sisyphus import Job, Task
-
-        class CountJob(Job):
-            def __init__(self):
-                self.out_count = self.output_var("count")
-            def tasks(self):
-                yield Task("run", mini_task=True)
-            def run(self):
-                self.out_count.set(100)
-
-        caches = MultiPath("features.cache.$(TASK)", {n: sample(f"rasr/corpus/features.cache.{n}") for n in (2, 3, 1)})
-        features = RasrDumpNextGenHDFJob(features=caches)
-        labels = RasrDumpNextGenHDFJob(
-            ALIGNMENTS, state_tying=CART, num_classes=CountJob().out_count, segments=features.out_shard_segments
-        )
-        tk.register_output("report", labels.out_report)
-        result([features.out_hdf_files, labels.out_hdf_files])
-        """
-    )
+    files = run_graph(GRAPHS / "from_other_jobs.py")
     assert (
         [list(read(file)) for file in files[0]]
         == [list(read(file)) for file in files[1]]
@@ -76,28 +51,9 @@ def test_a_multipath_and_options_from_other_jobs():
     assert json.loads(Path("output/report").read_text())["streams"]["classes"]["num_classes"] == 100
 
 
-def test_a_kill_during_the_second_shard(tmp_path):
+def test_a_kill_during_the_second_shard():
     prepare(
-        f"""
-        import time
-
-        class Stalling(Source):
-            def streams(self):
-                return [DenseStream("x", 1)]
-            def tags(self):
-                return "abc"
-            def read(self, tags):
-                with open({str(tmp_path / "reads")!r}, "a") as file:
-                    file.write(tags[0])
-                if tags == ["b"] and not os.path.exists({str(tmp_path / "go")!r}):
-                    time.sleep(600)
-                yield {{"x": [[ord(tags[0])]]}}
-
-        def py():
-            job = DumpNextGenHDFJob(Stalling(), num_shards=3, parallel=1)
-            tk.register_output("report", job.out_report)
-            result(job.out_hdf_files)
-        """,
+        GRAPHS / "stalling.py",
         settings="PLOGGING_UPDATE_FILE_PERIOD = 1\n",
     )
     command = [sys.executable, "-m", "sisyphus", "m", "-r", "config/graph.py"]
@@ -123,27 +79,8 @@ def test_a_kill_during_the_second_shard(tmp_path):
     assert not [name for name in os.listdir(folder) if name.startswith(".")]
 
 
-def test_a_full_disk_during_the_second_shard(tmp_path):
-    prepare(
-        f"""
-        import resource
-
-        class Growing(Source):
-            def streams(self):
-                return [DenseStream("x", 1)]
-            def tags(self):
-                return "ab"
-            def read(self, tags):
-                if tags == ["b"] and not os.path.exists({str(tmp_path / "freed")!r}):
-                    resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
-                yield {{"x": np.full((100_000, 1), ord(tags[0]))}}
-
-        def py():
-            job = DumpNextGenHDFJob(Growing(), num_shards=2, parallel=1)
-            tk.register_output("report", job.out_report)
-            result(job.out_hdf_files)
-        """
-    )
+def test_a_full_disk_during_the_second_shard():
+    prepare(GRAPHS / "full_disk.py")
     python("-m", "sisyphus", "m", "-r", "config/graph.py")
     files = json.loads(Path("result.json").read_text())
     folder = Path(files[0]).parent
@@ -162,21 +99,7 @@ def test_a_full_disk_during_the_second_shard(tmp_path):
 
 def test_a_shard_is_built_in_the_folder_of_tmp_prefix(tmp_path):
     files = run_graph(
-        """
-        class Looking(Source):
-            def streams(self):
-                return [ScalarStream("open_in_local", "int32")]
-            def tags(self):
-                return "a"
-            def read(self, tags):
-                targets = [os.path.realpath(f"/proc/self/fd/{name}") for name in os.listdir("/proc/self/fd")]
-                yield {"open_in_local": sum("/node-disk/" in target for target in targets)}
-
-        def py():
-            job = DumpNextGenHDFJob(Looking())
-            tk.register_output("report", job.out_report)
-            result(job.out_hdf_files)
-        """,
+        GRAPHS / "open_files.py",
         settings=f"TMP_PREFIX = {str(tmp_path / 'node-disk/sis_')!r}\n",
     )
     assert read(files)["a"]["open_in_local"] > 0
@@ -184,53 +107,24 @@ def test_a_shard_is_built_in_the_folder_of_tmp_prefix(tmp_path):
 
 
 def test_the_tasks_ask_for_the_jobs_resources():
-    default, changed = evaluate(
-        """
-        def asked(job):
-            return [[task.rqmt()[key] for key in ("cpu", "mem", "time")] for task in job.tasks()][:2]
-
-        job = RasrDumpNextGenHDFJob(features=FEATURES)
-        default = asked(job)
-        job.rqmt["mem"] = 12
-        result([default, asked(job)])
-        """
-    )
+    default, changed = evaluate(GRAPHS / "resources.py")
     assert (default, changed) == ([[1, 2, 2]] * 2, [[1, 12, 2]] * 2)
 
 
 def test_mistakes_show_when_the_graph_is_built():
-    messages = evaluate(
-        """
-        import functools
-
-        def nested():
-            def function(tag, data):
-                return data
-            return function
-
-        def disguised():
-            return functools.wraps(nested)(nested())
-
-        def attempt(make):
-            try:
-                make()
-            except (DataError, TypeError) as error:
-                return str(error)
-
-        result({
-            "nothing to dump": attempt(lambda: RasrDumpNextGenHDFJob()),
-            "'num_shard'": attempt(lambda: RasrDumpNextGenHDFJob(features=FEATURES, num_shard=2)),
-            "'chanels'": attempt(lambda: hdf.SmsWsjDumpHDFJob("train", CART, chanels=2)),
-            "['typo']": attempt(lambda: RasrDumpNextGenHDFJob({"cart": ALIGNMENTS}, state_tying={"typo": CART})),
-            "pass a list": attempt(lambda: RasrDumpNextGenHDFJob(features=iter([FEATURES]))),
-            "top level": attempt(lambda: hdf.ConvertHDFJob(CART, function=nested())),
-            "function nested": attempt(lambda: hdf.ConvertHDFJob(CART, function=disguised())),
-            "importable": attempt(lambda: hdf.DumpHDFJob(TransformedSource(HDFSource(CART), nested()))),
-            "'FastHDFDataset'": attempt(lambda: hdf.dataset_class("FastHdfDataset")),
-            "flat layout": attempt(lambda: hdf.ConvertHDFJob(CART).dataset("nextgen")),
-            "both have": attempt(lambda: hdf.meta_dataset([RasrDumpNextGenHDFJob(features=FEATURES)] * 2)),
-        })
-        """
-    )
-    for word, message in messages.items():
-        assert word in message
+    expected = {
+        "no inputs": "there is nothing to dump",
+        "option": "unexpected keyword argument 'num_shard'",
+        "option of a source": "unexpected keyword argument 'chanels'",
+        "tying of no stream": "state_tying names the streams ['typo']",
+        "iterator": "cannot be a job's argument; pass a list",
+        "nested function": "define it at the top level",
+        "disguised function": "the function nested cannot be a job's argument",
+        "function in a source": "define it at the top level",
+        "dataset class": "the dataset class is 'FastHdfDataset'; use one of 'FastHDFDataset'",
+        "layout": "cannot read the flat layout",
+        "one name twice": "both have a stream 'features'",
+        "no jobs": "the list of jobs is empty",
+        "stream of no job": "the stream is 'classes'; use one of 'features'",
+    }
+    assert_messages(evaluate(GRAPHS / "job_mistakes.py"), expected)

@@ -1,28 +1,15 @@
 """Configs from HDFData: of a dump, of other writers' files, and of both."""
 
-from config.graph_tools import ALIGNMENTS, CART, FEATURES, own_file, result, sample, write_configs
+from config.graph_tools import ALIGNMENTS, CART, FEATURES, NumberJob, own_file, result, sample, write_configs
 from i6_core.returnn.config import ReturnnConfig, ReturnnConfigV2
-from sisyphus import Job, Task
 
 from i6_hdf_recipes import HDFData, RasrDumpNextGenHDFJob, meta_dataset
-
-
-class CountJob(Job):
-    def __init__(self):
-        self.out_count = self.output_var("count")
-
-    def tasks(self):
-        yield Task("run", mini_task=True)
-
-    def run(self):
-        self.out_count.set(19)
-
 
 job = RasrDumpNextGenHDFJob(ALIGNMENTS, FEATURES, state_tying=CART)
 added = RasrDumpNextGenHDFJob({"monophones": ALIGNMENTS}, state_tying=sample("rasr/corpus/state-tying.monophone"))
 dump = HDFData(job)
 features = dump.select("features")
-foreign = HDFData([own_file("a.hdf"), own_file("b.hdf")], dims={"data": CountJob().out_count})
+foreign = HDFData([own_file("a.hdf"), own_file("b.hdf")], dims={"data": NumberJob(19).out_number})
 joined = features.join(foreign.rename({"data": "classes"}))
 first_half, second_half = HDFData(own_file("a.hdf")), HDFData(own_file("b.hdf"))
 same_time = {"same_time": [["features", "classes"]]}
