@@ -11,7 +11,7 @@ __all__ = [
     "UnreadableError",
     "check_whole",
     "has_unstated_samples",
-    "stated_mp3_frames",
+    "read_at",
     "tag_size",
 ]
 
@@ -65,7 +65,7 @@ def check_whole(file: IO[bytes]) -> None:
     if start + size > file.seek(0, os.SEEK_END):
         if not _is_placeholder(size):  # With one, every decoder just stops at the end of the file.
             raise UnreadableError(CUT_SHORT)
-    elif size and re.match(rb"\0?(RIFF....WAVE|FORM....AIF)", _read_at(file, start + size, 16), re.DOTALL):
+    elif size and re.match(rb"\0?(RIFF....WAVE|FORM....AIF)", read_at(file, start + size, 16), re.DOTALL):
         raise UnreadableError("it is several audio files in a row; split them, or join their samples under one header")
 
 
@@ -78,13 +78,13 @@ def has_unstated_samples(file: IO[bytes]) -> bool:
 
     :param file: an audio file of any format
     """
-    header = _read_at(file, 0, 12)
+    header = read_at(file, 0, 12)
     if header[:4] not in (b"RIFF", b"RF64"):
         return False
     start, size = _stated_samples(file)
     end = start + size
     rest = file.seek(0, os.SEEK_END) - end
-    if not start or rest <= 0 or _is_metadata(_read_at(file, end, 20), rest):
+    if not start or rest <= 0 or _is_metadata(read_at(file, end, 20), rest):
         return False
     if size == 0:
         return True
@@ -95,20 +95,16 @@ def has_unstated_samples(file: IO[bytes]) -> bool:
     return any(piece.strip(b"\0") for piece in iter(lambda: file.read(2**16), b""))  # Only zeros are padding too.
 
 
-def stated_mp3_frames(file: IO[bytes]) -> int | None:
+def read_at(file: IO[bytes], position: int, size: int) -> bytes:
     """
-    Return how many frames an MP3 file says that it has. Many do not say, and decoders then guess from the bit rate.
+    Read some bytes of a file, or fewer where it ends.
 
-    :param file: the count is in its first frame, which has no sound, after the name "Xing", "Info" or "VBRI"
+    :param file: opened for reading bytes
+    :param position: of the first byte
+    :param size: how many
     """
-    position = 0
-    while size := tag_size(_read_at(file, position, 16)):
-        position += size
-    frame = _read_at(file, position, 64)
-    if xing := re.search(rb"(?:Xing|Info)\0\0\0(.)(....)", frame, re.DOTALL):
-        has_count = xing[1][0] & 1
-        return int.from_bytes(xing[2], "big") if has_count else None
-    return int.from_bytes(frame[50:54], "big") if frame[36:40] == b"VBRI" else None
+    file.seek(position)
+    return file.read(size)
 
 
 def tag_size(data: bytes) -> int:
@@ -126,8 +122,8 @@ def tag_size(data: bytes) -> int:
 
 def _stated_samples(file: IO[bytes]) -> tuple[int, int]:
     """Return the position of the samples and their stated size in bytes. Both are 0 for a format that states none."""
-    base = tag_size(_read_at(file, 0, 16))
-    header = _read_at(file, base, 1024)
+    base = tag_size(read_at(file, 0, 16))
+    header = read_at(file, base, 1024)
     if header.startswith(b"NIST_1A"):
         return _sphere_samples(header)
     if header.startswith(b".snd"):  # AU
@@ -144,8 +140,8 @@ def _find_samples(file: IO[bytes], base: int, layout: _ChunkFormat) -> tuple[int
     """Return where the content of the chunk with the samples starts and its stated size, or zeros."""
     position, header_size = base + layout.first_chunk, layout.id_bytes + layout.size_bytes
     file_size = file.seek(0, os.SEEK_END)
-    while position + header_size <= file_size:
-        header = _read_at(file, position, header_size)
+    while position < file_size:
+        header = read_at(file, position, header_size)
         size = int.from_bytes(header[layout.id_bytes :], layout.byte_order)
         if layout.size_counts_header:
             size = max(size - header_size, 0)
@@ -180,8 +176,3 @@ def _sphere_samples(header: bytes) -> tuple[int, int]:
         return 0, 0
     frame_size = int(fields.get(b"channel_count", 1)) * int(fields.get(b"sample_n_bytes", 1))
     return int(header_size), int(fields.get(b"sample_count", 0)) * frame_size
-
-
-def _read_at(file: IO[bytes], position: int, size: int) -> bytes:
-    file.seek(position)
-    return file.read(size)

@@ -9,16 +9,18 @@ from typing import Any, Iterator
 import numpy as np
 
 from ...errors import require
-from .containers import CUT_SHORT, UnreadableError, stated_mp3_frames, tag_size
+from .containers import CUT_SHORT, UnreadableError, tag_size
+from .lengths import Mp3Header, read_mp3_header
 
 LOSSY_SLACK = 2304
 """By how many samples, about two frames, a lossy file may fall short of its stated length."""
 
 _MP3_SLACK_FRAMES = 2
+"""The same for an MP3, which states a number of frames."""
 _BLOCK_SAMPLES = 2**16
 _NO_AUDIO = "it holds no audio that can be decoded; restore the file, or convert it to WAV or FLAC"
 _SKIPPED_BYTES = "with bytes between its frames that are no audio, and were skipped"
-_SHORTER_THAN_STATED = "that is a little shorter than its header states"
+_SHORTER_THAN_STATED = "that is shorter than its header states"
 _OPEN_OPTIONS = {
     # FFmpeg would also follow playlists to other files, and make up a sample rate for a file without a header.
     "format_whitelist": "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dts,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,"
@@ -51,13 +53,13 @@ class FFmpegFile:
         self.format: str = self._container.format.name.split(",")[0]
         """FFmpeg's name of the container, such as "mp3", or "mov" for M4A."""
         self.rate: int = self._stream.codec_context.sample_rate
+        """In Hz. Decoding may correct it, since the header of an HE-AAC file can state half of it."""
         self.notes: set[str] = set()
         """What was skipped in the file, each as words that can follow "a recording"."""
-        self.stated_frames: int | None = None
-        """How many frames the file says that it has, if it is an MP3."""
+        self._mp3_header = Mp3Header(None, False)
         if self.format == "mp3":
             with open(path, "rb") as file:
-                self.stated_frames = stated_mp3_frames(file)
+                self._mp3_header = read_mp3_header(file)
         if len(streams) > 1:
             self.notes.add("with several audio streams, of which the first was read")
 
@@ -65,41 +67,25 @@ class FFmpegFile:
         """Close the file."""
         self._container.close()
 
-    def count_samples(self, *, from_sample: int = 0) -> int:
-        """
-        Add up the lengths of the packets, which is several times quicker than decoding them. Return -1 for a fault.
-
-        :param from_sample: trust the time stamps up to here, and seek there
-        """
-        end = 0
+    def count_samples(self) -> int:
+        """Add up the lengths of an MP3's packets, which is several times quicker than decoding them."""
+        total = duration = 0
         try:
-            if from_sample:
-                self._container.seek(int(from_sample / (self._stream.time_base * self.rate)), stream=self._stream)
-            for number, packet in enumerate(self._packets()):
-                if from_sample and number == 0:
-                    end = packet.pts or 0
-                end += packet.duration or 0
-        except self._av.FFmpegError:
-            return -1
-        return self._in_samples(end)
-
-    def stated_length(self) -> int | None:
-        """Return how many samples the file says that it has, or None if it does not say."""
-        if self.format not in _STATE_THEIR_LENGTH:
-            return None
-        if self._stream.duration:
-            return self._in_samples(self._stream.duration)
-        if self._container.duration and len(self._container.streams) == 1:
-            return int(self._container.duration * self.rate // self._av.time_base)
-        return None
+            for packet in self._packets():
+                duration = packet.duration or duration  # One that we took a tag from has none; all are equally long.
+                total += duration
+        except self._av.FFmpegError as error:
+            raise _undecodable(error) from None
+        return self._in_samples(total)
 
     def decode(self) -> Iterator[np.ndarray]:
         """Yield all samples in blocks of (samples, channels), as int16 or float32. Refuse a damaged file."""
         fifo = self._av.AudioFifo()  # It joins the small frames, which would be slow to convert one by one.
-        last_time = 0.0
+        last_stamp = last_size = 0
         try:
             for frame in self._frames():
-                last_time = frame.time or last_time
+                if frame.pts is not None:
+                    last_stamp, last_size = frame.pts, frame.samples
                 frame.pts = None  # The queue would insist on time stamps without gaps.
                 try:
                     fifo.write(frame)
@@ -115,22 +101,37 @@ class FFmpegFile:
             raise UnreadableError(_NO_AUDIO)
         if fifo.samples:
             yield _as_array(fifo.read())
-        self._check_length(fifo.samples_written, last_time)
         self.rate = fifo.sample_rate
+        self._check_length(fifo.samples_written, self._in_samples(last_stamp) + last_size)
 
     def _in_samples(self, ticks: int) -> int:
         """Convert a time in the stream's own unit."""
         return round(ticks * self._stream.time_base * self.rate)
 
-    def _check_length(self, decoded: int, last_time: float) -> None:
-        stated = self.stated_length()
+    def _stated_length(self) -> int | None:
+        """Return how many samples the file says that it has, or None if it does not say."""
+        if self.format not in _STATE_THEIR_LENGTH:
+            return None
+        if self._stream.duration:
+            return self._in_samples(self._stream.duration)
+        if self._container.duration and len(self._container.streams) == 1:
+            return int(self._container.duration * self.rate // self._av.time_base)
+        return None
+
+    def _check_length(self, decoded: int, end: int) -> None:
+        """Compare the number of decoded samples with the stated one, and with where the last frame says it ends."""
+        lost = end - decoded
+        if self.format == "flac" and lost > 0:  # FFmpeg drops a damaged frame without a word.
+            raise UnreadableError(f"it is damaged, and {lost} samples cannot be decoded; restore the file")
         if self.format == "matroska":  # It states the time of its end, and may start late or have gaps.
-            decoded = max(decoded, int(last_time * self.rate))
+            decoded = max(decoded, end)
+        stated = self._stated_length()
         slack = LOSSY_SLACK if self.format in ("matroska", "mov") else 0
         if stated is not None and decoded < stated - slack:
             raise UnreadableError(CUT_SHORT)
 
     def _frames(self) -> Iterator[Any]:
+        """Yield the decoded frames. Only an MP3 may have packets that do not decode, as it has no container."""
         decoder = self._stream.codec_context
         if self.format == "flac":
             decoder.options = {"err_detect": "crccheck+explode"}
@@ -146,6 +147,7 @@ class FFmpegFile:
         yield from decoder.decode(None)
 
     def _packets(self) -> Iterator[Any]:
+        """Yield the packets. After the last, refuse an MP3 that has clearly fewer than it states."""
         # PyAV ends with an empty packet, which would tell the decoder to finish.
         packets: Iterator[Any] = (packet for packet in self._container.demux(self._stream) if packet.size)
         if self.format in ("mp3", "aac"):
@@ -154,8 +156,10 @@ class FFmpegFile:
         for packet in packets:
             count += 1
             yield packet
-        if self.stated_frames is not None and count < self.stated_frames:
-            if count < self.stated_frames - _MP3_SLACK_FRAMES:
+        missing = (self._mp3_header.frames or 0) - count
+        if missing > 0:
+            only_miscounted = self._mp3_header.size_agrees and _SKIPPED_BYTES not in self.notes
+            if missing > _MP3_SLACK_FRAMES and not only_miscounted:
                 raise UnreadableError(CUT_SHORT)
             self.notes.add(_SHORTER_THAN_STATED)
 
@@ -178,9 +182,7 @@ class FFmpegFile:
             if data:
                 if data[0] != 0xFF:
                     self.notes.add(_SKIPPED_BYTES)
-                rest = self._av.Packet(data)
-                rest.duration = packet.duration
-                yield rest
+                yield self._av.Packet(data)
 
 
 def _as_array(frame: Any) -> np.ndarray:

@@ -20,8 +20,9 @@ from typing import IO, Any, Iterable, Iterator
 import numpy as np
 
 from ...errors import require
-from .containers import CUT_SHORT, UnreadableError, check_whole, has_unstated_samples
+from .containers import CUT_SHORT, UnreadableError, check_whole, has_unstated_samples, read_at
 from .ffmpeg import LOSSY_SLACK, FFmpegFile
+from .lengths import flac_ends_at, read_mp3_header
 from .ogg import ogg_links
 
 NO_FILE = os.devnull
@@ -32,7 +33,8 @@ MAX_BYTES_IN_MEMORY = 2**24
 _EXACT_SEEKING = ("PCM", "FLOAT", "DOUBLE", "ULAW", "ALAW")
 _MAX_MP3_TRIM = 3 * 1152
 """The most samples that an MP3 encoder adds at both ends together, and that a decoder takes off again."""
-_LONG_FLAC_SAMPLES = 2**21
+_UNKNOWN_LENGTH = 2**63 - 1
+"""What libsndfile gives as the length of a file if it finds none."""
 _BLOCK_SAMPLES = 2**16
 
 
@@ -94,7 +96,7 @@ def open_recording(path: str) -> Recording:
             recording = _decode_with_ffmpeg(path, to_the_end=True)
             recording.notes = [*recording.notes, "whose header states too few samples, and that was read to its end"]
             return recording
-    return _open_with_libsndfile(path) or _decode_with_ffmpeg(path)
+        return _open_with_libsndfile(path, file) or _decode_with_ffmpeg(path)
 
 
 class _SeekingRecording(Recording):
@@ -151,7 +153,7 @@ def _decode_with_ffmpeg(path: str, *, to_the_end: bool = False) -> Recording:
     return recording
 
 
-def _open_with_libsndfile(path: str) -> Recording | None:
+def _open_with_libsndfile(path: str, file: IO[bytes]) -> Recording | None:
     """Return None if libsndfile does not know the format, or might not give all samples."""
     sound = _sound_file(path)
     if sound is None:
@@ -161,8 +163,8 @@ def _open_with_libsndfile(path: str) -> Recording | None:
         if sound.format == "AU" and not sound.frames:  # There libsndfile believes a size of 0, as in WAV.
             return None
         if sound.subtype.startswith("MPEG"):
-            return _decode_plain_mp3(path, sound)
-        if sound.format == "FLAC" and not _has_stated_length(path, sound.frames):
+            return _decode_plain_mp3(path, file, sound)
+        if sound.format == "FLAC" and not flac_ends_at(file, sound.frames):
             return None
         if not sound.subtype.startswith(_EXACT_SEEKING):
             return _DecodedRecording(_decode_with_libsndfile(sound), sound.samplerate, sound.channels)
@@ -170,31 +172,24 @@ def _open_with_libsndfile(path: str) -> Recording | None:
     return _SeekingRecording(sound)
 
 
-def _has_stated_length(path: str, length: int) -> bool:
-    """Say whether the last frame of a FLAC file ends where its header says. Of a long file, only the end is read."""
-    with contextlib.closing(FFmpegFile(path)) as file:
-        from_sample = length - 1 if length > _LONG_FLAC_SAMPLES else 0
-        return file.stated_length() == length and file.count_samples(from_sample=from_sample) == length
-
-
-def _decode_plain_mp3(path: str, sound: Any) -> Recording | None:
+def _decode_plain_mp3(path: str, file: IO[bytes], sound: Any) -> Recording | None:
     """
-    Decode an MP3 with libsndfile, unless that gives other than the samples that FFmpeg counts in its frames.
+    Decode an MP3 with libsndfile, unless that might not give the samples of all its frames.
 
     libsndfile stops at the length that it expects. That is a guess from the first frame if the file states none, and
     covers only the first of several joined files.
     """
-    with contextlib.closing(FFmpegFile(path)) as file:
-        if file.format != "mp3":
+    with contextlib.closing(FFmpegFile(path)) as counter:
+        if counter.format != "mp3":
             return None
-        is_trimmed, expected = file.stated_frames is not None, file.count_samples()
-    if is_trimmed and expected - _MAX_MP3_TRIM <= sound.frames <= expected:
+        expected = counter.count_samples()
+    if read_mp3_header(file).frames is not None and expected - _MAX_MP3_TRIM <= sound.frames <= expected:
         expected = sound.frames
-    elif is_trimmed or sound.frames < expected:
+    if sound.frames < expected:
         return None
     with contextlib.suppress(UnreadableError):
         recording = _DecodedRecording(_decode_with_libsndfile(sound), sound.samplerate, sound.channels)
-        recording.notes = file.notes
+        recording.notes = counter.notes
         if recording.length == expected:
             return recording
         recording.close()
@@ -202,32 +197,34 @@ def _decode_plain_mp3(path: str, sound: Any) -> Recording | None:
 
 
 def _open_ogg(path: str, file: IO[bytes]) -> Recording:
-    """Decode an Ogg file link by link, since libsndfile would stop after the first."""
     links = ogg_links(file)
-
-    def open_link(start: int, stop: int) -> Any:
-        if len(links) == 1:
-            return _sound_file(path)
-        file.seek(start)
-        return _sound_file(io.BytesIO(file.read(stop - start)))
-
-    def blocks(rate: int, channels: int) -> Iterator[np.ndarray]:
-        for number, link in enumerate(links):
-            sound = open_link(*link) if number else first
-            if sound is None or (sound.samplerate, sound.channels) != (rate, channels):
-                raise UnreadableError("its codec, sample rate or number of channels changes on the way; convert it")
-            with sound:
-                missing = sound.frames
-                for block in _decode_with_libsndfile(sound):
-                    missing -= len(block)
-                    yield block
-            if missing > LOSSY_SLACK:  # A page was lost, which would shift all that follows.
-                raise UnreadableError(f"it is damaged, and {missing} samples cannot be decoded; restore the file")
-
-    first = open_link(*links[0]) if links else None
-    if first is None:  # It is neither Vorbis nor Opus.
+    sound = _sound_file(path)
+    if sound is None or not links:  # It is neither Vorbis nor Opus.
         return _decode_with_ffmpeg(path)
-    return _DecodedRecording(blocks(first.samplerate, first.channels), first.samplerate, first.channels)
+    with sound:
+        rate, channels = sound.samplerate, sound.channels
+        blocks = _decode_ogg_link(sound) if len(links) == 1 else _decode_ogg_links(file, links, rate, channels)
+        return _DecodedRecording(blocks, rate, channels)
+
+
+def _decode_ogg_links(file: IO[bytes], links: list[tuple[int, int]], rate: int, channels: int) -> Iterator[np.ndarray]:
+    """Show libsndfile each of several joined Ogg files apart, since it would stop after the first."""
+    for start, stop in links:
+        sound = _sound_file(io.BytesIO(read_at(file, start, stop - start)))
+        if sound is None or (sound.samplerate, sound.channels) != (rate, channels):
+            raise UnreadableError("its codec, sample rate or number of channels changes on the way; convert it")
+        with sound:
+            yield from _decode_ogg_link(sound)
+
+
+def _decode_ogg_link(sound: Any) -> Iterator[np.ndarray]:
+    missing = sound.frames
+    for block in _decode_with_libsndfile(sound):
+        missing -= len(block)
+        yield block
+    # A lost page would shift all that follows.
+    if missing > LOSSY_SLACK and sound.frames != _UNKNOWN_LENGTH:
+        raise UnreadableError(f"it is damaged, and {missing} samples cannot be decoded; restore the file")
 
 
 def _sound_file(file: str | IO[bytes]) -> Any:

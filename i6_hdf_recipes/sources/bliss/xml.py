@@ -50,6 +50,8 @@ def _events(file: IO[bytes], path: AnyPath) -> Iterator[tuple[str, ElementTree.E
     try:
         content = _as_text(file, path)
         piece = content.read(_PIECE_SIZE).lstrip()  # XML forbids blank lines before the declaration; they do no harm.
+        if not piece:
+            raise DataError(f"{path_of(path)} is empty; restore the file")
         while piece:
             parser.feed(piece)
             yield from parser.read_events()  # type: ignore[misc]

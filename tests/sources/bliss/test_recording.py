@@ -88,6 +88,11 @@ def test_one_missing_sample_is_noticed(container):
         decoded(saved(container, samples=np.stack([SAMPLES, SAMPLES], 1))[:-4])
 
 
+def test_a_wav_that_ends_in_its_header():
+    with refused("it is cut short"):
+        decoded(saved("WAV")[:42])
+
+
 def test_a_cut_between_two_frames_or_pages():
     ogg = saved("OGG")
     with refused("it is cut short"):
@@ -124,7 +129,7 @@ def test_a_cut_file_that_only_ffmpeg_reads(container, codec):
         decoded(content[: len(content) * 3 // 4])
 
 
-@pytest.mark.parametrize(("container", "fault"), [("OGG", "it is damaged"), ("FLAC", "restore the file")])
+@pytest.mark.parametrize(("container", "fault"), [("OGG", "it is damaged"), ("FLAC", "it cannot be decoded")])
 def test_damage_in_the_middle_does_not_shift_what_follows(container, fault):
     content = bytearray(saved(container, samples=sweep(160_000)))
     content[len(content) // 2] ^= 0xFF
@@ -179,13 +184,18 @@ def test_a_file_that_was_written_to_a_pipe(container, codec, options):
     np.testing.assert_array_equal(decoded(content)[0], SAMPLES)
 
 
-@pytest.mark.parametrize("long_from", [10_000, 2**21])
-def test_a_flac_whose_sample_count_is_right_missing_or_too_low(monkeypatch, long_from):
-    monkeypatch.setattr(recording_module, "_LONG_FLAC_SAMPLES", long_from)
-    for count in (len(SAMPLES), 0, 20_000):
-        with opened(with_sample_count(saved("FLAC"), count)) as recording:
-            np.testing.assert_array_equal(recording.read(0, recording.length)[:, 0], SAMPLES)
-            assert (recording.decoded_bytes == 0) == (count == len(SAMPLES))
+@pytest.mark.parametrize("length", [100, 4096, 4096 + 192, 4096 + 1152, 4096 + 512, 40_001, 130 * 4096 + 1])
+def test_a_flac_whose_sample_count_is_right_missing_or_too_low(length):
+    samples = np.resize(SAMPLES, length)
+    content = saved("FLAC", samples=samples)
+    for count in (length, 0, length - 1, length // 2, length // 4096 * 4096):
+        with opened(with_sample_count(content, count)) as recording:
+            np.testing.assert_array_equal(recording.read(0, recording.length)[:, 0], samples)
+            assert (recording.decoded_bytes == 0) == (count == length)  # Only then is it read in place.
+
+
+def test_a_flac_with_tags_at_both_ends():
+    np.testing.assert_array_equal(decoded(ID3V2 + saved("FLAC") + ID3V1)[0], SAMPLES)
 
 
 def mp3(samples=SAMPLES, **options):
@@ -211,9 +221,32 @@ def test_an_mp3_whose_guessed_length_is_too_high():
 def test_an_mp3_that_lacks_its_last_frame_is_counted():
     samples, notes = decoded(mp3()[:-288])
     assert resembles(samples, SAMPLES[: len(samples)]) and len(samples) > len(SAMPLES) - 576
-    assert notes == ["that is a little shorter than its header states"]
+    assert notes == ["that is shorter than its header states"]
     with refused("it is cut short"):
         decoded(mp3()[: -3 * 288])
+
+
+@pytest.mark.parametrize("frames", [20, 500])
+def test_a_whole_mp3_that_states_a_wrong_number_of_frames(frames):
+    content = mp3()
+    count = content.index(b"Info") + 8
+    samples, _ = decoded(content[:count] + struct.pack(">I", frames) + content[count + 4 :])
+    assert len(SAMPLES) - 576 < len(samples) < len(SAMPLES) + 1152
+
+
+def test_an_mp3_with_a_hole():
+    content = mp3()
+    with refused("it is cut short"):
+        decoded(content[:5000] + bytes(2000) + content[7000:])
+
+
+def test_a_flac_without_a_sample_count_that_is_cut_or_damaged():
+    content = bytearray(with_sample_count(saved("FLAC"), 0))
+    with refused("it cannot be decoded"):
+        decoded(bytes(content[:-1000]))
+    content[len(content) // 2] ^= 0xFF
+    with refused("cannot be decoded"):
+        decoded(bytes(content))
 
 
 @pytest.mark.parametrize("between", [b"", ID3V1, ID3V1 + ID3V2], ids=len)
@@ -236,9 +269,9 @@ def test_other_bytes_in_an_mp3_are_counted():
 
 @pytest.mark.parametrize(("container", "subtype"), [("OGG", "VORBIS"), ("OGG", "OPUS"), ("FLAC", "PCM_16")])
 def test_other_joined_files(container, subtype):
-    parts = [saved(container, subtype), saved(container, subtype, SAMPLES[:9000:-1])]
+    parts = [saved(container, subtype), saved(container, subtype, SAMPLES[::-1])]
     expected = np.concatenate([decoded(part)[0] for part in parts])
-    assert len(expected) == 71_001
+    assert len(expected) == 2 * len(SAMPLES)
     np.testing.assert_array_equal(decoded(b"".join(parts))[0], expected)
 
 

@@ -45,12 +45,12 @@ def test_a_given_encoding_overrides_the_declared_one():
     ("content", "fault"),
     [
         ("<a><b", "is not valid XML"),
-        ("", "is not valid XML"),
+        ("", "is empty"),
         ("<b/>", "holds a <b>, not a <a>"),
         (b'<?xml version="1.0" encoding="utf8"?><a>\xfc</a>', "is not valid XML"),
         ('<?xml version="1.0" encoding="none"?><a/>', "unknown encoding"),
         (gzip.compress(b"<a/>")[:-5], "the gzip data is cut short"),
-        (f'<!DOCTYPE a [<!ENTITY e0 "word">{ENTITIES}]><a>&e10;</a>', "limit on input amplification"),
+        (f'<!DOCTYPE a [<!ENTITY e0 "word">{ENTITIES}]><a>&e10;</a>', "amplification"),
     ],
     ids=range(7),
 )
