@@ -142,7 +142,7 @@ class ArraySource(BlockSource[_ArrayIndex]):
         elif os.path.isdir(path):
             index = _index_folder(path)
         else:
-            index = _index_archive(path)
+            index = _index_archive(path, scan)
         if not len(index.tags):
             raise DataError(f"{path} holds no arrays; pass an .npz file, an .npy file, or a folder of .npy files")
         first_only = index[np.array([0])]
@@ -243,7 +243,7 @@ def _index_folder(path: str) -> _FolderIndex:
     return _FolderIndex(path, None, pack_tags(tags, path), files)
 
 
-def _index_archive(path: str) -> _ArchiveIndex:
+def _index_archive(path: str, scan: Scan) -> _ArchiveIndex:
     with npy.reading(path):
-        tags, places = npy.list_members(path)
+        tags, places = npy.list_members(path, scan.notes)
     return _ArchiveIndex(path, None, pack_tags(tags, path), os.path.abspath(path), places)

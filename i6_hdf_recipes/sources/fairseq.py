@@ -50,11 +50,11 @@ def _counts(path: AnyPath) -> Iterator[int]:
 
 def _manifest_tags(path: AnyPath) -> Iterator[str]:
     for position, (number, line) in enumerate(read_lines(path)):
-        audio_file, tab, _ = line.partition("\t")
-        if tab:
-            yield _AUDIO_SUFFIX.sub("", audio_file.strip(" "))
+        audio_file, *others = (cell.strip(' "') for cell in line.split("\t"))  # A spreadsheet may add quotes.
+        if any(others):
+            yield _AUDIO_SUFFIX.sub("", audio_file)
         elif position > 0:  # The first line is the root folder, which is no part of a tag.
             raise DataError(
-                f"{path_of(path)}, line {number}: {line[:80]!r} has no tab; after the root folder, each line of a "
-                "manifest is a path, a tab and a number. Give a plain list of tags a name that does not end in .tsv"
+                f"{path_of(path)}, line {number}: {line[:80]!r} has no second column; after the root folder, each "
+                "line is a path, a tab and a number. Give a plain list of tags a name that does not end in .tsv"
             )

@@ -13,6 +13,7 @@ import struct
 import tokenize
 import zipfile
 import zlib
+from collections import Counter
 from typing import Iterator, NamedTuple, Sequence
 
 import numpy as np
@@ -97,14 +98,18 @@ def read_rows(file: io.BufferedReader, header: NpyHeader, start: int, count: int
     return np.frombuffer(content, header.dtype, count * row_size).reshape(count, *row_shape)
 
 
-def list_members(path: str) -> tuple[list[str], np.ndarray]:
+def list_members(path: str, notes: Counter[str]) -> tuple[list[str], np.ndarray]:
     """
     Return the keys of an ``.npz`` file, and for each a row of numbers by which :func:`read_member` finds it.
 
     :param path: the file
+    :param notes: gets the count of the other files in the archive
     """
     with zipfile.ZipFile(path) as archive:
-        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        files = [member for member in archive.infolist() if not member.filename.endswith("/")]
+    members = [member for member in files if member.filename.endswith(".npy")]
+    if len(members) < len(files):
+        notes["files in the archive that are no .npy files, and were skipped"] += len(files) - len(members)
     file_size = os.path.getsize(path)
     for member in members:
         if member.header_offset + member.compress_size > file_size:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from i6_hdf_recipes import ArraySource, DataError
+from i6_hdf_recipes import ArraySource, DataError, dump_hdf
 from i6_hdf_recipes.sources.index import Scan
 from tests.fuzz import damage, read_source
 from tests.helpers import assert_same, dumped, read, refused, text_file, values_of
@@ -99,7 +99,19 @@ def test_archives_of_other_tools(version, method):
         archive.writestr("README", "no array")
         with archive.open("s.npy", "w") as member:
             np.lib.format.write_array(member, np.array([7, 8]), version)
-    assert_same(dumped(ArraySource("a.zip", "x"))[0], {"s": {"x": [7, 8]}})
+    sequences, report = dumped(ArraySource("a.zip", "x"))
+    assert_same(sequences, {"s": {"x": [7, 8]}})
+    assert report["counts"] == {"files in the archive that are no .npy files, and were skipped": 1}
+
+
+def test_a_dump_inside_the_folder_notices_a_changed_array():
+    source = source_of("folder")
+    for _ in range(2):
+        dump_hdf(source, "a/out")
+    np.save("a/d.npy", np.array([7, 8], "f4"))
+    os.utime("a/d.npy", (1, 1))
+    with refused("holds files from other inputs"):
+        dump_hdf(source, "a/out")
 
 
 def test_linked_folders_are_followed_but_not_in_circles():
@@ -193,6 +205,7 @@ def test_frames_with_the_manifest_beside_them(order):
         ("b.tsv", MANIFEST.replace("/data/train", "")),
         ("b.tsv", MANIFEST.replace("/data/train\n", "")),
         ("b.tsv", MANIFEST.replace("/data/train", "/data/train\t")),
+        ("b.tsv", '"/data"\t""\n"19/a b.flac"\t"1"\n"rec.1/seg.2"\t"0"\n"26/c.flac"\t"1"\n'),
     ],
 )
 def test_frames_with_tags_from_another_file(name, content):
@@ -214,7 +227,7 @@ def test_frames_with_one_axis():
         ({"lengths": "3\n-1\n3\n"}, "'-1' is not a number of frames", "a.lengths, line 2"),
         ({"lengths": "2\n0.5\n2.5\n"}, "'0.5' is not a number of frames", "line 2"),
         ({"lengths": f"{2**64}\n2\n3\n"}, "is not a number of frames", "line 1"),
-        ({"manifest": "r\ns\nt\n"}, "has no tab", "a.tsv, line 2"),
+        ({"manifest": "r\ns\nt\n"}, "has no second column", "a.tsv, line 2"),
         ({"kind": "vector"}, "with lengths, kind is 'vector'", "'sequence'"),
         ({"frames": np.array(1.0)}, "add up to 5 frames", "shape ()"),
     ],
@@ -248,14 +261,14 @@ def test_frames_are_not_loaded_as_a_whole():
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", ["a.npy", "a.lengths", "a.tsv"])
-def test_a_damaged_file_gives_a_result_or_an_error_that_names_it(name, seeds=range(150)):
+def test_a_damaged_file_gives_a_result_or_an_error_that_names_it(name):
     source, refusals = fairseq_source(), 0
     original = Path(name).read_bytes()
-    for seed in seeds:
+    for seed in range(150):
         text_file(name, damage(original, random.Random(seed)))
         try:
             read_source(source)
         except DataError as error:
             assert name in str(error), seed
             refusals += 1
-    assert refusals > len(seeds) / 4
+    assert refusals > 30

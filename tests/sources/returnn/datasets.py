@@ -4,12 +4,18 @@ import io
 import os
 import tempfile
 import zipfile
+from importlib.metadata import version
 
 import numpy as np
+import pytest
 import soundfile
 
 from i6_hdf_recipes import HDFWriter, SparseStream
 from i6_hdf_recipes.sources.index import Scan
+
+needs_recent_returnn = pytest.mark.skipif(
+    version("returnn") < "1.2026", reason="needs the LmDataset or PostprocessingDataset of a recent RETURNN"
+)
 
 WORDS = ["a b", "b", "c a b a", "a c c", "b b", "c"]
 THREE = {tag: {"data": [n, n], "y": [n]} for n, tag in enumerate("abc")}

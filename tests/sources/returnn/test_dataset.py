@@ -12,7 +12,15 @@ from example_configs.checkouts import find_minireturnn
 from i6_hdf_recipes import DataWarning, HDFReader, ReturnnDatasetSource, dump_hdf
 from tests.graphs import needs_minireturnn, needs_sisyphus, run_graph
 from tests.helpers import assert_same, dumped, epoch_of, read, refused, stock_epoch, text_file, values_of
-from tests.sources.returnn.datasets import THREE, hdf_dataset, lm_dataset, meta_dataset, ogg_zip, vocabulary
+from tests.sources.returnn.datasets import (
+    THREE,
+    hdf_dataset,
+    lm_dataset,
+    meta_dataset,
+    needs_recent_returnn,
+    ogg_zip,
+    vocabulary,
+)
 
 BOTH_WAYS = pytest.mark.parametrize("split", [True, False])
 
@@ -48,6 +56,7 @@ def test_a_multi_proc_dataset(split):
     assert set(multiprocessing.active_children()) <= before
 
 
+@needs_recent_returnn
 @BOTH_WAYS
 def test_wanted_tags_in_their_own_order(split):
     source = ReturnnDatasetSource(lm_dataset(dtype="int32"), split=split)
@@ -105,6 +114,7 @@ def test_bad_options(options, fault):
         dumped(ReturnnDatasetSource(hdf_dataset(), **options))
 
 
+@needs_recent_returnn
 @pytest.mark.parametrize(
     ("lines", "split", "which"),
     [
@@ -127,7 +137,7 @@ def test_a_training_dict_with_partition_epoch_is_warned_about(split):
 
 
 def test_a_vocabulary_that_was_saved_again_is_read_again():
-    source = ReturnnDatasetSource(lm_dataset(["a b"], dtype="int32"))
+    source = ReturnnDatasetSource(lm_dataset(["a b"]), dtypes={"data": "int32"})
     assert values_of(dumped(source)[0], "data") == [[0, 1]]
     vocabulary("{'a': 0, 'c': 1, 'b': 2}")
     assert values_of(dumped(source)[0], "data") == [[0, 2]]
@@ -213,6 +223,7 @@ def test_a_clone_in_the_recipe_folder_reads_a_file_without_the_stream_data(capfd
     assert "Created Dataset" in capfd.readouterr().err  # Only MiniReturnn prints this.
 
 
+@needs_recent_returnn
 def test_warnings_and_errors_come_from_another_python():
     script = text_file("python", f'#!/bin/sh\necho started >> calls\nexec "{sys.executable}" "$@"\n')
     os.chmod(script, 0o755)

@@ -18,6 +18,7 @@ from tests.sources.returnn.datasets import (
     lm_dataset,
     makes_a_copy,
     meta_dataset,
+    needs_recent_returnn,
     ogg_zip,
     unchanged,
 )
@@ -81,7 +82,10 @@ ONE_PASS = {
 }
 
 
-@pytest.mark.parametrize("name", [*SPLIT, *ONE_PASS])
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=needs_recent_returnn if name in ("Lm", "dummy") else ()) for name in [*SPLIT, *ONE_PASS]],
+)
 def test_tags_order_and_values_are_those_of_one_pass(name):
     dataset = {**SPLIT, **ONE_PASS}[name]()
     source = ReturnnDatasetSource(dataset, epoch=2)
@@ -143,6 +147,7 @@ def test_on_request_augmentation_is_split_and_each_shard_draws_its_own_numbers(o
     assert levels[:3] == [data["data"][0, 0] for _, data in one_pass(dataset)[:3]]
 
 
+@needs_recent_returnn
 def test_on_request_a_function_is_split_and_the_dataset_inside_keeps_its_seed():
     generated = {"class": "Task12AXDataset", "num_seqs": 4}
     source = ReturnnDatasetSource(

@@ -5,7 +5,7 @@ from i6_hdf_recipes import DataWarning, DenseStream, HDFReader, ReturnnDatasetSo
 from i6_hdf_recipes.datasets import FastHDFDataset
 from i6_hdf_recipes.streams import EncodedAudioStream, ScalarStream, VectorStream
 from tests.helpers import assert_same, dumped, epoch_of, refused, values_of, write
-from tests.sources.returnn.datasets import lm_dataset, meta_dataset, ogg_zip
+from tests.sources.returnn.datasets import lm_dataset, meta_dataset, needs_recent_returnn, ogg_zip
 
 pytestmark = pytest.mark.parametrize("split", [True, False])
 
@@ -89,6 +89,7 @@ def test_a_value_that_does_not_fit_the_dtype(split):
         dumped(ReturnnDatasetSource({"class": "HDFDataset", "files": [file]}, dtypes={"x": "float16"}, split=split))
 
 
+@needs_recent_returnn
 @pytest.mark.parametrize("dtype", [None, "uint8", "int16"])
 def test_narrow_labels_are_warned_about_unless_they_are_asked_for(split, dtype):
     dataset, given = lm_dataset(["c a"], dtype=dtype), dtype or "int8"
