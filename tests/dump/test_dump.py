@@ -150,6 +150,11 @@ def test_a_missing_tag():
         dumped([source("x", "a"), source("y", "z")], on_missing="exclude")
 
 
+def test_the_first_source_that_lacks_a_tag_is_the_reason():
+    _, report = dumped([source("x", "ab"), source("y", "a"), source("z", "a")], on_missing="exclude")
+    assert report["excluded"] == {"b": "missing from stream 'y'"}
+
+
 def test_a_message_names_the_flag(cli):
     assert "on_missing='exclude' (--on-missing)" in cli("dump-rasr", "out", *caches([1, 1], [1]), status=1)
 

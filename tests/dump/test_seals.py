@@ -9,6 +9,7 @@ import pytest
 import i6_hdf_recipes as hdf
 from i6_hdf_recipes.dump.plan import make_plan
 from i6_hdf_recipes.dump.recipe import Recipe
+from i6_hdf_recipes.dump.report import write_report
 from i6_hdf_recipes.dump.shard import write_shard
 from tests.helpers import ALIGNMENTS, CART, CORPUS, SAMPLES, SPEECH, ListSource, read, refused, text_file, write
 
@@ -89,3 +90,20 @@ def test_a_shard_checks_only_its_own_files():
     assert list(read("data.hdf.0")) == ["a"]
     with refused("b.hdf was changed or removed"):
         write_shard(recipe, shards[1], ".")
+
+
+def test_a_finished_shard_is_not_kept_after_a_change():
+    recipe, (shard,) = planned(SOURCES["vocab"]())
+    checksum = write_shard(recipe, shard, ".")
+    change("vocab")
+    with refused("vocab was changed or removed"):
+        write_shard(recipe, shard, ".", known_checksum=checksum)
+
+
+def test_a_shard_that_is_replaced_before_the_report():
+    recipe, (shard,) = planned(ListSource(STREAMS, {"a": {"y": [1]}}))
+    checksum = write_shard(recipe, shard, ".")
+    write("data.hdf.0", STREAMS, {"a": {"y": [2]}})
+    with refused("data.hdf.0 was changed or removed after it was written"):
+        write_report(recipe, ".", {0: checksum}, {})
+    assert not os.path.exists("report.json")
