@@ -45,10 +45,10 @@ def forward_step(*, model, extern_data, **_):
     time, classes = features.dims[1], targets.sparse_dim
     lengths = time.dyn_size_ext.raw_tensor
 
-    states = model["encoder"](features.raw_tensor)
+    states = model.encoder(features.raw_tensor)
     mark(states, "states", dims=[batch_dim, time, Dim(states.shape[2])])
 
-    log_probs = model["output"](states).log_softmax(-1)
+    log_probs = model.output(states).log_softmax(-1)
     mark(log_probs, "log_probs", dims=[batch_dim, time, classes])
 
     # The labels to align are those of the old alignment, each once.

@@ -78,12 +78,9 @@ def dump_batch(run_ctx: Any, tags: Sequence[str], outputs: Mapping[str, Any], le
             raise DataError("dump_batch takes a list of tags and a dict of tensors")
         if not len(tags):
             return
-        if collector.outputs:
-            names = [output.name for output in collector.outputs]
-        else:
-            names = [name for name in outputs if not _holds_strings(outputs[name])]
+        offered = {name: not _holds_strings(batch) for name, batch in outputs.items()}
         # An output that is not asked for stays on its device.
-        wanted = [name for name in names if name in outputs and name in (collector.options.names or names)]
+        wanted = [name for name in collector.options.names or offered if offered.get(name)]
         arrays = {name: _batch_of(name, outputs[name], len(tags)) for name in wanted}
         sizes = _lengths_by_output(arrays, lengths)
         batches = {name: _unpadded(name, array, sizes[name]) for name, array in arrays.items()}
@@ -91,11 +88,10 @@ def dump_batch(run_ctx: Any, tags: Sequence[str], outputs: Mapping[str, Any], le
         raise DataError(f"{collector.origin}: {error}") from None
 
     if not collector.outputs:
-        offered = {name: name in names for name in outputs}
         collector.start(offered, lambda name: (Output(name, len(sizes[name])), batches[name][0]))
     collector.check_offered(tags[0], outputs)
     for output in collector.outputs:
-        if len(sizes[output.name]) != output.variable_axes:
+        if output.name not in sizes or len(sizes[output.name]) != output.variable_axes:
             raise DataError(
                 f"{collector.origin}: the output {output.name!r} has other lengths than in the first batch; "
                 "pass them for the same axes in every step"

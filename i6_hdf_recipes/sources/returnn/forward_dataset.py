@@ -41,15 +41,17 @@ def whole_dataset(dataset: Mapping[str, Any]) -> dict[str, Any]:
     return options
 
 
-def has_config_names(options: dict[str, Any]) -> bool:
+def has_config_names(options: Any) -> bool:
     """
     Say whether a dataset refers to something that the config defines.
 
-    :param options: as :func:`whole_dataset` gives them
+    :param options: as :func:`whole_dataset` gives them, or a part of them
     """
-    values: list[Any] = []
-    _mapped(options, lambda _, value: values.append(value))
-    return any(isinstance(value, _ConfigName) for value in values)
+    if isinstance(options, dict):
+        return any(map(has_config_names, options.values()))
+    if type(options) in (list, tuple):
+        return any(map(has_config_names, options))
+    return isinstance(options, _ConfigName)
 
 
 def with_config_names(options: dict[str, Any], config: Mapping[str, Any], config_file: str) -> dict[str, Any]:
@@ -97,8 +99,13 @@ def can_be_split(options: dict[str, Any]) -> bool:
 
     :param options: as :func:`with_own_seeds` gives them
     """
-    harmless = (*_SEEDED_CALLS, "map_outputs")
-    return doubt_about_values(_mapped(options, lambda *_: None, harmless)) is None
+
+    def drop_harmless(name: object, value: Any) -> Any:
+        if name in _SEEDED_CALLS or name == "map_outputs":  # The last holds dims, which count as unknown objects.
+            return None
+        return value
+
+    return doubt_about_values(_mapped(options, drop_harmless)) is None
 
 
 def _call_pre_process(function: Callable[..., Any], *, audio: np.ndarray, **arguments: Any) -> Any:
@@ -125,18 +132,14 @@ def _name_for_code(_: object, value: Any) -> Any:
     return _ConfigName(repr(value))
 
 
-def _mapped(
-    value: Any, change: Callable[[object, Any], Any], only: tuple[object, ...] = (), name: object = None
-) -> Any:
+def _mapped(value: Any, change: Callable[[object, Any], Any], name: object = None) -> Any:
     """
-    Return a copy of nested dicts and lists, in which ``change(name of the option, value)`` replaces each plain value.
+    Return a copy of nested dicts and lists, with ``change(name of the option, value)`` in place of each value.
 
-    With ``only``, it replaces just the options of those names, and each as a whole.
+    The innermost values are changed first, and then the dict or list that holds them.
     """
-    if name in only:
-        return change(name, value)
     if isinstance(value, dict):
-        return {key: _mapped(item, change, only, key) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(_mapped(item, change, only) for item in value)
-    return value if only else change(name, value)
+        value = {key: _mapped(item, change, key) for key, item in value.items()}
+    elif type(value) in (list, tuple):
+        value = type(value)(_mapped(item, change) for item in value)
+    return change(name, value)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 __all__ = ["in_order"]
 
+import os
 import tempfile
 from typing import IO, Iterable, Iterator, Mapping, Sequence
 
@@ -40,7 +41,7 @@ def in_order(
             if tag not in wanted:
                 raise DataError(f"{origin} gave the tag {tag!r}, which was not asked for; keep the dataset's tags")
             if tag != tags[position]:
-                waiting[tag] = file.seek(0, 2)
+                waiting[tag] = file.seek(0, os.SEEK_END)
                 Message(data).write(file)
                 continue
             yield tag, data
@@ -49,7 +50,10 @@ def in_order(
                 yield tags[position], _take(file, waiting, tags[position])
                 position += 1
         for tag in tags[position:]:
-            yield tag, _take(file, waiting, tag) if tag in waiting else _DROPPED
+            if tag in waiting:
+                yield tag, _take(file, waiting, tag)
+            else:
+                yield tag, _DROPPED
 
 
 def _take(file: IO[bytes], waiting: dict[str, int], tag: str) -> SequenceData:

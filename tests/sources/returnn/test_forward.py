@@ -130,6 +130,8 @@ def test_ids_dependencies_and_requirements():
     assert found["inputs"] == ["checkpoint", "features", "post", "prior", "python", "returnn"]
     assert found["gpus"] == {"gpu": ["write"], "cpu": []}
     assert found["config is untouched"] and found["hash is kept"]
+    assert "can only be a name" in found["refusals"][0]
+    assert "names count, which" in found["refusals"][1]
 
 
 def test_the_index_has_the_tags_and_declares_the_inputs():
@@ -167,6 +169,12 @@ def test_a_filter_that_returnn_ignores_is_applied():
 def test_bad_options(options, message):
     with refused(message):
         ReturnnForwardSource(**{"config": "a.config", "dataset": DATASET, **options})
+
+
+@pytest.mark.training
+def test_the_lengths_of_an_n_best_list_must_be_among_the_streams():
+    with refused("stores the lengths of an n-best list as 'n_best_lengths'"):
+        dump_hdf(source_of(streams=["n_best"]), "out")
 
 
 def test_missing_files():

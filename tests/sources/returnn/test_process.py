@@ -10,8 +10,6 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-import tqdm
-import xxhash
 
 import i6_hdf_recipes
 from example_configs.checkouts import find_minireturnn
@@ -31,10 +29,10 @@ def executable(name, text):
 
 
 def bare_python():
-    """A script that prints a line and starts a Python that lacks this package and RETURNN."""
+    """A script that prints a line and starts a Python with numpy and h5py alone."""
     venv.create("env", symlinks=True)
     (packages,) = Path("env").glob("lib/*/site-packages")
-    for module in (np, h5py, tqdm, xxhash):
+    for module in (np, h5py):
         folder = Path(module.__file__).parent
         for path in folder.parent.glob(f"{folder.name}*"):
             (packages / path.name).symlink_to(path)

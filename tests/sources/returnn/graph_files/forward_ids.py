@@ -3,10 +3,10 @@
 import os
 
 from config.graph_tools import SETUP, result
-from i6_core.returnn import PtCheckpoint, ReturnnConfig
+from i6_core.returnn import CodeWrapper, PtCheckpoint, ReturnnConfig
 from sisyphus import tk
 
-from i6_hdf_recipes import DumpHDFJob, ReturnnForwardSource
+from i6_hdf_recipes import DataError, DumpHDFJob, ReturnnForwardSource
 from i6_hdf_recipes.sources.index import Scan
 
 
@@ -55,9 +55,20 @@ ids = {
     "dtypes": job(dtypes={"output": "float16"}),
 }
 mine.config["more"] = 1
+
+
+def refusal(code):
+    dataset = {"class": "Task12AXDataset", "num_seqs": CodeWrapper(code)}
+    try:
+        ReturnnForwardSource(config(), dataset).index(Scan(SETUP))
+    except DataError as error:
+        return str(error)
+
+
 result(
     {
         "ids": {name: dump._sis_id() for name, dump in ids.items()},
+        "refusals": [refusal("1 + 1"), refusal("count")],
         "inputs": inputs,
         "gpus": gpus,
         "config is untouched": untouched,

@@ -10,9 +10,8 @@ from i6_core.returnn import CodeWrapper, PtCheckpoint, ReturnnConfig, ReturnnCon
 from i6_core.serialization import Collection, PartialImport
 from sisyphus import tk
 
-from i6_hdf_recipes import DumpHDFJob, HDFData, HDFSource, ReturnnForwardSource
+from i6_hdf_recipes import DumpHDFJob, HDFData, HDFSource, LoadPackage, ReturnnForwardSource
 from i6_hdf_recipes.forward import HDFForwardCallback
-from i6_hdf_recipes.jobs.config import LoadPackage
 
 with open(f"{SETUP}/model.config") as file:
     MODEL = file.read()
@@ -67,7 +66,7 @@ files = {
     "v2": dump(
         ReturnnConfigV2(
             {"forward_callback": functools.partial(HDFForwardCallback, "unused.hdf", outputs=["states"])},
-            python_epilog=[MODEL, DOUBLE],
+            python_epilog=[MODEL, DOUBLE, "del torch_dataloader_opts"],
         ),
         doubled,
     ),
