@@ -8,7 +8,7 @@ from pathlib import Path
 
 from returnn.log import log
 
-from . import data, datasets, mixing, reading, text, training, writing
+from . import data, datasets, forwarding, mixing, reading, text, training, writing
 
 GROUPS = {
     group.__name__: group
@@ -19,6 +19,7 @@ GROUPS = {
         text.text,
         writing.dataset,
         datasets.ogg_zip,
+        forwarding.forward,
         reading.readers,
         reading.old_files,
         reading.joins,

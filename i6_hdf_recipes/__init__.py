@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 # The names that need Sisyphus are not listed, so that a star import works without it.
 __all__ = [
@@ -83,9 +83,6 @@ _NEED_SISYPHUS = {
     "meta_dataset": ".jobs",
     "meta_extern_data": ".jobs",
 }
-_PENDING = {
-    "ReturnnForwardSource": ".sources.returnn",
-}
 
 if TYPE_CHECKING:
     from .caching import (
@@ -124,8 +121,6 @@ else:
     # These names are imported on first use, so that all others work without Sisyphus.
 
     def __getattr__(name: str) -> object:
-        if name in _PENDING:
-            return getattr(importlib.import_module(_PENDING[name], __name__), name)
         if name not in _NEED_SISYPHUS:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(importlib.import_module(_NEED_SISYPHUS[name], __name__), name)

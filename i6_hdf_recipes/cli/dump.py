@@ -18,7 +18,7 @@ from ..sources.text.columns import TextColumn
 from ..streams import Stream
 from ..support.files import TextFile
 from .common import Commands, add_dump_command, run_dump
-from .values import construct, parse_value
+from .values import construct, parse_value, signature_of
 
 _PARAMETER = re.compile(r"^:param (\w+): (.*(?:\n +.*)*)", re.MULTILINE)
 
@@ -62,7 +62,7 @@ def _run(args: argparse.Namespace) -> None:
 
 def _make_source(name: str, items: list[str]) -> BlockSource[Any]:
     cls = _source_class(name)
-    parameters = inspect.signature(cls).parameters
+    parameters = signature_of(cls).parameters
     arguments = {}
     for argument, texts in _group(items, cls).items():
         if argument not in parameters:
@@ -96,9 +96,6 @@ def _constructible_classes() -> dict[str, type[Any]]:
     """Return the package's exported sources, text columns and streams, by name."""
     package = importlib.import_module("..", __package__)
     exported = {name: getattr(package, name) for name in package.__all__}
-    for name in getattr(package, "_PENDING", ()):
-        if name.endswith("Source") and importlib.util.find_spec(package._PENDING[name], package.__name__):
-            exported[name] = getattr(package, name, None)
     return {
         name: value
         for name, value in exported.items()
@@ -132,7 +129,7 @@ def _help_of(cls: type[Any]) -> str:
     explanations = dict(_PARAMETER.findall(inspect.getdoc(cls.__init__) or ""))
     lines = [f"usage: i6-hdf dump OUT --source {cls.__name__} ARG=VALUE...", "", inspect.getdoc(cls) or "", ""]
     lines.append("arguments:")
-    for name, parameter in inspect.signature(cls).parameters.items():
+    for name, parameter in signature_of(cls).parameters.items():
         default = "required" if parameter.default is parameter.empty else f"default: {parameter.default}"
         lines.append(f"  {name}= ({default})")
         explanation = " ".join(explanations.get(name, "").split())

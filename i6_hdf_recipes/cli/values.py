@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__all__ = ["construct", "parse_literal", "parse_value"]
+__all__ = ["construct", "parse_literal", "parse_value", "signature_of"]
 
 import ast
 import contextlib
@@ -66,10 +66,19 @@ def construct(cls: type[Any], args: list[Any], keywords: dict[str, Any]) -> Any:
     :param keywords: named arguments
     """
     try:
-        inspect.signature(cls).bind(*args, **keywords)
+        signature_of(cls).bind(*args, **keywords)
     except TypeError as error:
         raise DataError(f"{cls.__name__}: {error}; see i6-hdf dump --source {cls.__name__} --help") from None
     return cls(*args, **keywords)
+
+
+def signature_of(cls: type[Any]) -> inspect.Signature:
+    """
+    Return the signature of a constructor. Given a generic class itself, Python 3.8 would describe ``Generic.__new__``.
+
+    :param cls: the class
+    """
+    return inspect.signature(functools.partial(cls.__init__, None))
 
 
 def _alternatives(annotation: str) -> set[str]:

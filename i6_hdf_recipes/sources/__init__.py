@@ -16,6 +16,7 @@ __all__ = [
     "RasrAlignmentSource",
     "RasrFeatureSource",
     "ReturnnDatasetSource",
+    "ReturnnForwardSource",
     "SearchOutputSource",
     "SmsWsjSource",
     "Source",
@@ -31,7 +32,7 @@ from .bliss import BlissAudioSource, BlissPhonemeSource, BlissSpeakerSource, Bli
 from .derived import DurationSource, TransformedSource
 from .hdf import HDFSource
 from .rasr import FactoredHybridSource, RasrAlignmentSource, RasrFeatureSource
-from .returnn import ReturnnDatasetSource
+from .returnn import ReturnnDatasetSource, ReturnnForwardSource
 from .sms_wsj import SmsWsjSource
 from .text import FactoredTokens, Numbers, Subwords, TextSource, Tokens
 from .text.ctm import CtmSource

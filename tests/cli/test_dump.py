@@ -95,4 +95,4 @@ def test_the_help_explains_every_argument(capsys, name):
     assert f"\n  {name} " in help_of(capsys)
     lines = help_of(capsys, "--source", name).split("arguments:\n")[1].splitlines()
     explained = [line.split("=")[0].strip() for line, below in zip(lines, lines[1:]) if below[2] == " " != line[2]]
-    assert explained == list(inspect.signature(getattr(hdf, name)).parameters)
+    assert explained == list(inspect.signature(getattr(hdf, name).__init__).parameters)[1:]

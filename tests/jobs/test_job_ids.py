@@ -12,7 +12,10 @@ GRAPHS = Path(__file__).with_name("graph_files")
 
 
 def test_ids_output_names_and_config_entries_are_those_of_the_releases():
-    assert evaluate(GRAPHS / "pinned_ids.py") == json.loads((ROOT / "tests/job_ids.json").read_text())
+    pinned = json.loads((ROOT / "tests/job_ids.json").read_text())
+    for job_id, names in pinned.pop("outputs added in 1.1").items():
+        pinned[job_id] = sorted(pinned[job_id] + names)
+    assert evaluate(GRAPHS / "pinned_ids.py") == pinned
 
 
 def test_spellings_that_mean_the_same():

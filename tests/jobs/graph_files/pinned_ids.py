@@ -1,6 +1,5 @@
 """One job of each class, and config entries, as users of the releases have built them."""
 
-
 from config.graph_tools import result, sample
 from sisyphus.tools import sis_hash
 
@@ -91,7 +90,36 @@ jobs = [
     hdf.ContextPriorsJob(P),
     hdf.PosteriorPriorsJob(P, log_input=True),
 ]
+
+# Since release 1.1.
+forward = hdf.ReturnnForwardSource(
+    P, {"class": "HDFDataset", "files": [Q]}, checkpoint=Q, returnn_root=P, streams=["x"]
+)
+newer_streams = [
+    DenseStream("attention", (None,)),
+    SparseStream("n_best", 5, shape=(None,)),
+    DenseStream("audio", 1, "int16", sample_rate=8000),
+    hdf.EncodedAudioStream("encoded", codec="ogg", sample_rate=8000),
+]
+newer_sources = [
+    hdf.SearchOutputSource(P, hdf.TextFile(Q, "latin2")),
+    hdf.CtmSource(P, Q, P, frame_shift=0.01),
+    hdf.BlissSubwordSource(P, {"bpe_file": Q}),
+    TransformedSource(HDFSource(P, on_repeated="first"), relabel, newer_streams),
+]
+jobs += [
+    hdf.DumpHDFJob(forward, num_shards=2),
+    hdf.DumpHDFJob(newer_sources, match_lengths=LengthMatch("a", "b", write_reference=False)),
+    hdf.BlissAudioDumpHDFJob(P, channel="mix", codec="flac", on_unreadable="exclude"),
+    hdf.ArrayDumpHDFJob(P, "e", tags=Q, lengths=P, encoding="latin2", layout="nextgen-h5py2"),
+    hdf.ReturnnDatasetDumpHDFJob({"class": "X"}, dtypes={"data": "float16"}, split=True, returnn_python_exe=P),
+    hdf.NetworkPriorsJob(P, "features", relabel, {"checkpoint": Q}),
+    hdf.PosteriorPriorsJob(forward, "x"),
+]
+joined = hdf.HDFData(rasr).select("features").join(hdf.HDFData([P]).rename({"data": "classes"}))
 config_entries = {
+    "hdf_data": [joined.dataset(), joined.dataset("hdf"), joined.extern_data(same_time=[["features", "classes"]])],
+    "shared_time": [hdf.HDFData(rasr).extern_data(), rasr.extern_data(same_time=[["features", "classes"]])],
     "datasets": [job.dataset(reader) for job in (rasr, unnamed) for reader in ("fast", "hdf", "nextgen")],
     "extern_data": [rasr.extern_data(), unnamed.extern_data("hdf")],
     "meta": [f(group) for f in (hdf.meta_dataset, hdf.meta_extern_data) for group in ([rasr], [rasr, unnamed])],
