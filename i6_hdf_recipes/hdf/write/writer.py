@@ -158,6 +158,6 @@ class NextGenHDFWriter(HDFWriter):
         :param layout: "nextgen", the default, for a training under h5py 3; or "nextgen-h5py2"
         """
         if layout is not None:
-            check_choice("layout", layout, list(filter(has_nextgen_tree, LAYOUTS)))
+            check_choice("layout", layout, [name for name in LAYOUTS if has_nextgen_tree(name)])
             self.layout = layout
         super().__init__(path, streams, compression=compression)
