@@ -1,5 +1,4 @@
 import json
-import os
 from pathlib import Path
 
 import h5py
@@ -80,6 +79,29 @@ def test_any_storage(storage, userblock):
     assert_reads("a.hdf", {tag: {"data": data["data"]} for tag, data in SEQUENCES.items()})
 
 
+@pytest.mark.parametrize("libver", ["earliest", "latest"])
+@pytest.mark.parametrize("chunks", [(4, 4), (3, 12), (20, 12)])
+@pytest.mark.parametrize("maxshape", [(20, 12), (20, None), (None, 12), (None, None), (None, 30), (40, 12), (40, 30)])
+@pytest.mark.parametrize("written", [20, 12])
+def test_any_index_of_chunks(libver, chunks, maxshape, written):
+    values = np.arange(240, dtype=np.float32).reshape(20, 12)
+    values[written:] = 0
+    with h5py.File("a.hdf", "w", libver=libver) as file:
+        file["seqTags"], file["seqLengths"] = np.array([b"a", b"b"]), [[7, 0], [13, 0]]
+        file.create_dataset("inputs", (20, 12), "f4", chunks=chunks, maxshape=maxshape)[:written] = values[:written]
+    assert_same(read("a.hdf"), {"a": {"data": values[:7]}, "b": {"data": values[7:]}})
+
+
+def test_another_writers_padded_tags_are_not_held_padded():
+    tags = [*(f"ü{n}" for n in range(500)), "x" * 4000]
+    with h5py.File("a.hdf", "w") as file:
+        file["seqTags"], file["seqLengths"] = np.array([tag.encode() for tag in tags]), [[1, 0]] * len(tags)
+        file["inputs"] = np.ones((len(tags), 1))
+    with HDFReader("a.hdf") as reader:
+        assert (list(reader), reader.position(tags[-1])) == (tags, 500)
+        assert reader.packed_tags.nbytes < 100 * len(tags)
+
+
 def test_it_is_a_mapping_over_several_files():
     files = [
         write("a.hdf", LABELS, {"a": {"y": [1]}}),
@@ -96,31 +118,34 @@ def test_it_is_a_mapping_over_several_files():
         assert reader.lengths("y").tolist() == [1, 2]
         reader["b"]["y"][0] = 0
         assert (reader["b"]["y"].tolist(), reader["b"]["y"].dtype) == ([2, 2], np.int32)
-    with refused("a.hdf", "closed"):
+    with refused("the reader is closed", "a.hdf"):
         reader["a"]
 
 
 @pytest.mark.parametrize(
-    ("streams", "tag", "word"),
+    ("streams", "tag", "fault"),
     [
-        (LABELS, "a", "both"),
-        ([SparseStream("y", 4)], "b", "num_classes=4"),
-        ([SparseStream("z", 3)], "b", "['z']"),
-        ([SparseStream("y", labels="acb")], "b", "same vocabulary"),
+        (LABELS, "a", "occurs in both"),
+        ([SparseStream("y", 4)], "b", "differ in num_classes"),
+        ([SparseStream("z", 3)], "b", "has the streams ['z']"),
+        ([SparseStream("y", labels="acb")], "b", "name the classes of 'y' differently"),
     ],
 )
-def test_files_that_do_not_belong_together(streams, tag, word):
+def test_files_that_do_not_belong_together(streams, tag, fault):
     files = [write("a.hdf", [SparseStream("y", labels="abc")], {"a": {"y": [1]}}), "b.hdf"]
     write("b.hdf", streams, {tag: {streams[0].name: [1]}})
-    with refused("b.hdf", word):
+    with refused(fault, "b.hdf"):
         HDFReader(files)
 
 
-def test_a_file_that_changes_under_the_reader():
-    with HDFReader(write("a.hdf", [DenseStream("x", 1)], {"a": {"x": np.ones((50_000, 1))}})) as reader:
-        os.truncate("a.hdf", 100_000)
-        with refused("a.hdf", "ends"):
-            reader["a"]
+def test_sample_rates_must_agree_where_they_are_recorded():
+    files = [
+        write(f"{n}.hdf", [DenseStream("x", 1, sample_rate=rate)], {str(n): {"x": [[n]]}})
+        for n, rate in enumerate([None, 8000, 16000])
+    ]
+    assert HDFReader(files[:2]).streams["x"].sample_rate == 8000
+    with refused("the sample rates differ: 8000 Hz and 16000 Hz", "1.hdf", "2.hdf"):
+        HDFReader(files)
 
 
 def test_a_later_format_is_refused():

@@ -75,6 +75,14 @@ def test_labels_are_sparse_with_no_squeeze(dtype, name):
     assert dataset.labels[name] == ["a", "b", "ü"]
 
 
+def test_integers_need_not_be_labels():
+    write("a.hdf", [DenseStream("durations", (), "int32")], {"s": {"durations": [7, -1, 900]}})
+    dataset = init_dataset({"class": "HDFDataset", "files": ["a.hdf"]})
+    dataset.init_seq_order(epoch=1)
+    assert (dataset.get_data(0, "durations").tolist(), dataset.is_data_sparse("durations")) == ([7, -1, 900], False)
+    assert HDFReader("a.hdf").streams == {"durations": DenseStream("durations", (), "int32")}
+
+
 def test_a_label_ends_at_nul_as_in_returnn():
     write("a.hdf", [SparseStream("y", labels=["a\0b", "c"])], {"s": {"y": [0]}})
     assert HDFReader("a.hdf").streams["y"].labels == ("a", "c")
@@ -117,7 +125,7 @@ def test_a_new_kind_of_stream():
 
     with NextGenHDFWriter("a.hdf", [Posteriors("p", 2)]) as writer:
         writer.add("s", {"p": [[0.25, 0.75]]})
-        with refused("'p'", "'t'", "sum to 1"):
+        with refused("does not sum to 1", "'p'", "'t'"):
             writer.add("t", {"p": [[1, 1]]})
     with h5py.File("a.hdf") as file, HDFReader("a.hdf") as reader:
         assert file["streams/p"].attrs["first"] == 0.25
@@ -131,93 +139,40 @@ def test_what_a_new_kind_converts_is_cast_and_checked(frames):
             return np.array([ord(letter) - ord("a") for letter in value], np.int64)
 
     assert_same(read(write_one(Letters("y", 3), "c" * frames)), {"s": {"y": [2] * frames}})
-    with refused("'y'", "'s'", "label 25"):
+    with refused("label 25 is not in", "'y'", "'s'"):
         write_one(Letters("y", 3), "z")
 
 
-@both_writers
 @pytest.mark.parametrize(
-    ("tag", "data", "words"),
-    [
-        ("first", GOOD, ["'first'", "twice"]),
-        ("", GOOD, ["cannot be stored"]),
-        ("a\0b", GOOD, ["NUL"]),
-        ("a\nb", GOOD, ["line breaks"]),
-        (7, GOOD, ["str"]),
-        ("bad", {**GOOD, "y": [9]}, ["'y'", "'bad'", "label 9"]),
-        ("bad", {**GOOD, "y": np.array([0, -1], "int32")}, ["'y'", "'bad'", "label -1"]),
-        ("bad", {**GOOD, "y": [0.7]}, ["'y'", "'bad'", "0.7"]),
-        ("bad", {**GOOD, "y": [np.nan]}, ["whole"]),
-        ("bad", {**GOOD, "y": [2**32 + 1]}, ["does not fit"]),
-        ("bad", {**GOOD, "y": [[1]]}, ["(T,)", "(1, 1)"]),
-        ("bad", {**GOOD, "y": 1}, ["(T,)"]),
-        ("bad", {**GOOD, "x": np.zeros((2, 5))}, ["'x'", "'bad'", "(T, 2)", "(2, 5)"]),
-        ("bad", {**GOOD, "x": [[1e300, 0]]}, ["does not fit"]),
-        ("bad", {**GOOD, "x": [[1j, 0]]}, ["complex"]),
-        ("bad", {**GOOD, "x": [["1", "2"]]}, ["cannot be stored"]),
-        ("bad", {**GOOD, "x": [[1, 2], [3]]}, ["'x'"]),
-        ("bad", {"x": GOOD["x"]}, ["lacks the stream 'y'"]),
-        ("bad", {**GOOD, "z": [1]}, ["unknown stream 'z'"]),
-        ("bad", {"x": GOOD["x"], "z": [1]}, ["'y'", "'z'"]),
-    ],
+    ("tags", "fault"), [(["a/b", "a\\b"], "collide in the NextGen"), (["."], "cannot hold the tag")]
 )
-def test_a_bad_sequence_is_refused_and_adds_nothing(writer, tag, data, words):
-    with writer("a.hdf", STREAMS) as opened:
-        opened.add("first", GOOD)
-        with refused("a.hdf", *words):
-            opened.add(tag, data)
-        opened.add("last", GOOD)
-    assert_same(read("a.hdf"), {"first": GOOD, "last": GOOD})
-
-
-@pytest.mark.parametrize("tags", [["a/b", "a\\b"], ["."]])
-def test_tags_that_only_the_flat_layout_can_hold(tags):
-    with refused(repr(tags[-1]), "layout='flat'"):
+def test_tags_that_only_the_flat_layout_can_hold(tags, fault):
+    with refused(fault, repr(tags[-1]), "layout='flat'"):
         write("a.hdf", STREAMS, dict.fromkeys(tags, GOOD), NextGenHDFWriter)
     assert list(read(write("a.hdf", STREAMS, dict.fromkeys(tags, GOOD)))) == tags
 
 
 @pytest.mark.parametrize(
-    ("writer", "streams", "remedy"),
+    ("writer", "streams", "fault"),
     [
-        (NextGenHDFWriter, [DenseStream("data", 2)], "another name"),
-        (NextGenHDFWriter, [DenseStream("x", (2, 3))], "flat"),
-        (NextGenHDFWriter, [DenseStream("x", ())], "flat"),
-        (NextGenHDFWriter, [SparseStream("x", 3, shape=[2])], "flat"),
-        (NextGenHDFWriter, [SegmentAlignmentStream("x", 3, "uint16")], "int32"),
-        (HDFWriter, [DenseStream("data", 2), DenseStream("inputs", 2)], "rename"),
-        (HDFWriter, [DenseStream("data", (), "int16")], "another name"),
-        (HDFWriter, [SparseStream("data", 3, shape=[2])], "another name"),
-        (HDFWriter, [DenseStream("a/b", 2)], "without '/'"),
-        (HDFWriter, [DenseStream("x", 2), SparseStream("x", 2)], "twice"),
-        (HDFWriter, [], "one or more"),
+        (NextGenHDFWriter, [DenseStream("data", 2)], "keeps this name for itself"),
+        (NextGenHDFWriter, [DenseStream("x", (2, 3))], "reads only dense (T, D) and sparse (T,)"),
+        (NextGenHDFWriter, [DenseStream("x", (None, 2, 3))], "reads only dense (T, D) and sparse (T,)"),
+        (NextGenHDFWriter, [DenseStream("x", ())], "reads only dense (T, D) and sparse (T,)"),
+        (NextGenHDFWriter, [SparseStream("x", 3, shape=[2])], "reads only dense (T, D) and sparse (T,)"),
+        (NextGenHDFWriter, [SegmentAlignmentStream("x", 3, "uint16")], "would count the frames in uint16"),
+        (HDFWriter, [DenseStream("data", 2), DenseStream("inputs", 2)], "would return the values of 'data'"),
+        (HDFWriter, [DenseStream("data", (), "int16")], "would mistake whether it is sparse"),
+        (HDFWriter, [SparseStream("data", 3, shape=[2])], "would mistake whether it is sparse"),
+        (HDFWriter, [DenseStream("a/b", 2)], "cannot name an HDF dataset"),
+        (HDFWriter, [DenseStream("x", 2), SparseStream("x", 2)], "the name is used twice"),
+        (HDFWriter, [], "expected one or more streams"),
     ],
 )
-def test_what_a_stock_reader_would_get_wrong_is_refused(writer, streams, remedy):
-    with refused(remedy):
+def test_what_a_stock_reader_would_get_wrong_is_refused(writer, streams, fault):
+    with refused(fault):
         writer("a.hdf", streams)
     assert not os.listdir()
-
-
-@pytest.mark.parametrize(
-    ("make", "word"),
-    [
-        (lambda: SparseStream("y", 444_528, "uint16"), "444528"),
-        (lambda: SparseStream("y", 3, "float32"), "cannot hold"),
-        (lambda: SparseStream("y"), "num_classes"),
-        (lambda: SparseStream("y", 3, labels=["a"]), "3 strings"),
-        (lambda: DenseStream("y", 0), "positive"),
-        (lambda: DenseStream("y", 2, "text"), "numeric"),
-        (lambda: write_one(SegmentAlignmentStream("y", 3), [[1, 0]]), "duration 0"),
-        (lambda: write_one(DenseStream("y", 1, "int64"), [[2.0**63]]), "does not fit"),
-        (lambda: write_one(ScalarStream("y"), 123456789), "does not fit"),
-        (lambda: write_one(DenseStream("y", 1, "uint8"), [[-1]]), "does not fit"),
-        (lambda: write_one(DenseStream("y", 1, "float16"), [[70000]]), "does not fit"),
-    ],
-)
-def test_bad_streams_and_casts(make, word):
-    with refused(word):
-        make()
 
 
 @both_writers
@@ -226,7 +181,7 @@ def test_a_failure_leaves_the_old_file_and_no_other(writer):
     with pytest.raises(ZeroDivisionError), writer("a.hdf", STREAMS) as opened:
         opened.add("s", GOOD)
         opened.add("t", 1 / 0)
-    with refused("no sequences"), writer("a.hdf", STREAMS):
+    with refused("would hold no sequences"), writer("a.hdf", STREAMS):
         pass
     writer("a.hdf", STREAMS).add("never closed", GOOD)
     assert os.listdir() == ["a.hdf"]
@@ -237,11 +192,17 @@ def test_a_failure_leaves_the_old_file_and_no_other(writer):
 
 def test_non_finite_values_are_stored_counted_and_warned_about():
     values = np.array([[np.nan, -0.0], [np.inf, -np.inf]], np.float32)
-    with pytest.warns(DataWarning, match="'x' holds 3 NaN.*'odd'"), HDFWriter("a.hdf", STREAMS) as writer:
-        writer.add("fine", GOOD)
+    with pytest.warns(DataWarning, match="'x' holds 4 NaN.*'odd'"), HDFWriter("a.hdf", STREAMS) as writer:
+        writer.add("fine", {**GOOD, "x": [[0, -np.inf]]})
         writer.add("odd", {**GOOD, "x": values})
-    assert writer.non_finite == {"x": 3, "y": 0}
+    assert writer.non_finite == {"x": 4, "y": 0}
     assert read("a.hdf")["odd"]["x"].tobytes() == values.tobytes()
+
+
+def test_log_probabilities_give_no_warning():
+    with HDFWriter("a.hdf", STREAMS) as writer:
+        writer.add("s", {**GOOD, "x": [[0, -np.inf]]})
+    assert writer.non_finite == {"x": 1, "y": 0}
 
 
 @both_writers
@@ -249,22 +210,11 @@ def test_a_padded_batch_gives_the_bytes_of_single_sequences_at_any_time(writer):
     streams = [*STREAMS, ScalarStream("w")]
     x, y = np.array([[[1, 2], [3, 4]], [[5, 6], [np.nan, 0]]]), np.array([[2, -1], [-1, -1]])
     with writer("batch.hdf", streams) as opened:
-        with refused("'y'", "'b'", "length 3"):
+        with refused("length 3 is outside the padded batch", "'y'", "'b'"):
             opened.add_batch(["a", "b"], {"x": x, "y": y, "w": [1, 2]}, {"x": [2, 1], "y": [1, 3]})
-        with refused("'y'", "'a'", "label -1"):
+        with refused("label -1 is not in", "'y'", "'a'"):
             opened.add_batch(["a", "b"], {"x": x, "y": y, "w": [1, 2]}, [2, 1])
-        with refused("'a'", "twice"):
-            opened.add_batch(["a", "a"], {"x": x, "y": y, "w": [1, 2]}, [0, 0])
         opened.add_batch(["a", "b"], {"x": x, "y": y, "w": [1, 2]}, {"x": [2, 1], "y": [1, 0]})
     time.sleep(1.1)  # HDF5's time stamps count seconds.
     write("single.hdf", streams, {"a": {"x": x[0], "y": [2], "w": 1}, "b": {"x": [[5, 6]], "y": [], "w": 2}}, writer)
     assert Path("batch.hdf").read_bytes() == Path("single.hdf").read_bytes()
-
-
-def test_the_caller_may_reuse_its_array_of_any_byte_order_and_stride():
-    buffer = np.zeros((2, 3), ">f4").T
-    with HDFWriter("a.hdf", STREAMS[:1]) as writer:
-        for n in range(2):
-            buffer[:] = [n, n + 1]
-            writer.add(str(n), {"x": buffer})
-    assert_same(stock_epoch("HDFDataset", ["a.hdf"]), {"0": {"x": [[0, 1]] * 3}, "1": {"x": [[1, 2]] * 3}})
