@@ -43,8 +43,10 @@ def plot_sequence(reader: HDFReader, tag: str, path: str) -> None:
             axis.text(0.5, 0.5, "empty", ha="center")
         elif _is_drawn_as_labels(stream):
             _draw_labels(axis, label_runs(stream, values))
+        elif None in stream.shape:
+            _draw_matrix(axis, values)
         else:
-            _draw_numbers(axis, np.atleast_1d(values), is_matrix=None in stream.shape)
+            _draw_frames(axis, np.atleast_1d(values))
     _save(figure, path)
 
 
@@ -88,18 +90,25 @@ def _is_drawn_as_labels(stream: Stream) -> bool:
     return _has_classes(stream) and None not in stream.shape
 
 
-def _draw_numbers(axis: Any, values: np.ndarray, is_matrix: bool) -> None:
+def _draw_frames(axis: Any, values: np.ndarray) -> None:
     """Draw time from left to right: one or two values per frame as curves, and more as an image."""
-    if values.dtype.kind == "c":
-        values = np.abs(values)
-    if is_matrix:
-        values = np.moveaxis(values, 1, -1)  # (T, S, D) becomes D images of (T, S), one above the other.
-    frames = np.ma.masked_invalid(values.astype(np.float64).reshape(len(values), -1))
-    if frames.shape[1] <= 2 and not is_matrix:
+    frames = _as_rows(values)
+    if frames.shape[1] <= 2:
         axis.plot(frames, linewidth=0.6)
     else:
         axis.imshow(frames.T, aspect="auto", origin="lower", extent=(0, len(frames), 0, frames.shape[1]))
     axis.set_xlim(0, len(frames))
+
+
+def _draw_matrix(axis: Any, values: np.ndarray) -> None:
+    """Draw two variable axes as a matrix is printed, so that a picture is upright. (A, B, D) gives D side by side."""
+    axis.imshow(_as_rows(np.moveaxis(values, 1, -1)), aspect="auto")
+
+
+def _as_rows(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind == "c":
+        values = np.abs(values)
+    return np.ma.masked_invalid(values.astype(np.float64).reshape(len(values), -1))
 
 
 def _draw_labels(axis: Any, runs: list[tuple[str, int]]) -> None:

@@ -89,11 +89,6 @@ class FileBuilder:
             self._cleanup = stack.pop_all()
 
     @property
-    def sinks(self) -> dict[str, Sink]:
-        """The sink of each stored stream. Use :meth:`add` instead."""
-        return {sink.stream.name: sink for sink in self._sinks}
-
-    @property
     def non_finite(self) -> dict[str, int]:
         """How many values of each stream are NaN or infinite. It is complete after :meth:`finish`."""
         counts = {sink.stream.name: sink.non_finite for sink in self._sinks}

@@ -75,47 +75,47 @@ def _unpad(stream: Stream, padded: Any, lengths: Any, tags: Sequence[str]) -> An
             padded = as_array(padded)
         if not stream.has_time_axis:
             return padded
-        shapes = [_shape_of(sequence) for sequence in padded]
-        sizes = _checked_lengths(as_array(lengths), shapes, stream.sequence_shape.count(None))
+        room = _padded_sizes(padded, stream.sequence_shape.count(None))
+        sizes = _checked_lengths(as_array(lengths), room)
     except DataError as error:
         raise DataError(f"{where}: {error}") from None
-    sequences = []
-    for tag, sequence, shape, size in zip(tags, padded, shapes, sizes):
-        for axis, length in enumerate(size):
-            if axis >= len(shape) or not 0 <= length <= shape[axis]:
-                raise DataError(
-                    f"{where}, sequence {tag!r}: length {length} is outside the padded batch; check lengths"
-                )
-        if len(size) == 1:
-            sequences.append(sequence[: size[0]])
-        else:
-            sequences.append(as_array(sequence)[tuple(map(slice, size))])
-    return sequences
+    is_outside = (sizes < 0) | (sizes > room)
+    if is_outside.any():
+        number, axis = np.argwhere(is_outside)[0]
+        raise DataError(
+            f"{where}, sequence {tags[number]!r}: length {sizes[number, axis]} is outside the padded batch; "
+            "check lengths"
+        )
+    if sizes.shape[1] == 1:
+        return [sequence[:length] for sequence, length in zip(padded, sizes[:, 0].tolist())]
+    return [as_array(sequence)[tuple(map(slice, size))] for sequence, size in zip(padded, sizes.tolist())]
 
 
-def _shape_of(sequence: Any) -> tuple[int, ...]:
-    if hasattr(sequence, "shape"):
-        return tuple(sequence.shape)
-    return as_array(sequence).shape
+def _padded_sizes(padded: Any, axes: int) -> np.ndarray:
+    """Return for each sequence of a batch the sizes of its first axes, with -1 for an axis that it lacks."""
+    if isinstance(padded, np.ndarray) and padded.ndim > axes:
+        return np.full((len(padded), axes), padded.shape[1 : 1 + axes])
+    sizes = np.full((len(padded), axes), -1)
+    for row, sequence in zip(sizes, padded):  # In a list, each may have a padding of its own.
+        shape = as_array(sequence).shape[:axes]
+        row[: len(shape)] = shape
+    return sizes
 
 
-def _checked_lengths(lengths: np.ndarray, padded_shapes: list[tuple[int, ...]], axes: int) -> list[list[int]]:
-    """Return the size of each variable axis of each sequence."""
-    count = len(padded_shapes)
+def _checked_lengths(lengths: np.ndarray, room: np.ndarray) -> np.ndarray:
+    """Return the lengths as integers, in the shape of the padded sizes: (sequences, variable axes)."""
+    count, axes = room.shape
     if axes == 1 and lengths.shape != (count,):
         raise DataError(f"expected {count} lengths, got shape {lengths.shape}; pass one for each tag")
-    if axes > 1 and lengths.shape != (count, axes):
+    if axes > 1 and lengths.shape != room.shape:
         raise DataError(
-            f"expected lengths of shape {(count, axes)}, got {lengths.shape}; "
+            f"expected lengths of shape {room.shape}, got {lengths.shape}; "
             f"pass for each tag the sizes of its {axes} variable axes"
         )
     # Some toolkits give lengths as fractions of the padded length. The longest is then 1.0, which is a whole number.
-    if lengths.dtype.kind == "f" and 0 < lengths.max(initial=0) <= 1:
-        longest = max(max(shape[:axes], default=0) for shape in padded_shapes)
-        if longest > 1:
-            raise DataError(
-                f"the lengths are floats of at most 1, but the batch has {longest} frames, so they seem to be "
-                "fractions; pass the numbers of frames as integers"
-            )
-    sizes: list[list[int]] = cast_checked(lengths, np.dtype(np.int64)).reshape(count, axes).tolist()
-    return sizes
+    if lengths.dtype.kind == "f" and 0 < lengths.max(initial=0) <= 1 < room.max():
+        raise DataError(
+            f"the lengths are floats of at most 1, but the batch has {room.max()} frames, so they seem to be "
+            "fractions; pass the numbers of frames as integers"
+        )
+    return cast_checked(lengths, np.dtype(np.int64)).reshape(room.shape)
