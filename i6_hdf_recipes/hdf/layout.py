@@ -43,6 +43,8 @@ H5PY2_LAYOUT = "nextgen-h5py2"
 """The NextGen layout with its tags in the form that RETURNN needs under h5py 2, and cannot read under h5py 3."""
 LAYOUTS = ("nextgen", "flat", H5PY2_LAYOUT)
 COMPRESSIONS = (None, "gzip")
+_STRINGS_PER_JOIN = 2**10
+"""Joining bytes takes more memory for each than a tag has, so it is done a few at a time."""
 
 
 def has_nextgen_tree(layout: str) -> bool:
@@ -110,7 +112,8 @@ def add_to_checksum(checksum: Checksum, array: np.ndarray) -> None:
     :param array: as it is stored. A string of variable length counts as its bytes and a NUL.
     """
     if array.dtype == object:
-        checksum.update(b"\0".join([*array.tolist(), b""]))
+        for start in range(0, len(array), _STRINGS_PER_JOIN):
+            checksum.update(b"\0".join(array[start : start + _STRINGS_PER_JOIN].tolist()) + b"\0")
     else:
         checksum.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
 

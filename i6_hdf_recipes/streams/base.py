@@ -72,6 +72,8 @@ class Stream(StreamValue):
 
         :param value: what the user has passed: an array, a tensor or a list
         """
+        if type(value) is np.ndarray and value.size and self.has_time_axis:
+            return value  # This is the common case, and for tiny sequences each call counts.
         rows = as_array(value)
         if not self.has_time_axis:
             return rows[None]

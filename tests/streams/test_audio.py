@@ -7,9 +7,10 @@ import av
 import numpy as np
 import pytest
 
-from i6_hdf_recipes import HDFReader, HDFWriter, NextGenHDFWriter, validate
+from i6_hdf_recipes import HDFReader, HDFSource, HDFWriter, NextGenHDFWriter, dump_hdf, validate
+from i6_hdf_recipes.datasets import FastHDFDataset
 from i6_hdf_recipes.streams import EncodedAudioStream
-from tests.helpers import assert_same, read, refused, stock_epoch, write
+from tests.helpers import assert_same, epoch_of, read, refused, stock_epoch, write
 
 TONE = np.sin(np.arange(70_000) * 0.3)[:, None]
 PCM = np.rint(TONE * 20_000).astype(np.int16)
@@ -119,3 +120,13 @@ def test_damaged_audio_names_its_sequence(offset, damage, fault):
     with refused(fault, "a.hdf", "'x'", "'s0'"):
         read("a.hdf")
     assert any(fault in message for message in validate("a.hdf"))
+
+
+def test_a_conversion_copies_the_bytes_and_training_gets_samples():
+    write("a.hdf", [audio("ogg")], sequences(PCM[:3000], PCM[:500]))
+    result = dump_hdf(HDFSource("a.hdf", rename_streams={"x": "y"}), "out", num_shards=2)
+    before, after = stock_epoch("HDFDataset", ["a.hdf"]), stock_epoch("HDFDataset", result.files)
+    assert [data["y"].tobytes() for data in after.values()] == [data["x"].tobytes() for data in before.values()]
+    assert (result.report["streams"]["y"]["rows"], result.report["streams"]["y"]["codec"]) == (3500, "ogg")
+    epoch = epoch_of({"class": FastHDFDataset, "files": result.files, "seq_ordering": "sorted"})
+    assert [(tag, data["y"].shape) for tag, data in epoch] == [("s1", (500, 1)), ("s0", (3000, 1))]

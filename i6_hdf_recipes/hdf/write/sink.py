@@ -55,7 +55,7 @@ class Sink:
         self._extents: list[list[int]] = []  # the start and end of each stretch of the spool that is ours
         self._lengths = array.array("q")
         self._row_bytes = stream.dtype.itemsize * math.prod(stream.shape)
-        self._buffer = np.empty((buffer_bytes // self._row_bytes, *stream.shape), stream.dtype)
+        self._buffer = np.empty(buffer_bytes, np.uint8).data  # A memoryview takes bytes quicker than an array.
         self._filled = 0
 
     @property
@@ -69,11 +69,11 @@ class Sink:
 
         :param rows: in the stream's shape and dtype
         """
-        count, start = len(rows), self._filled
-        self._lengths.append(count)
-        if start + 2 * count <= len(self._buffer):  # Long sequences are not worth copying.
-            self._buffer[start : start + count] = rows
-            self._filled = start + count
+        size, start = rows.nbytes, self._filled
+        self._lengths.append(len(rows))
+        if start + 2 * size <= len(self._buffer):  # Long sequences are not worth copying.
+            self._filled = start + size
+            self._buffer[start : start + size] = rows.tobytes()
         else:
             self._add_directly(rows)
 
@@ -89,7 +89,7 @@ class Sink:
     def flush(self) -> None:
         """Write what is still in the buffer."""
         if self._filled:
-            self._write(self._buffer[: self._filled].ravel())
+            self._write(np.frombuffer(self._buffer[: self._filled], self.stream.dtype))
             self._filled = 0
 
     def pieces(self) -> Iterator[bytes]:
