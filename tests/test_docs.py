@@ -17,6 +17,11 @@ def code_of(page, language):
     return "\n".join(re.findall(f"^```{language}\n(.*?)^```", PAGES[page].read_text(encoding="utf-8"), re.M | re.S))
 
 
+def anchor_of(heading):
+    """As GitHub makes it: in lower case, without punctuation, and with dashes for spaces."""
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+
+
 def pages_with(language):
     marks = {"from i6_core": needs_i6_core, "from sisyphus": needs_sisyphus, "import torch": pytest.mark.training}
     codes = {page: code for page in PAGES if (code := code_of(page, language))}
@@ -60,7 +65,7 @@ def test_links(page):
         assert path.exists(), target
         if anchor:
             headings = re.findall("^#+ (.+)", path.read_text(encoding="utf-8"), re.M)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (target, anchor)
+            assert anchor in map(anchor_of, headings), (target, anchor)
 
 
 def test_the_readme_lists_every_page():

@@ -30,7 +30,8 @@ EXAMPLES = [
     "first_training",
     "hybrid",
     "joined",
-    "network_priors",  # It is run by the tests of its job.
+    "model_outputs",  # This one and the next are run by the tests of their subjects.
+    "network_priors",
     "sms_wsj",
     "training",
     "translation",

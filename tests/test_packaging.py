@@ -76,6 +76,7 @@ def test_importing_loads_nothing_heavy():
     ],
 )
 def test_a_missing_extra_is_named_with_its_install_command(extra, args):
+    Path("model").touch()
     done = run(COMMAND, *args)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert f'pip install ".[{extra}]"' in done.stderr
