@@ -134,8 +134,8 @@ def test_ids_dependencies_and_requirements():
     assert "names count, which" in found["refusals"][1]
 
 
-def test_the_index_has_the_tags_and_declares_the_inputs():
-    dataset = write_features()
+def test_the_index_has_each_tag_once_and_declares_the_inputs():
+    dataset = write_features(repeat_epoch=2)
     source = ReturnnForwardSource(text_file("a.config", ""), dataset, checkpoint=text_file("b.pt", ""))
     scan = Scan(os.getcwd())
     index = source.index(scan)
