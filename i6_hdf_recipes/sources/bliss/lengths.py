@@ -61,7 +61,7 @@ def flac_ends_at(file: IO[bytes], length: int) -> bool:
     if not header.startswith(b"fLaC") or not frame_size or not 0 < length < frame_size * sys.maxunicode:
         return False
     tail = read_at(file, max(file.seek(0, os.SEEK_END) - _FLAC_TAIL_BYTES, start + 4), _FLAC_TAIL_BYTES)
-    if b"fLaC\0\0\0\x22" in tail or b"fLaC\x80\0\0\x22" in tail:  # Another file was joined to it.
+    if re.search(rb"fLaC[\0\x80]\0\0\x22", tail):  # The beginning of another file that was joined to it.
         return False
     end = tail[-max_frame_bytes - _ROOM_FOR_TAGS :]
     last = (length - 1) // frame_size

@@ -6,6 +6,7 @@ import struct
 import tracemalloc
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -161,6 +162,16 @@ def test_what_follows_the_samples_of_a_wav_is_no_audio(after):
     np.testing.assert_array_equal(decoded(saved("WAV") + after)[0], SAMPLES)
 
 
+def test_a_broken_chunk_after_the_samples_of_a_wav_is_no_audio():
+    wav = saved("WAV") + b"LIST\0\0\1\0" + b"x" * 5000
+    np.testing.assert_array_equal(decoded(with_sizes(wav, len(wav) - 8, SAMPLES.nbytes))[0], SAMPLES)
+
+
+def test_a_large_size_is_not_taken_for_a_placeholder():
+    with refused("it is cut short"):
+        decoded(with_sizes(saved("WAV"), 3 * 10**9 + 36, 3 * 10**9))
+
+
 def test_a_wav_without_samples():
     wav = saved("WAV", samples=SAMPLES[:0])
     assert len(decoded(wav)[0]) == len(decoded(wav + b"LIST\4\0\0\0INFO")[0]) == 0
@@ -289,6 +300,18 @@ def test_aac_is_not_shifted_by_the_delay_of_its_encoder(container):
     samples, _ = decoded(ffmpeg_file("saved", SAMPLES, container, "aac"))
     assert len(SAMPLES) <= len(samples) < len(SAMPLES) + 1024
     assert resembles(samples[: len(SAMPLES)], SAMPLES)
+
+
+def test_the_first_of_several_audio_streams():
+    with av.open("saved", "w", "matroska") as output:
+        streams = [output.add_stream("pcm_s16le", rate=16000, layout="mono") for _ in range(2)]
+        for stream, samples in zip(streams, (SAMPLES, -SAMPLES)):
+            frame = av.AudioFrame.from_ndarray(samples[None], format="s16", layout="mono")
+            frame.sample_rate, frame.pts = 16000, 0
+            output.mux(stream.encode(frame))
+    samples, notes = decoded(Path("saved").read_bytes())
+    np.testing.assert_array_equal(samples, SAMPLES)
+    assert notes == ["with several audio streams, of which the first was read"]
 
 
 @pytest.mark.parametrize("name", ["file.raw", "file.ul", "file.mp3"])

@@ -5,6 +5,7 @@ import pytest
 import sentencepiece
 
 from i6_hdf_recipes import BlissSubwordSource, HDFReader
+from i6_hdf_recipes.sources.index import Scan
 from tests.helpers import dumped, epoch_of, read, refused, text_file, values_of
 from tests.sources.bliss.corpora import transcribed
 
@@ -53,6 +54,14 @@ def test_unknown_tokens():
     assert sequences["c/r0/1"]["bpe"].dtype == "uint8"
     with refused("the token 'x@@' is not in the vocabulary", "corpus.xml", "c/r0/1"):
         dumped(BlissSubwordSource(path, bpe(unknown_label=None)))
+
+
+def test_sampled_splits_do_not_depend_on_the_shards_before():
+    vocab = {"class": "SamplingBytePairEncoding", "vocab_file": bpe()["vocab_file"], "breadth_prob": 0.5}
+    source = BlissSubwordSource(transcribed("the cat " * 30), vocab)
+    index = source.index(Scan("."))
+    first, again = (next(source.blocks(index)).data["subwords"].values.tolist() for _ in range(2))
+    assert first == again and len(first) > 60
 
 
 def test_a_path_is_no_description_of_a_vocabulary():
