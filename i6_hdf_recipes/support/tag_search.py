@@ -18,6 +18,8 @@ import numpy as np
 
 _BATCH = 2**11
 """So many tags stay in the CPU's cache while they are hashed."""
+_UNEVEN_BATCH = 2**7
+"""A batch is padded to its longest tag, so it is kept small where some tags are very long."""
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _SCANS_BEFORE_DICT = 8
 
@@ -118,8 +120,9 @@ def _sorted_hashes(tags: np.ndarray, position_bits: int) -> tuple[np.ndarray, np
     """Return the hashes of the tags in rising order, and the position of the tag that has each."""
     shift = np.uint64(position_bits)
     keys = np.arange(len(tags), dtype=np.uint64)
-    for start in range(0, len(tags), _BATCH):
-        keys[start : start + _BATCH] |= _hashes(tags[start : start + _BATCH]) >> shift << shift
+    batch = _UNEVEN_BATCH if tags.dtype == object else _BATCH
+    for start in range(0, len(tags), batch):
+        keys[start : start + batch] |= _hashes(tags[start : start + batch]) >> shift << shift
     keys.sort()
     positions = (keys & np.uint64(2**position_bits - 1)).view(np.int64)
     keys >>= shift
