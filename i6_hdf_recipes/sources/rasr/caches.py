@@ -127,7 +127,10 @@ def _archives_of(cache: AnyPath, scan: Scan, outer_bundles: tuple[str, ...]) -> 
     if real_path in outer_bundles:
         raise DataError(f"the bundle {path} lists itself; remove that line")
     # RASR splits a bundle at ASCII white space, and knows neither comments nor quotes.
-    for member in re.findall(r"\S+", read_text(cache), re.ASCII):
+    members = re.findall(r"\S+", read_text(cache), re.ASCII)
+    if not members:
+        warnings.warn(f"the bundle {path} lists no caches. Segments may be missing", DataWarning, stacklevel=2)
+    for member in members:
         yield from _archives_of(find_beside(member, path, cwd_first=True), scan, (*outer_bundles, real_path))
 
 

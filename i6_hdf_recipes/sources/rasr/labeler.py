@@ -85,26 +85,29 @@ class _SlotCache:
 
     def __init__(self, compute: Callable[[np.ndarray], Iterable[int]]) -> None:
         self._compute = compute
-        self._rows = np.zeros((0, 1), np.int64)  # A row is a key and its number + 1, so that zeros mean unused.
+        self._words = 0  # of a key
+        self._rows = np.zeros((0, 0), np.int64)  # A row starts with a key and ends in its number + 1; 0 means unused.
 
     def look_up(self, ids: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """Return the number for each row of the keys."""
-        words = self._rows.shape[1] - 1
-        if keys.shape[1] > words:  # A longer name than ever before is rare enough to start afresh.
-            self._rows = np.zeros((_SLOTS, keys.shape[1] + 1), np.int64)
-        elif keys.shape[1] < words:
-            keys = np.pad(keys, ((0, 0), (0, words - keys.shape[1])))
+        if keys.shape[1] > self._words:  # A longer name than ever before is rare enough to start afresh.
+            self._words = keys.shape[1]
+            # The width is the next power of two, since NumPy fetches rows of 2 or 4 words twice as fast as 3.
+            self._rows = np.zeros((_SLOTS, 2 ** self._words.bit_length()), np.int64)
+        elif keys.shape[1] < self._words:
+            keys = np.pad(keys, ((0, 0), (0, self._words - keys.shape[1])))
         slots = (ids * 3 + (ids >> ALLOPHONE_BITS)) & (_SLOTS - 1)
         rows = self._rows.take(slots, axis=0)
         numbers = rows[:, -1] - 1
         is_missed = numbers < 0
-        for word in range(keys.shape[1]):
+        for word in range(self._words):
             is_missed |= rows[:, word] != keys[:, word]
         missed = np.flatnonzero(is_missed)
         if missed.size:
             numbers[missed] = np.fromiter(self._compute(keys[missed]), np.int64)
             one_per_slot = missed[np.unique(slots[missed], return_index=True)[1]]
-            self._rows[slots[one_per_slot]] = np.column_stack([keys[one_per_slot], numbers[one_per_slot] + 1])
+            self._rows[slots[one_per_slot], : self._words] = keys[one_per_slot]
+            self._rows[slots[one_per_slot], -1] = numbers[one_per_slot] + 1
         return numbers
 
 

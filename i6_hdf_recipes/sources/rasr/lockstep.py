@@ -39,7 +39,7 @@ from .labeler import Labeler
 _MIN_BATCH = 12
 """With fewer entries, the steps cost more than they save."""
 _STEPS_PER_ROUND = 32
-_GROUP_BYTES = 2**19
+_GROUP_BYTES = 2**20
 """After the walk, the entries are decoded in groups of this size, so that the arrays stay in the CPU's cache."""
 
 # An entry starts with its datatype, a count of 1 packet, the magic, and the u32 number of frames. Then come the codes.

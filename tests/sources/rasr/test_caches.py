@@ -59,6 +59,11 @@ def test_a_bundle_in_its_own_encoding_with_a_no_break_space_in_a_name():
     assert list(dumped(RasrFeatureSource(bundle))[0]) == ["s"]
 
 
+def test_an_empty_bundle_among_others_gives_a_warning():
+    with pytest.warns(DataWarning, match="a.bundle lists no caches"):
+        dumped(RasrFeatureSource([archive("a", ("s", 1)), text_file("a.bundle", "\n")]), num_shards=1)
+
+
 def test_skipped_and_replaced_records_are_counted():
     archive("a", ("s", 1), ("t", 2), ("t", 3), ("u", 4))
     archive("b", ("s", 5), ("u", 6), ("v", 7))

@@ -98,7 +98,7 @@ def numbering(of_state=int):
 @pytest.mark.parametrize("magic", [b"AALPHRLE", b"ALIGNEMI"])
 def test_many_groups_of_entries_of_very_different_lengths(magic):
     random = np.random.default_rng(0)
-    sizes = [1, 31, 32, 33, 64, 127, 128, 20_000] + [900] * 120
+    sizes = [1, 31, 32, 33, 64, 127, 128, 20_000] + [900] * 220
     ids = [np.repeat(random.integers(2**21, size=size), random.integers(1, 4, size)) for size in sizes]
     contents = [memoryview(rasr.alignment_entry(each.tolist(), magic, str)) for each in ids]
     groups = list(decode_in_lockstep(contents, magic, numbering()))
