@@ -23,6 +23,7 @@ SequenceData = Union[Mapping[str, "ArrayLike"], Excluded]
 """An array or list for every stream, or the reason to leave the sequence out."""
 
 _BLOCK_BYTES = 2**21
+_SMALL_ARRAY_BYTES = 2**14
 _BYTES_PER_ARRAY = 100
 """Counted for each array on top of its values, so that a block of empty sequences ends too."""
 
@@ -106,7 +107,8 @@ def _next_block(origin: str, streams: Sequence[Stream], pairs: Iterator[tuple[st
             except DataError as error:
                 raise DataError(f"{origin}: {error}") from None
         for buffer, rows in zip(buffers, arrays):
-            buffer += rows.tobytes()
+            # Lending its memory spares a large array one copy, but takes longer than copying a small one.
+            buffer += np.ascontiguousarray(rows).data if rows.nbytes > _SMALL_ARRAY_BYTES else rows.tobytes()
             size += rows.nbytes + _BYTES_PER_ARRAY
         lengths.append([len(rows) for rows in arrays])
         if size >= _BLOCK_BYTES:

@@ -8,7 +8,7 @@ from returnn.datasets.hdf import SimpleHDFWriter
 from i6_hdf_recipes import DenseStream, HDFReader, HDFWriter, NextGenHDFWriter, SparseStream, info, validate
 from i6_hdf_recipes.sources.gather import blocks_from_sequences
 from i6_hdf_recipes.streams.block import Excluded
-from tests.helpers import assert_same, read, refused, stock_epoch, write
+from tests.helpers import assert_same, read, refused, stock_epoch, write, write_simple
 
 STREAMS = [DenseStream("a", (None,)), DenseStream("b", (None, 2)), SparseStream("c", 50, shape=(None,))]
 SIZES = {"s": (2, 3), "t": (4, 1), "no rows": (0, 5), "no columns": (3, 0)}
@@ -112,8 +112,13 @@ def test_files_of_simple_hdf_writer(dim, row, stream):
     assert_same(stock_epoch("HDFDataset", [write("b.hdf", [stream], expected)]), flattened)
 
 
-def test_a_target_that_is_only_named_sizes_stays_a_stream():
-    path = write_simple_with_sizes("a.hdf", {"s": counting(2, 3).astype("f4")}, None)
-    with h5py.File(path, "r+") as file:
-        file["targets/data/sizes"][0] = 1
+@pytest.mark.parametrize("sizes", [[1, 3], [6], [-2, -3]])
+def test_a_target_that_is_only_named_sizes_stays_a_stream(sizes):
+    path = write_simple("a.hdf", {"s": {"data": np.ones((6, 1), "f4"), "sizes": np.int32(sizes)}}, 1, 2)
     assert list(HDFReader(path, restore_shapes=True).streams) == ["data", "sizes"]
+
+
+def test_large_arrays_of_any_stride_are_gathered():
+    matrix = counting(200, 300).astype(np.float32).T
+    (block,) = blocks_from_sequences("here", [DenseStream("x", 200)], [("s", {"x": matrix})])
+    assert np.array_equal(block.data["x"].values, matrix)

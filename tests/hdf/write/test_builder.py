@@ -53,6 +53,16 @@ def allocate_something_else_first(monkeypatch):
     monkeypatch.setattr(flat, "allocate", allocate_later)
 
 
+def leave_a_gap(monkeypatch):
+    allocate = flat.allocate
+
+    def allocate_later(file, shape, dtype):
+        file[f"gap{len(file)}"] = allocate(file, (2**22,), np.dtype("u1"))  # Nothing is written to it.
+        return allocate(file, shape, dtype)
+
+    monkeypatch.setattr(flat, "allocate", allocate_later)
+
+
 def expect_another_header(monkeypatch):
     monkeypatch.setattr(virtual, "_EMPTY_LAYOUT", b"\4\1")
 
@@ -64,7 +74,9 @@ def map_other_rows(monkeypatch):
     monkeypatch.setattr(nextgen, "make_virtual", from_row_0)
 
 
-@pytest.mark.parametrize("surprise", [allocate_something_else_first, expect_another_header, map_other_rows])
+@pytest.mark.parametrize(
+    "surprise", [allocate_something_else_first, leave_a_gap, expect_another_header, map_other_rows]
+)
 def test_an_unexpected_hdf5_gets_the_file_the_slow_way(surprise, monkeypatch, caplog):
     expected = description_of(write("quick.hdf", STREAMS, LONG, NextGenHDFWriter))
     surprise(monkeypatch)

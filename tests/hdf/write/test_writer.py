@@ -194,6 +194,7 @@ def test_non_finite_values_are_stored_counted_and_warned_about():
     values = np.array([[np.nan, -0.0], [np.inf, -np.inf]], np.float32)
     with pytest.warns(DataWarning, match="'x' holds 4 NaN.*'odd'"), HDFWriter("a.hdf", STREAMS) as writer:
         writer.add("fine", {**GOOD, "x": [[0, -np.inf]]})
+        writer.add("long enough to be written at once", {**GOOD, "x": np.zeros((100_000, 2))})
         writer.add("odd", {**GOOD, "x": values})
     assert writer.non_finite == {"x": 4, "y": 0}
     assert read("a.hdf")["odd"]["x"].tobytes() == values.tobytes()
