@@ -150,6 +150,15 @@ def test_a_damaged_archive(old, new, fault):
         dumped(ArraySource("a.npz", "x"))
 
 
+def test_a_member_that_claims_more_bytes_than_the_archive_has():
+    np.savez("a.npz", s=np.zeros(1))
+    content = bytearray(Path("a.npz").read_bytes())
+    size_field = content.index(b"PK\x01\x02") + 20
+    content[size_field : size_field + 4] = (2**30).to_bytes(4, "little")
+    with refused("'s.npy' would end after the file", "a.npz"):
+        dumped(ArraySource(text_file("a.npz", content), "x"))
+
+
 def test_bad_tables():
     np.save("a.npy", np.zeros((2, 2)))
     np.save("b.npy", np.array([{}], object))
@@ -210,6 +219,11 @@ def test_frames_with_the_manifest_beside_them(order):
 )
 def test_frames_with_tags_from_another_file(name, content):
     assert_same(dumped(fairseq_source(manifest="", tags=text_file(name, content)))[0], SPLIT)
+
+
+def test_the_encoding_covers_the_lengths_and_the_manifest():
+    texts = {"lengths": "2\n0\n3\n".encode("utf-16-le"), "manifest": MANIFEST.encode("utf-16-le")}
+    assert_same(dumped(fairseq_source(encoding="utf-16-le", **texts))[0], SPLIT)
 
 
 def test_frames_with_one_axis():

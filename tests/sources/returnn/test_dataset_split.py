@@ -121,6 +121,11 @@ def test_what_raises_a_doubt(dataset, doubt):
     assert doubt in (doubt_about_tags(dataset) or doubt_about_values(dataset))
 
 
+def test_the_dataset_inside_the_workers_keeps_its_own_ordering():
+    workers = {"class": "MultiProcDataset", "num_workers": 2, "buffer_size": 2, "seq_ordering": "default"}
+    assert epoch_tags({**workers, "dataset": hdf_dataset(seq_ordering="reverse")}, 1).tolist() == [b"c", b"b", b"a"]
+
+
 def test_only_the_wanted_sequences_are_decoded():
     source = ReturnnDatasetSource(ogg_zip(damaged="uvxz"), streams=["data", "classes"])
     sequences, _ = dumped(source, segments=text_file("wanted", "y\nw"))
