@@ -70,7 +70,7 @@ def sharing_of(path):
 
 
 @needs_i6_core
-@pytest.mark.parametrize("name", ["fast", "hdf", "nextgen", "v2"])
+@pytest.mark.parametrize("name", ["fast", "hdf", "nextgen", "v2", "nested", "chosen_later"])
 def test_a_join_gives_the_values_and_dims_of_both_sides(configs, name):
     assert_same(epoch_of(config_of(configs[name])["train"]), JOINED)
     templates = templates_of(configs[name])
@@ -102,6 +102,11 @@ def test_the_first_side_decides_the_sequences_even_if_it_gives_no_stream(configs
     assert_same(epoch_of(config_of(configs["only_joined_hdf"])["train"]), expected)
     by_length = sorted(expected, key=lambda pair: len(pair[1]["data"]))
     assert_same(epoch_of(config_of(configs["only_joined"])["train"]), by_length)
+
+
+@needs_i6_core
+def test_dims_may_repeat_what_the_files_declare(configs):
+    assert config_of(configs["declared_dim"])["extern_data"] == config_of(configs["job"])["extern_data"]
 
 
 @needs_i6_core

@@ -32,6 +32,11 @@ configs = {
     "nextgen": entries(features.join(HDFData(added).rename({"monophones": "classes"})), "nextgen", **same_time),
     "only_joined": entries(features.join(foreign).select("data"), order={"seq_ordering": "sorted"}),
     "only_joined_hdf": entries(features.join(foreign).select("data"), "hdf"),
+    "nested": entries(dump.join(HDFData(added)).select("features").join(foreign.rename({"data": "classes"}))),
+    "chosen_later": entries(
+        dump.join(HDFData(added)).select("features", "monophones").rename({"monophones": "classes"})
+    ),
+    "declared_dim": entries(HDFData(job.out_hdf_files, dims={"classes": 57, "features": 16})),
     "samples": entries(HDFData(own_file("a.hdf"), dims={"data": None})),
     "fewer": {"train": features.join(first_half).dataset()},
     "fewer_hdf": {"train": features.join(first_half).dataset("hdf")},
