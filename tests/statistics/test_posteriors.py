@@ -3,10 +3,11 @@ import os
 import numpy as np
 import pytest
 
-from i6_hdf_recipes import DenseStream, HDFSource, SparseStream
+from i6_hdf_recipes import DenseStream, HDFSource, ReturnnForwardSource, SparseStream
 from i6_hdf_recipes.statistics import posterior_priors
+from tests.forward import model
 from tests.helpers import ListSource, refused, text_file, write, write_simple
-from tests.statistics.support import probabilities
+from tests.statistics.support import probabilities, softmax
 
 STREAMS = [DenseStream("data", 2)]
 GOOD = {"a": {"data": [[0.9, 0.1]]}, "b": None, "c": {"data": [[0.1, 0.9]] * 3}}
@@ -65,3 +66,20 @@ def test_an_input_that_changes_while_a_source_is_read():
 
     with refused("was changed while it was read", "weights"):
         posterior_priors(Changing(STREAMS, GOOD))
+
+
+LOG_SOFTMAX = """
+def forward_step(*, model, extern_data, **_):
+    features = extern_data["features"]
+    log_probs = model(features.raw_tensor).log_softmax(-1)
+    rf.get_run_ctx().mark_as_output(log_probs, "log_probs", dims=[batch_dim, features.dims[1], Dim(4)])
+"""
+
+
+@pytest.mark.training
+def test_straight_from_a_forward_pass():
+    config = model.write_config("returnn", LOG_SOFTMAX)
+    source = ReturnnForwardSource(config, model.write_features(), checkpoint=model.write_checkpoint(), device="cpu")
+    frames = np.concatenate(list(model.FEATURES.values())).astype(np.float64)
+    expected = softmax(frames @ model.WEIGHTS.T).mean(0)
+    np.testing.assert_allclose(posterior_priors(source, "log_probs", log_input=True), expected, rtol=1e-5)
