@@ -3,6 +3,7 @@ import pytest
 
 from i6_hdf_recipes import DataWarning, DenseStream, SparseStream
 from i6_hdf_recipes.statistics import mean_variance
+from i6_hdf_recipes.streams import EncodedAudioStream
 from tests.helpers import refused, write
 
 
@@ -39,3 +40,10 @@ def test_values_that_changed_in_the_file_are_noticed():
         file.write(np.float32(1).tobytes())
     with refused("does not match its checksum", "a.hdf"):
         mean_variance(path)
+
+
+def test_encoded_audio_counts_by_its_samples():
+    stream = EncodedAudioStream("audio", sample_rate=8000)
+    write("a.hdf", [stream], {"s": {"audio": [[1], [3], [5]]}, "t": {"audio": [[7]]}})
+    mean, variance, frames = mean_variance("a.hdf", "audio")
+    assert (mean.tolist(), variance.tolist(), frames) == ([4], [5], 4)

@@ -88,7 +88,7 @@ def test_a_share_depends_on_the_seed_and_the_tags_alone():
         return set(seen)
 
     whole, items = stored(features), list(features.items())
-    parts = [stored(dict(items[:24:-1]), "b.hdf"), stored(dict(items[:25]), "c.hdf")]
+    parts = [stored({"e": [], **dict(items[:24:-1])}, "b.hdf"), stored(dict(items[:25]), "c.hdf")]
     quarter = chosen(whole, share=0.25)
     assert len(quarter) == 10
     assert quarter == chosen(parts, share=0.25) != chosen(whole, share=0.25, seed=1)

@@ -92,3 +92,10 @@ def test_the_small_files_are_read_once_and_sealed(changed):
     for recipe, (shard,) in plans:
         with refused("was changed", changed):
             written(recipe, shard)
+
+
+def test_an_id_has_four_bits_for_the_state():
+    tying = "a{#+#}.15 3\na{#+#}.16 4\n"
+    assert values_of(dumped(source(tying, ids=[15 << 26]))[0], "classes") == [[3]]
+    with refused("it has state 16 of allophone 0"):
+        dumped(source(tying, ids=[1 << 30]))

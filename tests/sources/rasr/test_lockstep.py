@@ -138,3 +138,11 @@ def test_a_label_that_only_another_entrys_alphabet_has():
     text_file("tying", "a{#+#}.5 0\na{#+#}.6 1\n")
     with refused("missing from the embedded alphabet", "segment 's9'"):
         dumped(RasrAlignmentSource(rasr.write_archive("cache", entries.items()), "tying"))
+
+
+def test_an_alphabet_that_names_an_id_twice_is_left_to_the_plain_decoder():
+    pairs = b"\2" + b"\5" + rasr.string("1") + b"\5" + rasr.string("2")
+    body = b"AALPHRLE" + struct.pack("<IbI", 2, -2, 5)
+    content = memoryview(rasr.block("flow-alignment", [body + pairs + rasr.STAMP]))
+    assert [runs for _, runs in decode_in_lockstep([content], b"AALPHRLE", numbering())] == [None]
+    assert decode_alignment(content, numbering()).labels.tolist() == [2]

@@ -1,9 +1,13 @@
 """The speakers' alignments."""
 
+import contextlib
 import json
 
+import pytest
+
 from i6_hdf_recipes import DenseStream, SparseStream
-from i6_hdf_recipes.sources.sms_wsj.labels import start_frames
+from i6_hdf_recipes.sources.sms_wsj.corpus import Mixture
+from i6_hdf_recipes.sources.sms_wsj.labels import Alignments, start_frames
 from tests.helpers import (
     epoch_of,
     read,
@@ -34,3 +38,11 @@ def test_alignments_from_several_files_of_any_writer():
     assert_reference(epoch_of(dataset(rasr_classes_hdf=files, hdf_data_key="y", **changes)))
     with refused("choose one with hdf_data_key", "new.hdf"):
         dataset(rasr_classes_hdf="new.hdf", **changes)
+
+
+@pytest.mark.parametrize(("frames", "fits"), [(5, False), (6, True), (12, True), (13, False)])
+def test_an_alignment_may_be_four_frames_short_or_two_long(frames, fits):
+    mixture = Mixture("m", 800, ["a"], [800], [0], [0.0], None, {})
+    path = write("a.hdf", [SparseStream("y", 2)], {"dev/a/0000": {"y": [1] * frames}})
+    with contextlib.nullcontext() if fits else refused(f"{frames} frames cannot belong to the 800 samples"):
+        assert Alignments([mixture], "dev", path, None, None, None, None, 80).lengths.tolist() == [frames]
