@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from i6_hdf_recipes import CtmSource, HDFReader, TextFile, dump_hdf
+from i6_hdf_recipes.sources.index import Scan
 from tests.graphs import needs_i6_core, run_graph
 from tests.helpers import SPEECH, assert_same, dumped, read, refused, text_file, values_of
 
@@ -211,6 +212,17 @@ def test_a_name_that_two_recordings_have():
 def test_bad_options(options, fault):
     with refused(fault):
         dump(BARE, **options)
+
+
+def test_the_name_of_a_recording_comes_before_that_of_an_audio_file():
+    sequences, _ = dump("s 1 10 0.05 a", CORPUS.replace("file7", "s"))
+    assert values_of(sequences, "words") == [[], [], [], [1]]
+
+
+def test_all_files_are_declared():
+    scan = Scan(".")
+    source(BARE).index(scan)
+    assert sorted(Path(path).name for path in scan.inputs) == ["corpus", "input", "tokens"]
 
 
 def test_the_command(cli):

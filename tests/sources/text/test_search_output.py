@@ -11,6 +11,8 @@ from returnn.datasets.util.vocabulary import BytePairEncoding
 from returnn.util.basic import better_repr
 
 from i6_hdf_recipes import DataWarning, SearchOutputSource, TextFile
+from i6_hdf_recipes.sources.index import Scan
+from i6_hdf_recipes.sources.text import line_file, search_output
 from tests.graphs import needs_i6_core, run_graph
 from tests.helpers import TEXT, dumped, read, refused, text_file, values_of
 
@@ -117,14 +119,17 @@ def test_a_returnn_vocabulary():
         SearchOutputSource(path, BPE, unknown="<unk>")
 
 
-def test_a_file_of_several_buffers_in_any_order():
-    results = {f"c/{n}": [(-1.0, "b " * 150), (n / 4, "a " * (n % 7) + "ü")] for n in range(9000)}
+def test_a_file_of_many_buffers_in_any_order(monkeypatch):
+    monkeypatch.setattr(search_output, "MAX_TEXT_LENGTH", 100)
+    monkeypatch.setattr(search_output, "_BLOCK_BYTES", 50)
+    monkeypatch.setattr(line_file, "_PIECE_BYTES", 7)
+    results = {f"c/{n}": [(-1.0, "b " * 30), (n / 4, "a " * (n % 7) + "ü")] for n in range(200)}
     source = SearchOutputSource(text_file("input", as_returnn_writes(results)), text_file("tokens", "a\nb\nü\n"))
-    chosen = [8999, *range(0, 8999, 3)]
+    chosen = [199, *range(0, 199, 3)]
     sequences, _ = dumped(source, segments=text_file("list", "".join(f"c/{n}\n" for n in chosen)), num_shards=2)
     assert values_of(sequences, "labels") == [[0] * (n % 7) + [2] for n in chosen]
     assert values_of(sequences, "score") == [n / 4 for n in chosen]
-    with refused("expected a quoted text", "line 36002"):
+    with refused("expected a quoted text", "line 802,"):
         dump(as_returnn_writes({**results, "last": None}))
 
 
@@ -165,6 +170,12 @@ def test_a_file_that_ends_anywhere():
     for size in range(1, len(whole)):
         with refused("cut short", "input"):
             dump(whole[:size])
+
+
+def test_both_files_are_declared():
+    scan = Scan(".")
+    SearchOutputSource(text_file("input", "{'x': 'a'}"), text_file("tokens", "a")).index(scan)
+    assert sorted(Path(path).name for path in scan.inputs) == ["input", "tokens"]
 
 
 def test_the_command(cli):

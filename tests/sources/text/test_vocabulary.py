@@ -34,6 +34,10 @@ def test_tokens_and_ids_of_which_some_are_shared():
     assert read_vocabulary("v").labels() == ["<bos>", "sun", "rain"]
 
 
+def test_as_many_as_half_of_the_tokens_may_add_no_id():
+    assert vocabulary("<s> 0\n</s> 0\n<pad> 0\na 1\n").labels() == ["<s>", "a"]
+
+
 def test_ids_from_1_and_the_space_as_a_token():
     assert vocabulary("".join(f"t{n} {n}\n" for n in range(1, 11))).labels() == ["", *(f"t{n}" for n in range(1, 11))]
     assert vocabulary("<blk> 0\n  1\n7 2\n").labels() == ["<blk>", " ", "7"]
