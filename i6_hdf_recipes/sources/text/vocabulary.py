@@ -7,6 +7,7 @@ __all__ = ["Vocabulary", "load_returnn_vocabulary", "read_vocabulary"]
 import ast
 import json
 import re
+import unicodedata
 import warnings
 from typing import TYPE_CHECKING, Any, Mapping, NamedTuple
 
@@ -62,6 +63,12 @@ class Vocabulary(NamedTuple):
 
         :param token: as the text has it
         """
+        for form in ("NFC", "NFD"):  # The two spellings of a letter such as "ä" look alike in a message.
+            if unicodedata.normalize(form, token) in self.ids:
+                return (
+                    f"the token {token!r} is not in {self.path}, which has it in Unicode's form {form}; "
+                    "bring the text and the vocabulary into one form"
+                )
         return f"the token {token!r} is not in {self.path}; add it, or name an unknown label with the option unknown"
 
 

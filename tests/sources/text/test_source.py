@@ -114,6 +114,7 @@ def test_every_file_is_declared_and_a_shard_reads_no_vocabulary():
     ("text", "fault", "place"),
     [
         ("a\n\nb c a\n", "the token 'c' is not in table", "input, line 3"),
+        ("u\u0308", "which has it in Unicode's form NFC", "input, line 1"),
         (bz2.compress(b"a\n"), "not with gzip", "input"),
         ("", "is empty", "input"),
         ("a\rb\r", "CR but no LF", "input"),
