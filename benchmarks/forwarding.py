@@ -49,9 +49,12 @@ def forward(folder: Path, counts: dict[str, int]) -> None:
     random = np.random.default_rng(0)
     lengths = random.integers(600, 1801, _DISTINCT)
     alignments = [_outputs(random.integers(12_001, size=n, dtype=np.int32), Dim(12_001)) for n in lengths]
-    _compare(folder, "alignments", alignments, counts["align"], partial(UsualCallback, dim=12_001, ndim=1))
+    usual = partial(UsualCallback, dim=12_001, ndim=1)
+    _compare(folder, "alignments", _repeated(alignments, counts["align"]), usual, PEER_SHARE)
+    # Most of our time here is the system's, for new pages, and that grows with the file. So both write the same.
     states = [_outputs(random.random((n // 4, 512), np.float32), None) for n in lengths]
-    _compare(folder, "(T, 512) states", states, max(counts["feat"] // 3, 20), partial(UsualCallback, dim=512, ndim=2))
+    usual = partial(UsualCallback, dim=512, ndim=2)
+    _compare(folder, "(T, 512) states", _repeated(states, counts["feat"] // 10), usual, 1)
 
 
 def _outputs(values: np.ndarray, classes: Dim | None) -> TensorDict:
@@ -60,9 +63,12 @@ def _outputs(values: np.ndarray, classes: Dim | None) -> TensorDict:
     return TensorDict([Tensor("output", dims, values.dtype.name, sparse_dim=classes, raw_tensor=values)])
 
 
-def _compare(folder: Path, what: str, outputs: list[TensorDict], count: int, usual: Callable[[Path], Any]) -> None:
-    sequences = [(data.tag(number), outputs[number % len(outputs)]) for number in range(count)]
-    few = sequences[: max(count // PEER_SHARE, min(count, _DISTINCT))]
+def _repeated(outputs: list[TensorDict], count: int) -> Sequences:
+    return [(data.tag(number), outputs[number % len(outputs)]) for number in range(count)]
+
+
+def _compare(folder: Path, what: str, sequences: Sequences, usual: Callable[[Path], Any], peer_share: int) -> None:
+    few = sequences[: len(sequences) // peer_share]
     ours = Work(partial(_run, HDFForwardCallback, sequences), len(sequences))
     peer = Work(partial(_run, usual, few), len(few))
     compare(folder, f"`HDFForwardCallback`, {what}", ours, "a callback with `SimpleHDFWriter`", peer)
