@@ -178,3 +178,18 @@ def test_format_version_1_stays_readable(layout):
     assert validate(path) == []
     stock = ("HDFDataset", {}) if layout == "flat" else ("NextGenHDFDataset", {"input_stream_name": "features"})
     assert stock_epoch(stock[0], [path], **stock[1])["corpus/müller/1"]["features"].tolist() == first["features"]
+
+
+def test_format_version_2_stays_readable():
+    """These files were written once, the first with CRC-32 checksums. Never write them again."""
+    folder = Path(__file__).parents[2] / "format_v2"
+    first = {"attention": [[0.5, -1, 2], [3, 4, 5]], "n_best": [[2], [0]], "audio": [[1], [-32768], [300]]}
+    second = {"attention": np.empty((0, 4)), "n_best": [[1, 1]], "audio": np.empty((0, 1))}
+    with HDFReader(folder / "packed.hdf") as reader:
+        assert_same(dict(reader), {"corpus/müller/1": first, "corpus/b/2": second})
+        assert (reader.files[0].checksum_algorithm, reader.streams["audio"].sample_rate) == ("crc32", 8000)
+    tags = [*map(str, range(70)), "ü" * 2000]
+    with HDFReader(folder / "long_tag.hdf") as reader:
+        assert_same(dict(reader), {tag: {"number": number} for number, tag in enumerate(tags)})
+        assert reader.files[0].description["format_version"] == 2
+    assert validate(folder / "packed.hdf") == validate(folder / "long_tag.hdf") == []

@@ -133,7 +133,7 @@ def test_one_long_tag_pads_no_others(writer):
             with writer("a.hdf", STREAMS[1:2]) as opened:
                 for tag in tags:
                     opened.add(tag, {"y": [1]})
-            with HDFReader("a.hdf", allow_repeated_tags=True) as reader:
+            with HDFReader("a.hdf") as reader:
                 assert (list(reader), reader[tags[-1]]["y"].tolist()) == (tags, [1])
             return np.array([Path("a.hdf").stat().st_size, tracemalloc.get_traced_memory()[1]])
         finally:
