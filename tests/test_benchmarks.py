@@ -2,6 +2,7 @@
 
 import re
 from importlib.metadata import version
+from importlib.util import find_spec
 
 import pytest
 
@@ -9,15 +10,17 @@ from tests.graphs import python
 from tests.helpers import ROOT
 
 
-def first_cells(table):
-    return re.findall(r"^\| (.+?) \| (.+?) \|", table, re.M)
+def rows_of(table, columns):
+    """The first cells of each row, without the rows that this Python cannot measure."""
+    rows = [line.split(" | ")[:columns] for line in re.findall(r"^\| (.+)", table, re.M)]
+    return [row for row in rows if find_spec("torch") or "torch" not in row[0]]
 
 
 @pytest.mark.skipif(version("returnn") < "1.2026", reason="the peer for text needs a recent RETURNN")
-def test_they_print_the_rows_of_the_manual():
+@pytest.mark.parametrize(
+    ("module", "header", "columns"), [("benchmarks", "| Work |", 2), ("benchmarks.scale", "| Source |", 1)]
+)
+def test_they_print_the_rows_of_the_manual(module, header, columns):
     page = (ROOT / "docs/benchmarks.md").read_text(encoding="utf-8")
-    documented = first_cells(page[page.index("| Work |") :])
-    speed = first_cells(python("-m", "benchmarks", "--size", 0.001, cwd=ROOT))
-    scale = first_cells(python("-m", "benchmarks.scale", "--size", 0.001, cwd=ROOT))
-    assert speed == documented[: len(speed)]
-    assert [work for work, _ in scale] == [work for work, _ in documented[len(speed) :]]
+    documented = page[page.index(header) :].split("\n\n")[0]
+    assert rows_of(python("-m", module, "--size", 0.001, cwd=ROOT), columns) == rows_of(documented, columns)
