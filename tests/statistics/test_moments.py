@@ -43,7 +43,7 @@ def test_values_that_changed_in_the_file_are_noticed():
 
 
 def test_encoded_audio_counts_by_its_samples():
-    stream = EncodedAudioStream("audio", sample_rate=8000)
+    stream = EncodedAudioStream("audio", codec="flac", sample_rate=8000)
     write("a.hdf", [stream], {"s": {"audio": [[1], [3], [5]]}, "t": {"audio": [[7]]}})
     mean, variance, frames = mean_variance("a.hdf", "audio")
     assert (mean.tolist(), variance.tolist(), frames) == ([4], [5], 4)
