@@ -43,9 +43,13 @@ class ControlledMetaDataset(MetaDataset):
             datasets[seq_order_control_dataset] = {**passed_on, **control}
             kwargs.update({name: control[name] for name in _CHUNK_OPTIONS if name in control})
         self._control_key = seq_order_control_dataset
-        super().__init__(datasets, data_map, seq_order_control_dataset=seq_order_control_dataset, **kwargs)
-        if is_new and not kwargs.get("seq_list_file"):  # With such a file, the tags may differ on purpose.
-            self._check_tags()
+        checks_tags = is_new and not kwargs.get("seq_list_file")  # With such a file, the tags may differ on purpose.
+        try:
+            super().__init__(datasets, data_map, seq_order_control_dataset=seq_order_control_dataset, **kwargs)
+        finally:
+            # MiniReturnn and older releases of RETURNN fail right here on too few sequences, but name no tag.
+            if checks_tags and hasattr(self, "datasets"):
+                self._check_tags()
 
     @property
     def dataset_keys(self) -> set[str]:

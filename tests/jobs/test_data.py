@@ -178,6 +178,7 @@ def test_a_tag_that_a_joined_side_lacks_is_refused_on_opening(configs, name, mis
 
 @needs_i6_core
 @needs_minireturnn
+@pytest.mark.training  # MiniReturnn imports PyTorch even for its datasets.
 def test_joins_under_minireturnn(configs):
     paths = [configs["fast"], configs["hdf"]]
     output = python(GRAPHS / "minireturnn_reader.py", *paths, PYTHONPATH=str(find_minireturnn()))
