@@ -12,8 +12,6 @@ from typing import NamedTuple
 
 from .scale_cases import CASES, Case
 
-SMALL_SHARDS = 10
-
 
 class Usage(NamedTuple):
     """What one command has used, without the start of Python and its imports."""
@@ -48,13 +46,13 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", metavar="WORD", default=[""], help="the cases whose name has one of these")
     parser.add_argument("--size", type=float, default=1, help="multiplies the numbers of sequences and shards")
     args = parser.parse_args()
-    num_shards = max(round(SMALL_SHARDS * min(args.size, 1)), 1)
     print("| Source | Sequences | User CPU, s | System CPU, s | Growth of both | Peak memory, MB |")
     print("|---|--:|--:|--:|--:|--:|")
     for case in CASES:
         if not any(word in case.name for word in args.only) or not case.can_run():
             continue
         count = max(int(case.count * args.size), 2)
+        num_shards = max(round(case.num_shards * min(args.size, 1)), 1)
         small, large = measure(case, count, num_shards), measure(case, 10 * count, 10 * num_shards)
         cells = [
             case.name,

@@ -32,6 +32,8 @@ class Case(NamedTuple):
     make: Callable[[Path, int], Flags]
     imports: Sequence[str] = ()
     """Modules that the dump would import as it runs, which is no cost of its size."""
+    num_shards: int = 10
+    """In the small run."""
 
     def can_run(self) -> bool:
         """Say whether the modules are installed."""
@@ -206,6 +208,12 @@ def _dataset(folder: Path, count: int) -> Flags:
     return _source("ReturnnDatasetSource", dataset=json.dumps(dataset))
 
 
+def _forward(folder: Path, count: int) -> Flags:
+    dataset = {"class": "FastHDFDataset", "files": [tiny_file(folder, count)], "streams": ["source"]}
+    config = Path(__file__).with_name("forward_config.py")
+    return _source("ReturnnForwardSource", config=config, dataset=json.dumps(dataset), device="cpu")
+
+
 def _sms_wsj(folder: Path, count: int) -> Flags:
     json_path, _ = write_corpus(folder, count, lambda random: int(random.integers(58_000, 67_000)), 8192)
     return _source("SmsWsjSource", dataset_name="train", json_path=json_path, precomputed=False)
@@ -232,5 +240,6 @@ CASES = [
     Case("durations", 30_000, _durations),
     Case("a function per sequence", 30_000, _transformed, (__name__,)),
     Case("RETURNN dataset", 30_000, _dataset, _RETURNN),
+    Case("forward pass, with torch", 5_000, _forward, ("torch",), num_shards=1),
     Case("SMS-WSJ, mixed", 10, _sms_wsj, ("scipy.fft", "soundfile")),
 ]
