@@ -19,6 +19,7 @@ from typing import Iterator, NamedTuple, Sequence
 import numpy as np
 
 from ..errors import DataError
+from ..support.zip_members import read_zip_member
 
 _DAMAGE = (
     *(ValueError, TypeError, OverflowError, EOFError, OSError, RuntimeError),
@@ -28,9 +29,6 @@ _DAMAGE = (
 
 _LONGEST_HEADER = 2**14
 """NumPy itself refuses a header of more than 10,000 bytes."""
-
-_MEMBER_START = struct.Struct("<4s22xHH")
-"""Precedes each member of a zip file: a signature, and the sizes of the name and the extra field that follow."""
 
 
 class NpyHeader(NamedTuple):
@@ -122,23 +120,13 @@ def read_member(file: io.BufferedReader, key: str, place: Sequence[int]) -> np.n
     """
     Return one array of an ``.npz`` file, having compared its checksum.
 
-    ``ZipFile`` would parse the directory of all members first, so that each shard would pay for the whole file.
-
     :param file: the open file
     :param key: of the array
     :param place: its row from :func:`list_members`
     """
     member = zipfile.ZipInfo(f"{key}.npy")
-    offset, member.compress_type, member.compress_size, member.file_size, member.CRC = place
-    file.seek(offset)
-    signature, name_size, extra_size = _MEMBER_START.unpack(file.read(_MEMBER_START.size))
-    # No checksum covers the name in the directory, but the name is stored here a second time. Old zip tools use cp437.
-    name = file.read(name_size)
-    is_same_name = name == member.filename.encode() or name.decode("cp437") == member.filename
-    if signature != b"PK\x03\x04" or not is_same_name:
-        raise ValueError("it is not where the zip directory says")
-    file.seek(extra_size, os.SEEK_CUR)
-    return read_array(zipfile.ZipExtFile(file, "r", member).read())
+    member.header_offset, member.compress_type, member.compress_size, member.file_size, member.CRC = place
+    return read_array(read_zip_member(file, member))
 
 
 def _header_of(start: bytes, file_size: int) -> NpyHeader:

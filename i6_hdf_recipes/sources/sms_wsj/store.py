@@ -14,13 +14,12 @@ from typing import IO, Iterator, NamedTuple
 import numpy as np
 
 from ...errors import DataError, MissingFileError, require
+from ...support.zip_members import read_zip_member
 
 MAX_MEMBER_BYTES = 2**30
 _MIN_COMPONENTS = 3
 """A moved file keeps this much of its path, as in early/<split>/<id>_0.wav. Less would confuse early with tail."""
 _DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, RuntimeError, ValueError)
-_LOCAL_HEADER = struct.Struct("<4s22xHH")
-"""What comes before a zip member's name: a signature, and at its end the sizes of the name and of an extra field."""
 
 
 class AudioFile(NamedTuple):
@@ -134,20 +133,6 @@ def _roots_in_zip(names: list[str]) -> list[str]:
 
 
 def _read_member(file: IO[bytes], member: zipfile.ZipInfo) -> bytes:
-    """
-    Read a member at its known offset.
-
-    A ``ZipFile`` would first parse the archive's whole directory, which each shard would repeat for all members of
-    the corpus. ``ZipExtFile`` is what its ``open`` returns: it unpacks the data and checks the CRC.
-    """
     if max(member.file_size, member.compress_size) > MAX_MEMBER_BYTES:
         raise ValueError(f"it claims more than {MAX_MEMBER_BYTES} bytes")
-    if member.flag_bits & 1:
-        raise ValueError("it is encrypted")
-    file.seek(member.header_offset)
-    signature, name_size, extra_size = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
-    if signature != b"PK\x03\x04":
-        raise ValueError("it is not where the archive's directory says")
-    file.seek(name_size + extra_size, os.SEEK_CUR)
-    with zipfile.ZipExtFile(file, "r", member) as stream:
-        return stream.read()
+    return read_zip_member(file, member)
