@@ -57,6 +57,7 @@ class LoadPackage(DelayedBase):
         super().__init__(None)
 
     def get(self) -> str:
+        """Return the line of code."""
         return loading_code() + "\n"
 
     def _sis_hash(self) -> bytes:
@@ -117,9 +118,11 @@ class FromReports(DelayedBase):
         self.chosen = None if streams is None else sorted(as_list(streams))
 
     def is_set(self) -> bool:
+        """Say whether the reports and files that the value is read from exist."""
         return self._successor().is_set()
 
     def get(self) -> Any:
+        """Read the value from the reports."""
         return self._successor().get()
 
     def __repr__(self) -> str:

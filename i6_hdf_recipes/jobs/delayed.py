@@ -85,9 +85,11 @@ class FromView(_Printable):
         self.view = view
 
     def is_set(self) -> bool:
+        """Say whether the reports and files that the value is read from exist."""
         return all(path.available() for part in self.view.parts() for path in part.described_by())
 
     def placeholder(self) -> str:
+        """Return the words that stand for the value."""
         return f"{self.label} from {', '.join(part.described_by()[0].get_path() for part in self.view.parts())}"
 
     def hashed_as(self) -> Any:
@@ -112,6 +114,7 @@ class StreamNames(FromView):
     label = "names"
 
     def get(self) -> list[str]:
+        """Read the names."""
         return list(self.view.read_origins())
 
 
@@ -121,6 +124,7 @@ class SortKey(FromView):
     label = "sort_by"
 
     def get(self) -> str | None:
+        """Read which stream that is."""
         return next((name for name, stream in self.read_streams().items() if stream.has_time_axis), None)
 
 
@@ -130,6 +134,7 @@ class DataMap(FromView):
     label = "data_map"
 
     def get(self) -> dict[str, tuple[str, str]]:
+        """Read the map from each data key to its sub-dataset and stream."""
         return {name: (part_key(part), stream) for name, (part, stream) in self.view.read_origins().items()}
 
 
@@ -139,6 +144,7 @@ class StoredNames(FromView):
     label = "streams"
 
     def get(self) -> list[list[str]]:
+        """Read the sorted names that the streams have in their files."""
         names: list[list[str]] = [[] for _ in self.view.parts()]
         for part, stream in sorted(self.view.read_origins().values()):
             names[part].append(stream)
@@ -151,6 +157,7 @@ class NewNames(FromView):
     label = "rename_streams"
 
     def get(self) -> list[dict[str, str]]:
+        """Read the maps from the names in the files to the new ones."""
         new_names: list[dict[str, str]] = [{} for _ in self.view.parts()]
         for name, (part, stream) in self.view.read_origins().items():
             if name != stream:
@@ -172,6 +179,7 @@ class Templates(FromView):
         self.reader = reader
 
     def get(self) -> dict[str, dict[str, Any]]:
+        """Read the entry of each stream."""
         headers = [part.read_header() for part in self.view.parts()]
         origins = self.view.read_origins()
         entries = {name: headers[part].template(stream, self.reader) for name, (part, stream) in origins.items()}
@@ -183,4 +191,5 @@ class Templates(FromView):
         return entries
 
     def hashed_as(self) -> str:
+        """Return the reader, which tells this value apart in hashes."""
         return self.reader

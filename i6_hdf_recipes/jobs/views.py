@@ -98,31 +98,45 @@ class Part(View):
     chosen: tuple[str, ...] | None = None
 
     def parts(self) -> list[Part]:
+        """Return the sets of files."""
         return [self]
 
     def known_names(self) -> list[str] | None:
+        """Return the names of the streams, or None if they are not known yet."""
         for names in (self.chosen, self.names):
             if names is not None:
                 return list(names)
         return None
 
     def identity(self) -> tuple[Any, ...]:
+        """Return what stands for this view in a hash."""
         if self.report is not None:
             return "dump", self.report, self._sorted_choice()
         return "files", list(self.files), self._sorted_choice(), self.dims, self.restore_shapes
 
     def origins(self, names_of: NamesOf) -> Origins | None:
+        """
+        Return the origin of each stream, or None.
+
+        :param names_of: gives the names of a part's streams, or None
+        """
         names = names_of(self)
         if names is None:
             return None
         return {name: Origin(0, name) for name in names}
 
     def as_reports(self) -> tuple[list[tk.Path], list[str] | None] | None:
+        """Return this view in the form of release 1.0, if it has one."""
         if self.report is None:
             return None
         return [self.report], self._sorted_choice()
 
     def select(self, names: Sequence[str]) -> Part:
+        """
+        Return the same files with only some streams.
+
+        :param names: the streams to keep
+        """
         # The names can only be those in the files, so their origins are known even before the files exist.
         _check_names(names, self.known_names())
         return replace(self, chosen=tuple(names))
@@ -156,15 +170,23 @@ class Selected(View):
     chosen: tuple[str, ...]
 
     def parts(self) -> list[Part]:
+        """Return the sets of files."""
         return self.view.parts()
 
     def known_names(self) -> list[str]:
+        """Return the names of the streams, or None if they are not known yet."""
         return list(self.chosen)
 
     def identity(self) -> tuple[Any, ...]:
+        """Return what stands for this view in a hash."""
         return "select", self.view.identity(), sorted(self.chosen)
 
     def origins(self, names_of: NamesOf) -> Origins | None:
+        """
+        Return the origin of each stream, or None.
+
+        :param names_of: gives the names of a part's streams, or None
+        """
         origins = self.view.origins(names_of)
         if origins is None:
             return None
@@ -173,6 +195,7 @@ class Selected(View):
         return {name: origin for name, origin in origins.items() if name in self.chosen}
 
     def as_reports(self) -> tuple[list[tk.Path], list[str] | None] | None:
+        """Return this view in the form of release 1.0, if it has one."""
         inner = self.view.as_reports()
         if inner is None:
             return None
@@ -190,16 +213,24 @@ class Renamed(View):
         self.known_names()  # This shows a mistake in the line that makes it, if it can be known there.
 
     def parts(self) -> list[Part]:
+        """Return the sets of files."""
         return self.view.parts()
 
     def known_names(self) -> list[str] | None:
+        """Return the names of the streams, or None if they are not known yet."""
         names = self.view.known_names()
         return None if names is None else self._renamed(names)
 
     def identity(self) -> tuple[Any, ...]:
+        """Return what stands for this view in a hash."""
         return "rename", self.view.identity(), self.new_names
 
     def origins(self, names_of: NamesOf) -> Origins | None:
+        """
+        Return the origin of each stream, or None.
+
+        :param names_of: gives the names of a part's streams, or None
+        """
         origins = self.view.origins(names_of)
         if origins is None:
             return None
@@ -224,9 +255,11 @@ class Joined(View):
         _check_no_clash([view.known_names() or [] for view in self.views])
 
     def parts(self) -> list[Part]:
+        """Return the sets of files."""
         return [part for view in self.views for part in view.parts()]
 
     def known_names(self) -> list[str] | None:
+        """Return the names of the streams, or None if they are not known yet."""
         names: list[str] = []
         for view in self.views:
             some = view.known_names()
@@ -236,9 +269,15 @@ class Joined(View):
         return names
 
     def identity(self) -> tuple[Any, ...]:
+        """Return what stands for this view in a hash."""
         return "join", [view.identity() for view in self.views]
 
     def origins(self, names_of: NamesOf) -> Origins | None:
+        """
+        Return the origin of each stream, or None.
+
+        :param names_of: gives the names of a part's streams, or None
+        """
         joined: Origins = {}
         names, parts_before = [], 0
         for view in self.views:
@@ -252,6 +291,7 @@ class Joined(View):
         return joined
 
     def as_reports(self) -> tuple[list[tk.Path], list[str] | None] | None:
+        """Return this view in the form of release 1.0, if it has one."""
         reports = []
         for view in self.views:
             if not isinstance(view, Part) or view.report is None or view.chosen is not None:
