@@ -16,7 +16,8 @@ from ..errors import check_choice
 from ..support.bootstrap import loading_code
 from ..support.files import as_list
 from .delayed import DataMap, FromView, SortKey, StreamNames, Templates
-from .views import Joined, Part, View
+from .part import Part
+from .views import Joined, View
 
 OUR_CLASSES = (
     "FastHDFDataset",

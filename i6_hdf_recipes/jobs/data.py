@@ -13,7 +13,8 @@ from ..support.files import Paths, as_list
 from ..support.hashing import normalise
 from .dataset_dicts import check_reader, dataset_of
 from .extern_data import SameTime, extern_data_of
-from .views import Joined, Part, Renamed, View
+from .part import Part
+from .views import Joined, Renamed, View
 
 if TYPE_CHECKING:
     from .dump import DumpNextGenHDFJob

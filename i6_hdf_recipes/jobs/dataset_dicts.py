@@ -11,7 +11,8 @@ from ..errors import DataError, check_choice
 from ..hdf.layout import has_nextgen_tree
 from .config import MetaDatasetClass, dataset_class
 from .delayed import DataMap, NewNames, SortKey, StoredNames, StreamNames, part_key
-from .views import Part, View
+from .part import Part
+from .views import View
 
 
 def check_reader(view: View, reader: str) -> None:

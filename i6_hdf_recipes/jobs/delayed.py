@@ -9,7 +9,8 @@ from typing import Any, ClassVar, NoReturn
 from .._sisyphus import DelayedBase, DelayedGetItem, sis_hash_helper
 from ..errors import DataError, check_choice
 from ..streams import Stream
-from .views import Part, View
+from .part import Part
+from .views import View
 
 
 def part_key(number: int) -> str:

@@ -12,7 +12,8 @@ from ..dump.lengths import equal_length_groups
 from ..errors import DataError, check_choice
 from .delayed import Templates
 from .headers import FIELDS
-from .views import Origin, Part, View
+from .part import Part
+from .views import Origin, View
 
 SameTime = Optional[Sequence[Sequence[str]]]
 

@@ -7,15 +7,17 @@ for the time when the graph is built and may give None, and ``read_origins`` is 
 
 from __future__ import annotations
 
-__all__ = ["Joined", "Origin", "Part", "Renamed", "Selected", "View"]
+__all__ = ["Joined", "NamesOf", "Origin", "Origins", "Renamed", "Selected", "View", "check_names"]
 
 import abc
-from dataclasses import dataclass, field, replace
-from typing import Any, Callable, Dict, NamedTuple, Optional, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Callable, Dict, NamedTuple, Optional, Sequence
 
 from .._sisyphus import tk
 from ..errors import DataError, check_choice
-from .headers import Header, read_file_headers, read_report
+
+if TYPE_CHECKING:
+    from .part import Part
 
 
 class Origin(NamedTuple):
@@ -56,7 +58,7 @@ class View(abc.ABC):
 
     def known_origins(self) -> Origins | None:
         """Return the origin of each stream, if all are known without reading a file."""
-        return self.origins(Part.known_names)
+        return self.origins(lambda part: part.known_names())
 
     def read_origins(self) -> Origins:
         """Return the origin of each stream, from the reports and files."""
@@ -78,88 +80,8 @@ class View(abc.ABC):
 
         :param names: the streams to keep
         """
-        _check_names(names, self.known_names())
+        check_names(names, self.known_names())
         return Selected(self, tuple(names))
-
-
-@dataclass(frozen=True)
-class Part(View):
-    """One set of files that hold the same streams: a dump's shards, or the files of any writer."""
-
-    files: tuple[tk.Path, ...]
-    report: tk.Path | None = None
-    """Only a dump has a report, and with it the next three fields."""
-    layout: str | None = None
-    names: tuple[str, ...] | None = None
-    equal_lengths: Sequence[Sequence[str]] = ()
-    dims: dict[str, Any] = field(default_factory=dict)
-    """The user's numbers of classes, for files that do not declare them."""
-    restore_shapes: bool = False
-    chosen: tuple[str, ...] | None = None
-
-    def parts(self) -> list[Part]:
-        """Return the sets of files."""
-        return [self]
-
-    def known_names(self) -> list[str] | None:
-        """Return the names of the streams, or None if they are not known yet."""
-        for names in (self.chosen, self.names):
-            if names is not None:
-                return list(names)
-        return None
-
-    def identity(self) -> tuple[Any, ...]:
-        """Return what stands for this view in a hash."""
-        if self.report is not None:
-            return "dump", self.report, self._sorted_choice()
-        return "files", list(self.files), self._sorted_choice(), self.dims, self.restore_shapes
-
-    def origins(self, names_of: NamesOf) -> Origins | None:
-        """
-        Return the origin of each stream, or None.
-
-        :param names_of: gives the names of a part's streams, or None
-        """
-        names = names_of(self)
-        if names is None:
-            return None
-        return {name: Origin(0, name) for name in names}
-
-    def as_reports(self) -> tuple[list[tk.Path], list[str] | None] | None:
-        """Return this view in the form of release 1.0, if it has one."""
-        if self.report is None:
-            return None
-        return [self.report], self._sorted_choice()
-
-    def select(self, names: Sequence[str]) -> Part:
-        """
-        Return the same files with only some streams.
-
-        :param names: the streams to keep
-        """
-        # The names can only be those in the files, so their origins are known even before the files exist.
-        _check_names(names, self.known_names())
-        return replace(self, chosen=tuple(names))
-
-    def described_by(self) -> list[tk.Path]:
-        """Return the files that :meth:`read_header` reads."""
-        return list(self.files) if self.report is None else [self.report]
-
-    def read_header(self) -> Header:
-        """Return the description of the chosen streams."""
-        for path in self.described_by():
-            if not path.available():
-                raise DataError(
-                    f"{path.get_path()} is not written yet; check the path, or use this value in a job, "
-                    "such as a training"
-                )
-        if self.report is None:
-            paths = [file.get_path() for file in self.files]
-            return read_file_headers(paths, self.chosen, self.dims, self.restore_shapes)
-        return read_report(self.report.get_path(), self.chosen, self.equal_lengths)
-
-    def _sorted_choice(self) -> list[str] | None:
-        return None if self.chosen is None else sorted(self.chosen)
 
 
 @dataclass(frozen=True)
@@ -190,7 +112,7 @@ class Selected(View):
         origins = self.view.origins(names_of)
         if origins is None:
             return None
-        _check_names(self.chosen, list(origins))
+        check_names(self.chosen, list(origins))
         # The order of the choice is in no hash, so it must not decide which stream comes first and is sorted by.
         return {name: origin for name, origin in origins.items() if name in self.chosen}
 
@@ -237,7 +159,7 @@ class Renamed(View):
         return dict(zip(self._renamed(list(origins)), origins.values()))
 
     def _renamed(self, names: list[str]) -> list[str]:
-        _check_names(list(self.new_names), names)
+        check_names(list(self.new_names), names)
         renamed = [self.new_names.get(name, name) for name in names]
         for name in renamed:
             if renamed.count(name) > 1:
@@ -294,13 +216,20 @@ class Joined(View):
         """Return this view in the form of release 1.0, if it has one."""
         reports = []
         for view in self.views:
-            if not isinstance(view, Part) or view.report is None or view.chosen is not None:
+            inner = view.as_reports()
+            if inner is None or inner[1] is not None:  # That form has no choice of streams for a single side.
                 return None
-            reports.append(view.report)
+            reports += inner[0]
         return reports, None
 
 
-def _check_names(names: Sequence[str], known: Sequence[str] | None) -> None:
+def check_names(names: Sequence[str], known: Sequence[str] | None) -> None:
+    """
+    Refuse a name that is no stream's.
+
+    :param names: what the user asked for
+    :param known: the names of the streams, or None if the check has to wait
+    """
     if known is not None:
         for name in names:
             check_choice("the stream", name, known)
