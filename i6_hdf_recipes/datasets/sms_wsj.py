@@ -13,7 +13,7 @@ from ..errors import DataError
 from ..sources.sms_wsj.corpus import Mixture
 from ..sources.sms_wsj.labels import Alignments
 from ..sources.sms_wsj.signals import Signals
-from ..sources.text.vocabulary import load_returnn_vocabulary
+from ..sources.text.subwords import ReturnnVocabulary
 from ..streams import SparseStream
 from ..support.tags import pack_tags
 from .base import DataKey, RandomAccessDataset, local_path, local_paths
@@ -127,7 +127,7 @@ class SmsWsjMixtureEarlyBpeDataset(SmsWsjMixtureEarlyDataset):
         self._bpe = {**bpe, **files}
         self._text_proc = text_proc
 
-        vocab = load_returnn_vocabulary(self._bpe)
+        vocab = ReturnnVocabulary(self._bpe)
         encoded = [self._encode(mixture, vocab) for mixture in self._mixtures]
         for name in encoded[0]:
             lengths = np.array([len(targets[name]) for targets in encoded])

@@ -4,7 +4,6 @@ import pytest
 
 from i6_hdf_recipes import DenseStream
 from i6_hdf_recipes.dump.comparison import have_same_content
-
 from tests.helpers import write
 
 AUDIO = [DenseStream("x", 1, "int16", sample_rate=8000)]

@@ -2,7 +2,6 @@ import i6_hdf_recipes as hdf
 from i6_hdf_recipes.dump.fingerprint import Fingerprint
 from i6_hdf_recipes.dump.plan import Plan
 from i6_hdf_recipes.dump.recipe import Recipe
-
 from tests.helpers import ListSource
 
 

@@ -4,7 +4,6 @@ import pytest
 
 from i6_hdf_recipes.sources.repeats import resolve_repeats
 from i6_hdf_recipes.support.tags import pack_tags, unpack_tags
-
 from tests.helpers import refused
 
 TAGS = pack_tags(["a", "b", "a", "a-1", "a"])

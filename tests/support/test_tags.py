@@ -12,7 +12,6 @@ from i6_hdf_recipes.support.tags import (
     repeated_positions,
     unpack_tags,
 )
-
 from tests.helpers import refused
 
 TAGS = st.lists(st.text("aü/", min_size=1, max_size=2) | st.text("ab", min_size=8, max_size=9), max_size=30)

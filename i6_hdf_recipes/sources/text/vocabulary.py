@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-__all__ = ["Vocabulary", "load_returnn_vocabulary", "read_vocabulary"]
+__all__ = ["Vocabulary", "read_vocabulary"]
 
 import ast
 import json
 import re
 import unicodedata
 import warnings
-from typing import TYPE_CHECKING, Any, Mapping, NamedTuple
+from typing import Any, NamedTuple
 
 from ...errors import DataError, DataWarning
 from ...support.files import AnyPath, path_of, read_text
 from .pickled import is_pickle, pickled_entries
-
-if TYPE_CHECKING:
-    from .subwords import ReturnnVocabulary
 
 MAX_CLASSES = 2**25
 
@@ -91,17 +88,6 @@ def read_vocabulary(path: AnyPath) -> Vocabulary:
     if not ids:
         raise DataError(f"the vocabulary {name} is empty; add tokens to it")
     return Vocabulary(name, ids)
-
-
-def load_returnn_vocabulary(options: Mapping[str, Any]) -> ReturnnVocabulary:
-    """
-    Make one of RETURNN's vocabularies, outside a dump.
-
-    :param options: as in a RETURNN config
-    """
-    from .subwords import ReturnnVocabulary
-
-    return ReturnnVocabulary(options)
 
 
 def _entries(path: AnyPath) -> list[tuple[Any, Any]]:
