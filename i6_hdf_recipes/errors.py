@@ -25,13 +25,24 @@ class DataWarning(UserWarning):
 
 
 def check_choice(option: str, value: object, choices: Collection[object]) -> None:
-    """Refuse a value that is not one of the choices."""
+    """
+    Refuse a value that is not one of the choices.
+
+    :param option: its name, for the message
+    :param value: what was given
+    :param choices: what is allowed
+    """
     if value not in list(choices):
         raise DataError(f"{option} is {value!r}; use one of {', '.join(map(repr, choices))}")
 
 
 def require(module: str, extra: str) -> Any:
-    """Import an optional dependency, or name the extra that brings it."""
+    """
+    Import an optional dependency, or name the extra that brings it.
+
+    :param module: its full name
+    :param extra: the extra of this package that installs it
+    """
     try:
         return importlib.import_module(module)
     except ImportError as error:

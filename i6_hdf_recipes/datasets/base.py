@@ -86,6 +86,13 @@ class RandomAccessDataset(Dataset):
     def init_seq_order(
         self, epoch: int | None = None, seq_list: Sequence[str] | None = None, seq_order: Sequence[int] | None = None
     ) -> bool:
+        """
+        Set the order of an epoch.
+
+        :param epoch: counted from 1
+        :param seq_list: the tags to give, in place of the dataset's own order
+        :param seq_order: likewise, as positions in the corpus
+        """
         super().init_seq_order(epoch=epoch, seq_list=seq_list, seq_order=seq_order)
         if seq_order is not None:
             order = seq_order
@@ -102,27 +109,47 @@ class RandomAccessDataset(Dataset):
         return True
 
     def get_current_seq_order(self) -> Sequence[int]:
+        """Return the corpus position of each sequence of the epoch."""
         return np.asarray(self._order, np.int64)  # type: ignore[return-value]
 
     def supports_seq_order_sorting(self) -> bool:
+        """Say that sorting works, since all lengths are known."""
         return True
 
     def supports_sharding(self) -> bool:
+        """Say that an epoch can be divided among workers."""
         return True
 
     @property
     def num_seqs(self) -> int:
+        """The number of sequences in the epoch."""
         return len(self._order)
 
     def is_less_than_num_seqs(self, n: int) -> bool:
+        """
+        Say whether the epoch has a sequence at this place.
+
+        :param n: counted from 0
+        """
         return n < len(self._order)
 
     # Sequences by their place in the epoch
 
     def load_seqs(self, start: int, end: int) -> None:
-        """Do nothing, since :meth:`get_data` reads each array when it is asked for."""
+        """
+        Do nothing, since :meth:`get_data` reads each array when it is asked for.
+
+        :param start: the place of the first sequence
+        :param end: the place after the last
+        """
 
     def get_data(self, seq_idx: int, key: str) -> np.ndarray:
+        """
+        Read one stream of a sequence.
+
+        :param seq_idx: its place in the epoch
+        :param key: the name of the stream
+        """
         try:
             read = self._readers[key]
         except KeyError:
@@ -130,70 +157,139 @@ class RandomAccessDataset(Dataset):
         return read(self._order[seq_idx])
 
     def get_data_slice(self, seq_idx: int, key: str, start_frame: int, end_frame: int) -> np.ndarray:
+        """
+        Read a chunk of a sequence.
+
+        :param seq_idx: its place in the epoch
+        :param key: the name of the stream
+        :param start_frame: the first frame
+        :param end_frame: the frame after the last
+        """
         if None not in self._stream(key).sequence_shape:  # A scalar or a vector belongs to every chunk as a whole.
             return self.get_data(seq_idx, key)
         return np.asarray(super().get_data_slice(seq_idx, key, start_frame, end_frame))
 
     def get_tag(self, sorted_seq_idx: int) -> str:
+        """
+        Return the tag of a sequence.
+
+        :param sorted_seq_idx: its place in the epoch
+        """
         tag: bytes = self._tags.item(self._order[sorted_seq_idx])
         return tag.decode()
 
     def get_seq_length(self, seq_idx: int) -> NumbersDict:
+        """
+        Return the length of each stream of a sequence, without reading it.
+
+        :param seq_idx: its place in the epoch
+        """
         position = self._order[seq_idx]
         lengths = {name: key.lengths.item(position) for name, key in self._keys.items()}
         return NumbersDict({"data": self._sort_lengths.item(position), **lengths})  # MetaDataset sorts by "data".
 
     def get_estimated_seq_length(self, seq_idx: int) -> int:
+        """
+        Return the length by which a sequence is sorted.
+
+        :param seq_idx: its place in the epoch
+        """
         return int(self._sort_lengths[self._order[seq_idx]])
 
     def have_corpus_seq_idx(self) -> bool:
+        """Say that :meth:`get_corpus_seq_idx` works."""
         return True
 
     def get_corpus_seq_idx(self, seq_idx: int) -> int:
+        """
+        Return the position of a sequence in the corpus.
+
+        :param seq_idx: its place in the epoch
+        """
         return self._order[seq_idx]
 
     # The whole corpus
 
     def get_all_tags(self) -> list[str]:
+        """Return the tags of the whole corpus, in its order."""
         return list(unpack_tags(self._tags))
 
     def get_total_num_seqs(self, *, fast: bool = False) -> int:
+        """
+        Return the number of sequences in the whole corpus.
+
+        :param fast: makes no difference, since the number is known
+        """
         return len(self._tags)
 
     def get_num_timesteps(self) -> int:
+        """Return the sum of the lengths by which the corpus is sorted."""
         return int(self._sort_lengths.sum())
 
     def have_get_corpus_seq(self) -> bool:
+        """Say that :meth:`get_corpus_seq` works."""
         return True
 
     def get_corpus_seq(self, corpus_seq_idx: int) -> DatasetSeq:
+        """
+        Read all streams of a sequence, whatever the epoch.
+
+        :param corpus_seq_idx: its position in the corpus
+        """
         data = {name: read(corpus_seq_idx) for name, read in self._readers.items()}
         return DatasetSeq(corpus_seq_idx, data, seq_tag=self._tags[corpus_seq_idx].decode())
 
     def get_data_by_seq_tag(self, seq_tag: str, key: str) -> np.ndarray:
+        """
+        Read one stream of a sequence, whatever the epoch.
+
+        :param seq_tag: the tag of the sequence
+        :param key: the name of the stream
+        """
         return self._readers[key](self._position(seq_tag))
 
     # Data keys
 
     def get_data_keys(self) -> list[str]:
+        """Return the names of the streams."""
         return list(self._keys)
 
     def get_target_list(self) -> list[str]:
+        """Return the names of all streams but the input, ``data``."""
         return [name for name in self._keys if name != "data"]
 
     def get_data_dtype(self, key: str) -> str:
+        """
+        Return the name of a stream's dtype.
+
+        :param key: the name of the stream
+        """
         return self._stream(key).dtype.name
 
     def is_data_sparse(self, key: str) -> bool:
+        """
+        Say whether a stream holds class labels.
+
+        :param key: the name of the stream
+        """
         return self._stream(key).sparse
 
     def get_data_dim(self, key: str) -> int:
+        """
+        Return a stream's number of classes, or else the size of its last axis.
+
+        :param key: the name of the stream
+        """
         self._stream(key)  # Refuses an unknown key.
         dim = int(self.num_outputs[key][0])
         return dim * self.window if key == "data" else dim
 
     def get_data_shape(self, key: str) -> list[int | None]:
-        """Return the shape without its first axis, for which RETURNN asks :meth:`get_seq_length`."""
+        """
+        Return the shape without its first axis, for which RETURNN asks :meth:`get_seq_length`.
+
+        :param key: the name of the stream
+        """
         stream = self._stream(key)
         if key == "data" and self.window > 1:
             return [self.get_data_dim(key)]

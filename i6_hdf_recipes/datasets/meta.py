@@ -97,7 +97,11 @@ class NextGenWithTags(getattr(stock, "NextGenHDFDataset", object)):  # type: ign
         return list(self.all_seq_names)
 
     def get_total_num_seqs(self, *, fast: bool = False) -> int:
-        """Return the number of sequences in all files."""
+        """
+        Return the number of sequences in all files.
+
+        :param fast: makes no difference, since the number is known
+        """
         return len(self.all_seq_names)
 
     def get_current_seq_order(self) -> Sequence[int]:

@@ -74,15 +74,26 @@ class TransformedSource(_DerivedSource):
         self.streams = None if streams is None else as_list(streams)
 
     def stream_names(self) -> list[str] | None:
+        """Return the names of the streams, if they are known without reading a file."""
         if self.streams is None:
             return self.source.stream_names()
         return [stream.name for stream in self.streams]
 
     def index(self, scan: Scan) -> _DerivedIndex:
+        """
+        Index the other source.
+
+        :param scan: takes the input files
+        """
         inner = self.source.index(scan)
         return _DerivedIndex(inner.origin, self.streams or inner.streams, inner.tags, inner)
 
     def blocks(self, index: _DerivedIndex) -> Iterator[Block]:
+        """
+        Read the other source, and call the function for each sequence.
+
+        :param index: the shard's part of the index
+        """
         inner_streams, inner_blocks = self._inner_blocks(index)
         name = getattr(self.function, "__name__", "the function")
         notes: Counter[str] = Counter()
@@ -145,14 +156,25 @@ class DurationSource(_DerivedSource):
         self.name = name
 
     def stream_names(self) -> list[str]:
+        """Return the names of the streams, if they are known without reading a file."""
         return [self.name]
 
     def index(self, scan: Scan) -> _DerivedIndex:
+        """
+        Index the other source, and check that it has the alignment.
+
+        :param scan: takes the input files
+        """
         inner = self.source.index(scan)
         streams = None if inner.streams is None else self._streams(inner.origin, inner.streams)
         return _DerivedIndex(inner.origin, streams, inner.tags, inner)
 
     def blocks(self, index: _DerivedIndex) -> Iterator[Block]:
+        """
+        Read the other source, and turn a block of alignments at a time into segments.
+
+        :param index: the shard's part of the index
+        """
         inner_streams, inner_blocks = self._inner_blocks(index)
         streams = self._streams(index.origin, inner_streams)
         for block in inner_blocks:

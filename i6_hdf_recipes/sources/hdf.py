@@ -66,11 +66,17 @@ class HDFSource(BlockSource[_HDFIndex]):
         self.on_repeated = on_repeated
 
     def stream_names(self) -> list[str] | None:
+        """Return the names of the streams, if they are known without reading a file."""
         if self.streams is None:
             return None
         return [self._new_name(name) for name in self.streams]
 
     def index(self, scan: Scan) -> _HDFIndex:
+        """
+        Open and verify the files, and note where each sequence lies.
+
+        :param scan: takes the input files
+        """
         paths = expand_folders([scan.declare(path) for path in self.files])
         for path in paths:
             scan.declare(path)
@@ -92,6 +98,11 @@ class HDFSource(BlockSource[_HDFIndex]):
         return _HDFIndex(origin, streams, tags, files, locations[kept])
 
     def blocks(self, index: _HDFIndex) -> Iterator[Block]:
+        """
+        Read the sequences of one shard, without opening the files' own indices again.
+
+        :param index: the shard's part of the index
+        """
         streams = stored_streams(index.streams or ())
         for data in read_excerpt(index.files.paths, index.files.numbers, index.locations):
             block = Block({})
