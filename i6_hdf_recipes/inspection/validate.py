@@ -17,12 +17,12 @@ from ..errors import DataError
 from ..hdf.layout import H5PY2_LAYOUT
 from ..hdf.read.file import HDFFile
 from ..hdf.read.reader import HDFReader
+from ..hdf.read.views import check_nextgen_views
 from ..hdf.shards import expand_folders, folder_fault
 from ..streams import Stream
 from ..support.arrays import Ragged
 from ..support.files import Paths, as_list, path_of
 from .stock import stock_reader_problems
-from .views import check_nextgen_views
 
 _logger = logging.getLogger("i6_hdf_recipes")
 

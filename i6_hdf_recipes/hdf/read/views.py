@@ -8,13 +8,13 @@ import h5py
 import numpy as np
 from h5py import h5d, h5s
 
-from ..errors import DataError
-from ..hdf.layout import nextgen_name
-from ..hdf.read.file import HDFFile
-from ..hdf.read.handle import damage_as_data_error, open_structure
-from ..hdf.read.reader import HDFReader
-from ..hdf.read.strings import read_seq_names
-from ..streams import Stream
+from ...errors import DataError
+from ...streams import Stream
+from ..layout import nextgen_name
+from .file import HDFFile
+from .handle import damage_as_data_error, open_structure
+from .reader import HDFReader
+from .strings import read_seq_names
 
 _REMEDY = "write the file anew with i6-hdf convert, which reads the flat layout"
 
