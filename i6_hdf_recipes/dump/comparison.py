@@ -12,17 +12,20 @@ from ..errors import DataError
 from ..hdf.layout import data_path
 from ..hdf.read.handle import open_structure
 from ..hdf.read.reader import HDFReader
+from ..hdf.read.views import check_nextgen_views
 
 
 def is_intact(path: str) -> bool:
     """
-    Say whether a file opens, and whether all its values match their checksums.
+    Say whether a file opens, whether its values match their checksums, and whether both layouts show them.
 
     :param path: a shard
     """
     try:
         with HDFReader(path, allow_repeated_tags=True) as reader:
             reader.verify()
+            if reader.files[0].has_nextgen_layout:  # No checksum covers it.
+                check_nextgen_views(reader)
     except DataError:
         return False
     return True
@@ -44,8 +47,7 @@ def have_same_content(old: str, new: str) -> bool:
         # Opening them together also checks that their streams agree.
         HDFReader([old, new], allow_repeated_tags=True).close()
         with HDFReader(old) as first, HDFReader(new) as second:
-            first.verify()
-            return _form(first) == _form(second) and _have_same_sequences(first, second)
+            return _form(first) == _form(second) and _have_same_sequences(first, second) and is_intact(old)
     except DataError:
         return False
 

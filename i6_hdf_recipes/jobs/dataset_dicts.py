@@ -4,11 +4,13 @@ from __future__ import annotations
 
 __all__ = ["check_reader", "dataset_of", "meta_dataset_of"]
 
+import os
 from typing import Any, Mapping, Sequence
 
 from ..caching import DelayedCachedFile, FileOfOurDataset
 from ..errors import DataError, check_choice
 from ..hdf.layout import has_nextgen_tree
+from ..support.files import path_of
 from .config import MetaDatasetClass, dataset_class
 from .delayed import DataMap, NewNames, SortKey, StoredNames, StreamNames, part_key
 from .part import Part
@@ -27,6 +29,10 @@ def check_reader(view: View, reader: str) -> None:
         raise DataError("NextGenHDFDataset cannot read the flat layout; use another reader or layout='nextgen'")
     if reader != "fast" and any(part.restore_shapes for part in view.parts()):
         raise DataError("only the fast reader can restore shapes; use that, or leave out restore_shapes")
+    if reader != "fast":
+        for part in view.parts():
+            if part.report is None and (folder := next(filter(os.path.isdir, map(path_of, part.files)), None)):
+                raise DataError(f"{folder} is a folder, which only the fast reader takes; list its files")
 
 
 def dataset_of(view: View, reader: str, options: Mapping[str, Any]) -> dict[str, Any]:

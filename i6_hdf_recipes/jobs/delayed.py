@@ -39,6 +39,10 @@ class _Printable(DelayedBase):
             "To get extern_data as a dict, name the streams: with streams=[...], or with select(...)"
         )
 
+    def keys(self) -> NoReturn:
+        """Give the same message to those who unpack the value with ``**``."""
+        self.__iter__()
+
     def __repr__(self) -> str:
         return f"<{self.placeholder()}>"
 

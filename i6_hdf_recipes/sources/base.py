@@ -8,9 +8,12 @@ import abc
 import itertools
 from typing import TYPE_CHECKING, Any, Generic, Iterable, Iterator, Mapping, Sequence, TypeVar
 
+import numpy as np
+
 from ..errors import DataError
 from ..streams import Stream
 from ..streams.block import Block, Excluded
+from ..support.arrays import as_array
 from ..support.files import AnyPath, as_list
 from ..support.hashing import HashedByArguments
 from ..support.tags import pack_tags, unpack_tags
@@ -110,8 +113,10 @@ class Source(BlockSource[Index]):
 
         :param index: holds the tags of one shard
         """
-        streams = _dense_streams if index.streams is None else index.streams
-        return blocks_from_sequences(index.origin, streams, _sequences(self, index))
+        sequences = _sequences(self, index)
+        if index.streams is None:
+            return blocks_from_sequences(index.origin, _dense_streams, _of_first_precision(index.origin, sequences))
+        return blocks_from_sequences(index.origin, index.streams, sequences)
 
 
 def check_methods_are_not_hidden(source: BlockSource[Any]) -> None:
@@ -143,3 +148,25 @@ def _sequences(source: Source, index: Index) -> Iterator[tuple[str, SequenceData
             yield tag, Excluded(f"left out by {index.origin}")
         else:
             yield tag, data
+
+
+def _of_first_precision(
+    origin: str, sequences: Iterable[tuple[str, SequenceData]]
+) -> Iterator[tuple[str, SequenceData]]:
+    """Pass the sequences on, but refuse floats that the dtype learned from the first one would round."""
+    first: dict[str, np.dtype] = {}
+    for tag, data in sequences:
+        if isinstance(data, Mapping):  # Anything else is excluded, or is refused by the caller.
+            for name, value in data.items():
+                where = f"{origin}: stream {name!r}, sequence {tag!r}"
+                try:
+                    array = as_array(value)
+                except DataError as error:
+                    raise DataError(f"{where}: {error}") from None
+                learned = first.setdefault(name, array.dtype)
+                if array.size and {array.dtype.kind, learned.kind} <= set("fc") and array.itemsize > learned.itemsize:
+                    raise DataError(
+                        f"{where} is {array.dtype}, but the first sequence was {learned}; "
+                        "give one dtype, or choose it with the method streams()"
+                    )
+        yield tag, data

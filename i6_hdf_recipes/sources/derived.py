@@ -96,6 +96,8 @@ class TransformedSource(_DerivedSource):
         """
         inner_streams, inner_blocks = self._inner_blocks(index)
         name = getattr(self.function, "__name__", "the function")
+        streams = self.streams or inner_streams
+        lossy_notes = [f"stream {s.name!r}: sequences encoded anew, with a loss" for s in streams if s.is_lossy]
         notes: Counter[str] = Counter()
         rounded: Counter[str] = Counter()
 
@@ -115,9 +117,10 @@ class TransformedSource(_DerivedSource):
                         for key, count in _count_rounded(inner_streams, result).items():
                             rounded[key] += count
                             notes[f"stream {key!r}: results rounded to its dtype, which streams can change"] += count
+                    if not isinstance(result, Excluded):
+                        notes.update(lossy_notes)
                     yield tag, result
 
-        streams = self.streams or inner_streams
         yield from blocks_from_sequences(f"{index.origin} through {name}", streams, sequences(), notes)
         for stream in streams:
             # NumPy turns float32 into float64 at every turn, and nobody misses those digits. They are only counted.

@@ -88,6 +88,7 @@ class HDFSource(BlockSource[_HDFIndex]):
             if unknown := named - set(reader.streams):
                 raise DataError(f"{paths[0]} gives no stream {min(unknown)!r}; choose from {list(reader.streams)}")
             reader.check_same_labels()
+            _warn_of_unknown_rates(reader)
             kept, tags = self._tags(reader, origin, scan)
             reader.verify()
             old_streams = _writable_streams(reader, num_classes)
@@ -143,6 +144,17 @@ class HDFSource(BlockSource[_HDFIndex]):
             return self.rename_tags(tag)
         except Exception as error:
             raise DataError(f"rename_tags raised {error!r} for the tag {tag!r}; mend the function") from error
+
+
+def _warn_of_unknown_rates(reader: HDFReader) -> None:
+    """Audio without a recorded sample rate may be put beside any other, but nothing shows that it fits."""
+    for name in reader.streams:
+        rates = {file.streams[name].sample_rate: file.path for file in reader.files}
+        unknown = rates.pop(None, None)
+        if unknown and rates:
+            rate, path = rates.popitem()
+            message = f"stream {name!r}: {path} has {rate} Hz, but {unknown} records no sample rate"
+            warnings.warn(f"{message}, so the dump records none; check that they agree", DataWarning, stacklevel=2)
 
 
 def _with_classes_from_values(stream: Stream, paths: list[str], where: str) -> Stream:

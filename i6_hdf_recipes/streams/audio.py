@@ -51,6 +51,11 @@ class EncodedAudioStream(Stream):
         """True, since the bytes and the number of samples are stored."""
         return True
 
+    @property
+    def is_lossy(self) -> bool:
+        """True for Ogg Vorbis."""
+        return self.codec == "ogg"
+
     def describe(self) -> dict[str, Any]:
         """Return what a file records about the stream, with its codec."""
         return {**super().describe(), "codec": self.codec}

@@ -47,6 +47,11 @@ class Stream(StreamValue):
         """Whether a sequence is stored as two ordinary streams, its values and its sizes."""
         return None in self.shape
 
+    @property
+    def is_lossy(self) -> bool:
+        """Whether storing a sequence changes its values, as a lossy codec does."""
+        return False
+
     def with_classes(self, num_classes: int) -> Stream:
         """
         Return a stream for the same integers, taken as labels. A last axis of size 1 is dropped.

@@ -133,15 +133,15 @@ class StreamValue(HashedByArguments):
 
     def merged(self: _S, other: StreamValue) -> _S:
         """
-        Return a stream for the sequences of both: it has the wider dtype, and the sample rate that either records.
+        Return a stream for the sequences of both: it has the wider dtype, and a sample rate only if both record it.
 
         :param other: a stream without a :meth:`disagreement`
         """
         stream = self
         if other.dtype != self.dtype:
             stream = stream.with_dtype(np.promote_types(self.dtype, other.dtype))
-        if other.sample_rate and not self.sample_rate:
-            stream = stream._replaced(sample_rate=other.sample_rate)
+        if self.sample_rate and not other.sample_rate:
+            stream = stream._replaced(sample_rate=None)
         return stream
 
     # A stream as a value

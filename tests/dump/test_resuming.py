@@ -285,3 +285,15 @@ def test_a_shard_of_another_dump_with_the_same_tags_is_not_kept(cli, whole):
         shutil.copy("other/data.hdf.0", "out/data.hdf.0")
         cli(*DUMP)
         assert content_of("out") == whole
+
+
+def test_a_shard_with_a_changed_nextgen_view_is_written_again(cli, whole):
+    cli(*DUMP)
+    with h5py.File("out/data.hdf.0", "r+") as file:
+        views = file["streams/classes/data"]
+        name = next(iter(views))
+        values = views[name][...]
+        del views[name]
+        views[name] = values + 1
+    cli(*DUMP)
+    assert content_of("out") == whole

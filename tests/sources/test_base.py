@@ -56,3 +56,8 @@ def test_a_pickle_from_before_an_option_was_added():
     del source.on_repeated
     loaded = pickle.loads(pickle.dumps(source))
     assert (loaded.on_repeated, loaded.rename_tags) == ("error", {"a": "b"})
+
+
+def test_a_learned_dtype_does_not_round_later_sequences():
+    with refused("is float32, but the first sequence was float16", "'b'", "'x'"):
+        dumped(ListSource(None, {"a": {"x": np.ones((1, 1), "f2")}, "b": {"x": np.full((1, 1), 1000.3, "f4")}}))

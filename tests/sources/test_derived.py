@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from i6_hdf_recipes import DataWarning, DenseStream, DurationSource, SparseStream, TransformedSource
+from i6_hdf_recipes import DataWarning, DenseStream, DurationSource, EncodedAudioStream, SparseStream, TransformedSource
 from tests.helpers import ListSource, dumped, read, refused, values_of, write
 
 TWO = ListSource([SparseStream("y", 4)], {"a": {"y": [1, 1, 2]}, "empty": {"y": []}, "b": {"y": [2, 3]}})
@@ -49,3 +49,9 @@ def test_a_source_that_learns_its_streams_can_be_transformed():
     learning = ListSource(None, {"a": None, "b": {"x": [[1.0, 2.0]]}})
     sequences, report = dumped(TransformedSource(learning, lambda tag, data: {"x": 2 * data["x"]}))
     assert (values_of(sequences, "x"), list(report["excluded"])) == ([[[2, 4]]], ["a"])
+
+
+@pytest.mark.parametrize(("codec", "counts"), [("flac", []), ("ogg", [1])])
+def test_encoding_again_is_counted_if_it_is_lossy(codec, counts):
+    audio = ListSource([EncodedAudioStream("x", codec=codec, sample_rate=8000)], {"a": {"x": np.ones((800, 1), "i2")}})
+    assert list(dumped(TransformedSource(audio, lambda tag, data: data))[1]["counts"].values()) == counts

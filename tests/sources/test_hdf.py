@@ -183,3 +183,11 @@ def test_audio_of_different_rates_is_not_merged():
     with refused("the sample rates differ", "1.hdf", "2.hdf"):
         dumped(HDFSource(["1.hdf", "2.hdf"]))
     assert dumped(HDFSource("1.hdf"))[1]["streams"]["audio"]["sample_rate"] == 8000
+
+
+def test_audio_without_a_rate_does_not_get_that_of_other_files():
+    write("1.hdf", [DenseStream("audio", 1)], {"a": {"audio": [[0]]}})
+    write("2.hdf", [DenseStream("audio", 1, sample_rate=16000)], {"b": {"audio": [[0]]}})
+    with pytest.warns(DataWarning, match="2.hdf has 16000 Hz, but 1.hdf records no sample rate"):
+        _, report = dumped(HDFSource(["1.hdf", "2.hdf"]))
+    assert "sample_rate" not in report["streams"]["audio"]

@@ -6,8 +6,11 @@ __all__ = ["check_same_labels", "common_streams"]
 
 from typing import Sequence
 
+import numpy as np
+
 from ...errors import DataError
 from ...streams import Stream
+from ...support.arrays import cast_checked
 from .file import HDFFile
 
 
@@ -56,4 +59,21 @@ def _common_stream(files: Sequence[HDFFile], name: str) -> Stream:
                 "read them separately, or dump them alike"
             )
         stream = stream.merged(file.streams[name])
+    for file in files:
+        _check_nothing_is_rounded(file, stream)
     return stream
+
+
+def _check_nothing_is_rounded(file: HDFFile, common: Stream) -> None:
+    """Beside floats, 64-bit integers become float64, whose 53 bits may or may not be enough for them."""
+    column = file.columns[common.name]
+    if common.dtype.kind not in "fc" or column.stored_dtype.kind not in "iu" or column.stored_dtype.itemsize < 8:
+        return
+    for number in range(len(file.tags)):
+        try:
+            cast_checked(column.read_run(number, number), np.dtype(np.float64))
+        except DataError as error:
+            raise DataError(
+                f"{file.path}: stream {common.name!r}, sequence {file.tags[number].decode()!r}: {error}. "
+                "Other files hold this stream in another dtype, so read them separately"
+            ) from None

@@ -71,7 +71,7 @@ class BlissAudioSource(BlockSource[AudioIndex]):
         :param codec: "flac" (lossless) or "ogg" (Vorbis) stores each segment encoded; our readers give samples again
         :param on_unreadable: "exclude" leaves out and lists the segments of a missing or damaged recording
         """
-        check_choice("dtype", np.dtype(dtype).name, ("int16", "float32"))
+        check_choice("dtype", DenseStream(name, 1, dtype).dtype.name, ("int16", "float32"))
         check_choice("codec", codec, (None, *CODECS))
         check_choice("on_unreadable", on_unreadable, ON_UNREADABLE)
         if channel not in (None, "mix") and not (isinstance(channel, numbers.Integral) and int(channel) >= 0):

@@ -25,6 +25,10 @@ CUT_SHORT = "it is cut short; restore the file, or encode it again if it is mean
 
 _MAX_PADDING = 4096
 """This many bytes of unknown meaning after the samples are taken for padding, and more for further samples."""
+_ANOTHER_FILE = re.compile(
+    rb"\0{0,7}((RIFF|RIFX|RF64)....WAVE|FORM....AIF|riff\x2e\x91|caff\0\x01|\.snd\0\0|NIST_1A)", re.DOTALL
+)
+"""How a file of one of these formats starts, after the zeros that may align the end of the one before."""
 
 
 class UnreadableError(DataError):
@@ -65,7 +69,7 @@ def check_whole(file: IO[bytes]) -> None:
     if start + size > file.seek(0, os.SEEK_END):
         if not _is_placeholder(size):  # With one, every decoder just stops at the end of the file.
             raise UnreadableError(CUT_SHORT)
-    elif size and re.match(rb"\0?(RIFF....WAVE|FORM....AIF)", read_at(file, start + size, 16), re.DOTALL):
+    elif size and _ANOTHER_FILE.match(read_at(file, start + size, 24)):
         raise UnreadableError("it is several audio files in a row; split them, or join their samples under one header")
 
 

@@ -153,7 +153,12 @@ class ReturnnForwardSource(BlockSource[ForwardIndex]):
             names = self._new_names([stream.name for stream in streams])
             sequences = ((tag, {names[name]: array for name, array in data.items()}) for tag, data in messages)
             ordered = in_order(index.origin, list(unpack_tags(index.tags)), sequences, index.workdir)
-            yield from blocks_from_sequences(index.origin, [s.renamed(names[s.name]) for s in streams], ordered)
+            chosen = [s for s in streams if s.name in (self.dtypes or ()) and s.dtype.kind == "f"]
+            for block in blocks_from_sequences(index.origin, [s.renamed(names[s.name]) for s in streams], ordered):
+                for stream in chosen:
+                    note = f"sequences of {names[stream.name]!r} rounded to {stream.dtype}, as dtypes asks"
+                    block.notes[note] += len(block) - len(block.excluded)
+                yield block
 
     def _ordered(self, streams: list[Stream], origin: str) -> list[Stream]:
         """Return the streams that the pass gives as :meth:`stream_names` has promised them."""

@@ -207,10 +207,14 @@ def _are_ids(numbers: list[int]) -> bool:
     Tell ids from counts. In doubt they are counts, since those are refused.
 
     ``0 0 2 1`` are ids. ``2 1 1 0`` are counts, since they fall; so are ``1 2 3``, which lack the 0, and
-    ``1 0 1 1 0``, where most are shared. ``1 2 ... 30`` are ids again: so many counts would not all differ.
+    ``1 0 1 1 0``, where most are shared, and ``0 3 2 1 1``, which fall to a tie after a special token.
+    ``1 2 ... 30`` are ids again: so many counts would not all differ.
     """
     distinct = set(numbers)
     if len(numbers) > 1 and numbers == sorted(numbers, reverse=True):
+        return False
+    positive = [number for number in numbers if number]
+    if 1 < len(set(positive)) < len(positive) and positive == sorted(positive, reverse=True):
         return False
     if distinct == set(range(len(distinct))):
         return 2 * len(distinct) >= len(numbers)

@@ -143,7 +143,7 @@ def test_sample_rates_must_agree_where_they_are_recorded():
         write(f"{n}.hdf", [DenseStream("x", 1, sample_rate=rate)], {str(n): {"x": [[n]]}})
         for n, rate in enumerate([None, 8000, 16000])
     ]
-    assert HDFReader(files[:2]).streams["x"].sample_rate == 8000
+    assert HDFReader(files[:2]).streams["x"].sample_rate is None  # One of the two may have any.
     with refused("the sample rates differ: 8000 Hz and 16000 Hz", "1.hdf", "2.hdf"):
         HDFReader(files)
 
@@ -193,3 +193,13 @@ def test_format_version_2_stays_readable():
         assert_same(dict(reader), {tag: {"number": number} for number, tag in enumerate(tags)})
         assert reader.files[0].description["format_version"] == 2
     assert validate(folder / "packed.hdf") == validate(folder / "long_tag.hdf") == []
+
+
+@pytest.mark.parametrize("other", ["float32", "uint64"])
+def test_integers_that_the_common_dtype_would_round(other):
+    write("b.hdf", [DenseStream("x", 1, other)], {"b": {"x": [[1]]}})
+    write("a.hdf", [DenseStream("x", 1, "int64")], {"a": {"x": [[2**53]]}})
+    assert HDFReader(["a.hdf", "b.hdf"])["a"]["x"].tolist() == [[2**53]]
+    write("a.hdf", [DenseStream("x", 1, "int64")], {"a": {"x": [[2**53 + 1]]}})
+    with refused("9007199254740993 does not fit into float64", "a.hdf", "'x'"):
+        HDFReader(["a.hdf", "b.hdf"])

@@ -49,5 +49,6 @@ def test_round_trip(writer, data, compression):
     assert_same(stock_epoch("HDFDataset", ["a.hdf"]), sequences)
     if writer is NextGenHDFWriter:
         assert_same(stock_epoch("NextGenHDFDataset", ["a.hdf"], input_stream_name=streams[0].name), sequences)
-    is_finite = all(np.isfinite(array).all() for values in sequences.values() for array in values.values())
-    assert (validate("a.hdf") == []) == is_finite
+    arrays_written = [array for values in sequences.values() for array in values.values()]
+    is_faultless = all((np.isfinite(array) | (array == -np.inf)).all() for array in arrays_written)
+    assert (validate("a.hdf") == []) == is_faultless

@@ -287,8 +287,9 @@ def test_other_joined_files(container, subtype):
 
 
 def test_joined_files_that_cannot_be_one_recording():
-    with refused("several audio files in a row"):
-        decoded(saved("WAV") * 2)
+    for container in ("WAV", "AIFF", "W64", "RF64", "CAF", "AU", "NIST"):
+        with refused("several audio files in a row"):
+            decoded(saved(container) * 2)
     with refused("changes on the way"):
         decoded(saved("OGG") + saved("OGG", rate=8000))
     with refused("changes on the way"):

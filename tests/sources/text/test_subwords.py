@@ -88,6 +88,7 @@ def test_mistakes(files, options, fault, place):
     assert not os.path.exists("evaluated")
 
 
+@pytest.mark.training  # MiniReturnn imports torch.
 @needs_minireturnn
 def test_the_vocabularies_of_minireturnn_in_worker_processes():
     model = train_sentencepiece()

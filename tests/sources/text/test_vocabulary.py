@@ -52,6 +52,7 @@ def test_ids_from_1_and_the_space_as_a_token():
         [2, 1, 1, 0],  # fairseq pads its list with words of count 0.
         [1, 0, 1, 1, 0],
         [0, 0, 5, 3],
+        [0, 3, 2, 1, 1],  # a special token before a list of counts
         [1] * 20,
         [5],
         list(range(30, 0, -1)),
