@@ -53,7 +53,7 @@ class BlissAudioDumpHDFJob(DumpHDFJob):
             on_unreadable=on_unreadable,
         )
         super().__init__(source, **options)
-        self.rqmt = {"cpu": 1, "mem": 2, "time": 8}
+        self.rqmt = {"cpu": 1, "mem": 2, "time": 4}
 
 
 class BlissWordDumpHDFJob(DumpHDFJob):

@@ -63,7 +63,7 @@ class ConvertHDFJob(DumpHDFJob):
         elif function_streams is not None:
             raise DataError("function_streams describes the result of a function; pass that function too")
         super().__init__(source, **options)
-        self.rqmt = {"cpu": 1, "mem": 6, "time": 4}
+        self.rqmt = {"cpu": 1, "mem": 6, "time": 2}
 
 
 class DurationDumpHDFJob(DumpHDFJob):

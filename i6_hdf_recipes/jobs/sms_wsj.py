@@ -25,7 +25,7 @@ class SmsWsjDumpHDFJob(DumpHDFJob):
         """
         of_source = {name: options.pop(name) for name in defaults_of(SmsWsjSource) if name in options}
         super().__init__(SmsWsjSource(dataset_name, json_path, **of_source), **options)
-        self.rqmt = {"cpu": 1, "mem": 4, "time": 4}
+        self.rqmt = {"cpu": 1, "mem": 4, "time": 2}
 
     @classmethod
     def _defaults(cls) -> dict[str, Any]:

@@ -101,9 +101,10 @@ def test_minireturnn():
 def test_the_command_line(cli):
     write_features()
     arguments = [f"config={write_config('returnn')}", f"checkpoint={write_checkpoint()[:-3]}", "device=cpu"]
-    arguments += ['dataset={"class": "FastHDFDataset", "files": ["features.hdf"]}', "streams=labels"]
-    cli("dump", "out", "--source", "ReturnnForwardSource", *arguments)
-    assert_same(read("out"), expected(names=["labels"]))
+    arguments += ['dataset={"class": "FastHDFDataset", "files": ["features.hdf"]}', "streams=labels", "states"]
+    printed = cli("dump", "out", "--source", "ReturnnForwardSource", *arguments, 'dtypes={"states": "float16"}')
+    assert_same(read("out"), expected(names=["labels", "states"]))
+    assert f"sequences of 'states' rounded to float16, as dtypes asks: {len(FEATURES)}" in printed
 
 
 @pytest.mark.training
