@@ -9,7 +9,7 @@ from typing import Any, Mapping, Sequence, Union
 
 from ..errors import DataError, check_choice
 from ..hdf.layout import COMPRESSIONS, LAYOUTS, check_streams
-from ..sources.base import BlockSource, check_methods_are_not_hidden
+from ..sources.base import BlockSource, check_methods_are_not_hidden, stream_names_of
 from ..streams import DenseStream, Stream
 from ..support.files import AnyPath, Paths, as_list
 from ..support.hashing import HashedByArguments
@@ -72,7 +72,7 @@ class Recipe(HashedByArguments):
         """Return the names of the streams that are written, or None if they are not known without reading a file."""
         names = []
         for source in self.sources:
-            own = source.stream_names()
+            own = stream_names_of(source)
             if own is None:
                 return None
             names += own

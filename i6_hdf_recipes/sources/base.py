@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__all__ = ["BlockSource", "Source", "check_methods_are_not_hidden"]
+__all__ = ["BlockSource", "Source", "check_methods_are_not_hidden", "stream_names_of"]
 
 import abc
 import itertools
@@ -125,7 +125,7 @@ def check_methods_are_not_hidden(source: BlockSource[Any]) -> None:
 
     :param source: as the user passed it
     """
-    methods = ["index", "blocks", "stream_names", "default_num_shards"]
+    methods = ["index", "blocks", "default_num_shards"]
     if isinstance(source, Source):
         methods += ["streams", "tags", "read"]
     for name in methods:
@@ -134,6 +134,17 @@ def check_methods_are_not_hidden(source: BlockSource[Any]) -> None:
                 f"{type(source).__name__} sets self.{name}, which hides its method {name}(); "
                 "give that argument and attribute another name"
             )
+
+
+def stream_names_of(source: BlockSource[Any]) -> list[str] | None:
+    """
+    Return what a source's ``stream_names`` says.
+
+    The class is asked, because that method is optional, and a user may keep an attribute of the same name.
+
+    :param source: any source
+    """
+    return type(source).stream_names(source)
 
 
 def _dense_streams(first: Mapping[str, ArrayLike]) -> list[Stream]:

@@ -19,7 +19,7 @@ from ..streams.block import Block, Excluded
 from ..support.arrays import Ragged, offsets_of
 from ..support.files import as_list
 from ..support.tags import unpack_tags
-from .base import BlockSource, check_methods_are_not_hidden
+from .base import BlockSource, check_methods_are_not_hidden, stream_names_of
 from .gather import SequenceData, blocks_from_sequences
 from .index import PER_SEQUENCE, Index, Scan
 
@@ -76,7 +76,7 @@ class TransformedSource(_DerivedSource):
     def stream_names(self) -> list[str] | None:
         """Return the names of the streams, if they are known without reading a file."""
         if self.streams is None:
-            return self.source.stream_names()
+            return stream_names_of(self.source)
         return [stream.name for stream in self.streams]
 
     def index(self, scan: Scan) -> _DerivedIndex:

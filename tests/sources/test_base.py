@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 
-from i6_hdf_recipes import HDFSource, Source, SparseStream, dump_hdf
+from i6_hdf_recipes import HDFSource, Source, SparseStream, TransformedSource, dump_hdf
 from tests.helpers import ListSource, assert_same, dumped, refused
 
 
@@ -61,3 +61,10 @@ def test_a_pickle_from_before_an_option_was_added():
 def test_a_learned_dtype_does_not_round_later_sequences():
     with refused("is float32, but the first sequence was float16", "'b'", "'x'"):
         dumped(ListSource(None, {"a": {"x": np.ones((1, 1), "f2")}, "b": {"x": np.full((1, 1), 1000.3, "f4")}}))
+
+
+def test_an_attribute_named_stream_names_is_the_users_own():
+    source = ListSource([SparseStream("x", 5)], {"a": {"x": [1]}})
+    source.stream_names = ["for another use"]
+    for dumped_source in (source, TransformedSource(source, lambda tag, data: data)):
+        assert_same(dumped(dumped_source)[0], {"a": {"x": [1]}})
