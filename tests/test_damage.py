@@ -50,6 +50,22 @@ def test_a_table_that_counts_too_few_entries():
         dumped(RasrFeatureSource(text_file("input", bytes(data))))
 
 
+@pytest.mark.parametrize(
+    ("offset", "fault"),
+    [
+        (28, "not where the zip directory says"),  # the size of the name
+        (32, "runs into the next one"),  # the size of the comment
+        (48, "not where the zip directory says"),  # the "n" of "a.npy"
+    ],
+)
+def test_a_damaged_zip_directory_hides_no_array(offset, fault):
+    np.savez("a.npz", a=np.zeros(1), b=np.ones(1))
+    data = bytearray(Path("a.npz").read_bytes())
+    data[data.index(b"PK\x01\x02") + offset] ^= 0x80
+    with refused(fault, "input.npz"):
+        dumped(ArraySource(text_file("input.npz", bytes(data)), "x"))
+
+
 def huge_hdf():
     with h5py.File("input", "w") as file:
         file["seqTags"], file["seqLengths"] = np.array([b"s"]), [[2**33, 0]]

@@ -19,7 +19,7 @@ from typing import Iterator, NamedTuple, Sequence
 import numpy as np
 
 from ..errors import DataError
-from ..support.zip_members import read_zip_member
+from ..support.zip_members import check_directory, read_zip_member
 
 _DAMAGE = (
     *(ValueError, TypeError, OverflowError, EOFError, OSError, RuntimeError),
@@ -103,7 +103,8 @@ def list_members(path: str, notes: Counter[str]) -> tuple[list[str], np.ndarray]
     :param path: the file
     :param notes: gets the count of the other files in the archive
     """
-    with zipfile.ZipFile(path) as archive:
+    with open(path, "rb") as file, zipfile.ZipFile(file) as archive:
+        check_directory(file, archive.infolist(), ".npy")
         files = [member for member in archive.infolist() if not member.filename.endswith("/")]
     members = [member for member in files if member.filename.endswith(".npy")]
     if len(members) < len(files):

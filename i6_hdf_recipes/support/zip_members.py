@@ -1,16 +1,35 @@
-"""Reads one member of a zip archive without parsing the archive's directory."""
+"""Reads the members of a zip archive one by one, and checks its directory, which no checksum covers."""
 
 from __future__ import annotations
 
-__all__ = ["read_zip_member"]
+__all__ = ["check_directory", "read_zip_member"]
 
 import os
 import struct
 import zipfile
-from typing import IO
+from typing import IO, Sequence
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 """What comes before a member's name: a signature, and at its end the sizes of the name and of an extra field."""
+
+_ENTRY_SIGNATURE = b"PK\x01\x02"
+"""Starts each entry of the directory."""
+
+
+def check_directory(file: IO[bytes], members: Sequence[zipfile.ZipInfo], suffix: str) -> None:
+    """
+    Raise a ``ValueError`` if damage to the directory hides a member from a caller who reads all that have a suffix.
+
+    :param file: the open archive
+    :param members: all entries of its directory
+    :param suffix: of the members that will be read. :func:`read_zip_member` checks their names.
+    """
+    for member in members:
+        # If the size of one of these fields is damaged, zipfile takes the entries that follow for a part of it.
+        if _ENTRY_SIGNATURE in member.comment or member.extra.startswith(_ENTRY_SIGNATURE):
+            raise ValueError(f"the entry of {member.filename!r} in the zip directory runs into the next one")
+        if not member.filename.endswith(suffix):
+            _seek_content(file, member)
 
 
 def read_zip_member(file: IO[bytes], member: zipfile.ZipInfo) -> bytes:
@@ -25,13 +44,18 @@ def read_zip_member(file: IO[bytes], member: zipfile.ZipInfo) -> bytes:
     """
     if member.flag_bits & 1:
         raise ValueError("it is encrypted")
+    _seek_content(file, member)
+    with zipfile.ZipExtFile(file, "r", member) as stream:
+        return stream.read()
+
+
+def _seek_content(file: IO[bytes], member: zipfile.ZipInfo) -> None:
+    """Move past the member's own header, having checked that it is the one that the directory names."""
     file.seek(member.header_offset)
     signature, name_size, extra_size = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
     # No checksum covers the name in the directory, but the name is stored here a second time. Old zip tools use cp437.
     name = file.read(name_size)
-    is_same_name = name == member.filename.encode() or name.decode("cp437") == member.filename
+    is_same_name = name == member.orig_filename.encode() or name.decode("cp437") == member.orig_filename
     if signature != b"PK\x03\x04" or not is_same_name:
-        raise ValueError("it is not where the zip directory says")
+        raise ValueError(f"{member.filename!r} is not where the zip directory says")
     file.seek(extra_size, os.SEEK_CUR)
-    with zipfile.ZipExtFile(file, "r", member) as stream:
-        return stream.read()
