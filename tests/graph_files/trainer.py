@@ -4,6 +4,7 @@ import importlib.util
 import json
 import multiprocessing
 import sys
+from pathlib import Path
 
 from returnn.config import Config
 from returnn.datasets import init_dataset
@@ -40,12 +41,20 @@ def use_imports(config):
         return {"dtype": reader["s"]["x"].dtype.name, "callback": type(config["forward_callback"]()).__name__}
 
 
+def imports_from(checkout, name):
+    """The name alone says nothing, since pyarrow 17 installs a package called benchmarks too."""
+    spec = importlib.util.find_spec(name)
+    folders = spec.submodule_search_locations if spec else []
+    return any((checkout / name).samefile(folder) for folder in folders)
+
+
 if __name__ == "__main__":
     log.initialize(verbosity=[0])
     assert importlib.util.find_spec("i6_hdf_recipes") is None
     config = load(sys.argv[1])
     facts = use_datasets(config) if "train" in config else use_imports(config)
     facts["package"] = sys.modules["i6_hdf_recipes"].__file__
-    facts["neighbours"] = [name for name in ("benchmarks", "example_configs") if importlib.util.find_spec(name)]
+    checkout = Path(facts["package"]).parents[1]
+    facts["neighbours"] = [name for name in ("benchmarks", "example_configs") if imports_from(checkout, name)]
     with open("facts.json", "w") as file:
         json.dump(facts, file)
