@@ -40,9 +40,15 @@ class FFmpegFile:
         :param to_the_end: read a WAV file to its end, whatever size its header states
         """
         self._av = require("av", "audio")
-        options = {**_OPEN_OPTIONS, "ignore_length": str(int(to_the_end))}
+        options = dict(_OPEN_OPTIONS)
+        if to_the_end:  # PyAV warns of an option that the file's format does not have.
+            options["ignore_length"] = "1"
+        arguments: dict[str, Any] = {"container_options": options}
+        if int(self._av.__version__.split(".")[0]) < 19:
+            # Until it dropped this argument, PyAV would by default refuse a file whose title is not UTF-8.
+            arguments["metadata_errors"] = "ignore"
         try:
-            self._container = self._av.open(path, container_options=options, metadata_errors="ignore")
+            self._container = self._av.open(path, **arguments)
         except self._av.FFmpegError as error:
             raise _undecodable(error) from None
         streams = self._container.streams.audio

@@ -210,7 +210,18 @@ def test_a_flac_with_tags_at_both_ends():
 
 
 def mp3(samples=SAMPLES, **options):
-    return ffmpeg_file("saved", samples, "mp3", "libmp3lame", **{"id3v2_version": "0", **options})
+    content = bytearray(ffmpeg_file("saved", samples, "mp3", "libmp3lame", **{"id3v2_version": "0", **options}))
+    if options.get("write_xing") != "0" and not options.get("piped"):
+        # LAME delays the audio by 576 samples, but the FFmpeg of PyAV 19 states 47 in these 12 bits of the header.
+        position = content.index(b"Info") + 141
+        padding = int.from_bytes(content[position : position + 3], "big") & 0xFFF
+        content[position : position + 3] = (576 << 12 | padding).to_bytes(3, "big")
+    return bytes(content)
+
+
+def test_an_mp3_whose_title_is_not_utf8():
+    tag = b"TAG" + "Grüße".encode("latin-1").ljust(125, b"\0")
+    assert resembles(decoded(mp3() + tag)[0], SAMPLES)
 
 
 @pytest.mark.parametrize("bit_rates", [(160_000, 32_000), (32_000, 160_000)])
