@@ -1,8 +1,10 @@
 import importlib
 import os
+import sys
 
 import pytest
 from hypothesis import settings
+from returnn.datasets.util.vocabulary import Vocabulary
 from returnn.log import log
 
 pytest.register_assert_rewrite("tests.helpers", "tests.graphs")
@@ -39,6 +41,20 @@ def without_the_users_settings():
     """Such variables would override the settings of the tests' Sisyphus setups."""
     for name in [name for name in os.environ if name.startswith("SIS_")]:
         del os.environ[name]
+
+
+@pytest.fixture(autouse=True, scope="module")
+def same_search_path():
+    """RETURNN and its configs add to ``sys.path``, which the processes of later tests would inherit."""
+    before = list(sys.path)
+    yield
+    sys.path[:] = before
+
+
+@pytest.fixture(autouse=True)
+def no_remembered_vocabularies():
+    """RETURNN remembers a vocabulary by its file name, and tests use the same relative names for different ones."""
+    Vocabulary._cache.clear()
 
 
 @pytest.fixture(autouse=True)
