@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__all__ = ["CODECS", "decode", "encode"]
+__all__ = ["CODECS", "decode", "encode", "ogg_page_checksum"]
 
 import io
 import zlib
@@ -68,6 +68,21 @@ def decode(encoded: bytes, shape: tuple[int, int], dtype: np.dtype) -> np.ndarra
     return samples
 
 
+def ogg_page_checksum(page: bytes | bytearray) -> bytes:
+    """
+    Return the CRC-32 that an Ogg page should have. It is computed with zeros in the place of the checksum itself.
+
+    zlib's CRC is far quicker than a loop in Python, and has the same polynomial. But it takes the bits of each byte in
+    the other order, and inverts the state before and after. So the bits are mirrored on the way in and out, and both
+    inversions are undone.
+
+    :param page: the whole page
+    """
+    blanked = page[: _PAGE_CHECKSUM.start] + bytes(4) + page[_PAGE_CHECKSUM.stop :]
+    state = zlib.crc32(blanked.translate(_MIRRORED_BYTES), 0xFFFFFFFF) ^ 0xFFFFFFFF
+    return state.to_bytes(4, "big").translate(_MIRRORED_BYTES)
+
+
 def _write(samples: np.ndarray, sample_rate: int, container: str, subtype: str) -> bytes:
     soundfile = require("soundfile", "audio")
     channels = samples.shape[1]
@@ -99,19 +114,8 @@ def _with_fixed_serial(encoded: bytes) -> bytes:
         body = table + encoded[table - 1]
         end = body + sum(encoded[table:body])
         page = bytearray(encoded[start:end])
-        page[_PAGE_SERIAL] = page[_PAGE_CHECKSUM] = bytes(4)
-        page[_PAGE_CHECKSUM] = _page_checksum(page)
+        page[_PAGE_SERIAL] = bytes(4)
+        page[_PAGE_CHECKSUM] = ogg_page_checksum(page)
         pages.append(page)
         start = end
     return b"".join(pages)
-
-
-def _page_checksum(page: bytearray) -> bytes:
-    """
-    Compute Ogg's CRC with zlib's, which is far quicker than a loop in Python.
-
-    Both use one polynomial. zlib takes the bits of each byte in the other order, and inverts the state before and
-    after, so the bits are mirrored on the way in and out, and both inversions are undone.
-    """
-    state = zlib.crc32(page.translate(_MIRRORED_BYTES), 0xFFFFFFFF) ^ 0xFFFFFFFF
-    return state.to_bytes(4, "big").translate(_MIRRORED_BYTES)

@@ -5,15 +5,14 @@ from __future__ import annotations
 __all__ = ["ogg_links"]
 
 import os
-import zlib
 from typing import IO
 
+from ...streams.codecs import ogg_page_checksum
 from .containers import CUT_SHORT, UnreadableError, tag_size
 
 _HEADER_SIZE = 27
 _MAX_PAGE_SIZE = 2**16
 _FIRST_PAGE, _LAST_PAGE = 2, 4
-_MIRRORED_BYTES = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
 def ogg_links(file: IO[bytes]) -> list[tuple[int, int]]:
@@ -39,7 +38,7 @@ def ogg_links(file: IO[bytes]) -> list[tuple[int, int]]:
         page = header + sizes + file.read(sum(sizes))
         if len(page) < _HEADER_SIZE + header[-1] + sum(sizes):
             raise UnreadableError(CUT_SHORT)
-        if _checksum(page) != page[22:26]:
+        if ogg_page_checksum(page) != page[22:26]:
             raise _damaged(position)
         # A link with several streams, such as sound and pictures, begins with the first pages of all of them.
         if header[5] & _FIRST_PAGE and not flags & _FIRST_PAGE:
@@ -53,15 +52,3 @@ def ogg_links(file: IO[bytes]) -> list[tuple[int, int]]:
 
 def _damaged(position: int) -> UnreadableError:
     return UnreadableError(f"it is damaged in its page at byte {position}; restore the file")
-
-
-def _checksum(page: bytes) -> bytes:
-    """
-    Return what bytes 22 to 25 of a page should be: its CRC-32, computed with zeros in their place.
-
-    zlib has the same polynomial, but takes the bits in the opposite order, and inverts them before and after. So we
-    mirror the bits of the input and of the result, and undo both inversions.
-    """
-    mirrored = (page[:22] + bytes(4) + page[26:]).translate(_MIRRORED_BYTES)
-    checksum = zlib.crc32(mirrored, 0xFFFFFFFF) ^ 0xFFFFFFFF
-    return checksum.to_bytes(4, "big").translate(_MIRRORED_BYTES)
