@@ -25,8 +25,7 @@ from typing import Any
 
 from ..errors import DataError
 from ..support.files import Paths, as_list, path_of
-from .layout import DESCRIPTION
-from .read.handle import HDF5_ERRORS, open_structure
+from .read.handle import shard_checksum
 
 REPORT = "report.json"
 SEGMENTS = "segments"
@@ -138,19 +137,3 @@ def reported_checksums(report: dict[str, Any] | None) -> dict[int, str]:
     if report is None:
         return {}
     return {number: shard["checksum"] for number, shard in enumerate(report["shards"]) if "checksum" in shard}
-
-
-def shard_checksum(path: str) -> str | None:
-    """
-    Return the checksum that a file states for all its content, or None if it is not ours or cannot be read.
-
-    This reads only the header. Opening the file compares its tags and lengths with that checksum, and
-    :meth:`HDFReader.verify` its values.
-
-    :param path: an HDF file
-    """
-    try:
-        with open_structure(path) as file:
-            return str(json.loads(file.attrs[DESCRIPTION])["index_checksum"])
-    except HDF5_ERRORS:
-        return None

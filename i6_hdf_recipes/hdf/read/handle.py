@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__all__ = ["HDF5_ERRORS", "Handle", "damage_as_data_error", "open_structure"]
+__all__ = ["HDF5_ERRORS", "Handle", "damage_as_data_error", "open_structure", "shard_checksum"]
 
 import contextlib
 import io
@@ -64,6 +64,22 @@ def open_structure(path: str) -> Iterator[h5py.File]:
     """
     with _HeapCheckingFile(path) as raw, h5py.File(raw, "r") as file:
         yield file
+
+
+def shard_checksum(path: str) -> str | None:
+    """
+    Return the checksum that a file states for all its content, or None if it is not ours or cannot be read.
+
+    This reads only the header. Opening the file compares its tags and lengths with that checksum, and
+    :meth:`HDFReader.verify` its values.
+
+    :param path: an HDF file
+    """
+    try:
+        with open_structure(path) as file:
+            return str(json.loads(file.attrs[DESCRIPTION])["index_checksum"])
+    except HDF5_ERRORS:
+        return None
 
 
 def _open_for_values(path: str) -> h5py.File:
@@ -216,16 +232,11 @@ class Handle:
         # also touches the files that are in use, so new times only call for a look at the content.
         times = (status.st_mtime_ns, status.st_ctime_ns)
         if times != self._times and self._content is not None:
-            found = self._stated_checksum() if self._is_ours else self._sample()
+            found = shard_checksum(self.absolute_path) if self._is_ours else self._sample()
             if found != self._content:
                 return False
             self._times = times
         return True
-
-    def _stated_checksum(self) -> str | None:
-        with contextlib.suppress(*HDF5_ERRORS), open_structure(self.absolute_path) as file:
-            return str(json.loads(file.attrs[DESCRIPTION])["index_checksum"])
-        return None
 
     def _sample(self) -> str:
         """Sum up pieces that are spread from the file's start to its end. They cover a small file whole."""
