@@ -12,6 +12,7 @@ from returnn.config import get_global_config
 
 from ..errors import DataError, DataWarning
 from ..hdf.layout import INPUT_STREAM
+from ..hdf.read.reader import describe_repeated_tag
 from ..support.files import as_list
 from .base import DataKey, RandomAccessDataset
 from .side import CacheBudget, Side, SideOptions
@@ -148,13 +149,13 @@ class FastHDFDataset(RandomAccessDataset):
 
     def _warn_of_repeated_tags(self) -> None:
         leader, *joined = self._sides
-        if not self.unique_seq_tags and (repeat := leader.repeated_tag()):
+        if not self.unique_seq_tags and (repeat := describe_repeated_tag(leader.reader)):
             message = (
                 f"{repeat}. An epoch has each of its sequences, but a look-up by tag, as in MetaDataset, finds only "
                 "the last; set unique_seq_tags=True, or convert the files with on_repeated"
             )
             warnings.warn(message, DataWarning, stacklevel=3)
         for side in joined:
-            if side.is_rearranged and (repeat := side.repeated_tag()):
+            if side.is_rearranged and (repeat := describe_repeated_tag(side.reader)):
                 message = f"{repeat}. The join takes only the last of its sequences; convert the files with on_repeated"
                 warnings.warn(message, DataWarning, stacklevel=3)

@@ -14,7 +14,7 @@ from ..errors import DataError
 from ..hdf.layout import column_order
 from ..hdf.read.reader import HDFReader
 from ..support.files import as_list
-from ..support.tags import TagLookup, first_repeat
+from ..support.tags import TagLookup
 from .base import DataKey, local_paths
 
 
@@ -143,15 +143,6 @@ class Side:
                 "Dump both with the same segments, or put the one with fewer tags into files and join the other"
             )
         self._positions = positions
-
-    def repeated_tag(self) -> str | None:
-        """Return a sentence on the first tag that occurs again, or None if all differ."""
-        repeat = first_repeat(self.reader.packed_tags)
-        if repeat is None:
-            return None
-        first, second = (self.reader.file_of(position).path for position in repeat)
-        where = f"twice in {first}" if first == second else f"in both {first} and {second}"
-        return f"the tag {self.reader.tag(repeat[0])!r} occurs {where}"
 
     def key(self, name: str, cache: CacheBudget, as_nextgen: bool) -> DataKey:
         """

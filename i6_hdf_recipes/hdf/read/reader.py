@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__all__ = ["HDFReader"]
+__all__ = ["HDFReader", "describe_repeated_tag"]
 
 import bisect
 import functools
@@ -163,10 +163,8 @@ class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
 
     def check_unique_tags(self) -> None:
         """Raise a :class:`DataError` if a tag occurs twice."""
-        if repeat := first_repeat(self.packed_tags):
-            first, second = (self.file_of(position).path for position in repeat)
-            where = f"twice in {first}" if first == second else f"in both {first} and {second}"
-            raise DataError(f"the tag {self.tag(repeat[0])!r} occurs {where}; rename it, or leave out one of the two")
+        if repeat := describe_repeated_tag(self):
+            raise DataError(f"{repeat}; rename it, or leave out one of the two")
 
     def check_same_labels(self) -> None:
         """Raise a :class:`DataError` if two files name the classes of a stream differently."""
@@ -230,6 +228,20 @@ class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
         inside = positions - np.array(self._file_starts)[numbers]
         firsts, lasts = np.append(0, breaks), np.append(breaks, len(positions)) - 1
         return list(zip([self.files[n] for n in numbers[firsts]], inside[firsts].tolist(), inside[lasts].tolist()))
+
+
+def describe_repeated_tag(reader: HDFReader) -> str | None:
+    """
+    Return a sentence on the first tag that occurs again, or None if all differ.
+
+    :param reader: of the files to search
+    """
+    repeat = first_repeat(reader.packed_tags)
+    if repeat is None:
+        return None
+    first, second = (reader.file_of(position).path for position in repeat)
+    where = f"twice in {first}" if first == second else f"in both {first} and {second}"
+    return f"the tag {reader.tag(repeat[0])!r} occurs {where}"
 
 
 def _read_runs(stream: Stream, runs: list[tuple[HDFFile, int, int]]) -> np.ndarray:
