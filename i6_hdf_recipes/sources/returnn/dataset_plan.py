@@ -29,7 +29,7 @@ from .dataset_options import (
     opened_dataset,
 )
 from .dataset_reading import KeptDataset, SplitIndex, WrongSequenceError, epoch_sequences, load_first, select
-from .dataset_split import doubt_about_tags, doubt_about_values, without_workers
+from .dataset_split import doubt_about_splitting, without_workers
 from .dataset_streams import DataKey, KeyChoice, describe_keys, warn_of_narrow_labels, with_classes_from_range
 
 
@@ -84,7 +84,7 @@ def plan_dataset(request: DatasetRequest) -> Iterator[DatasetPlan]:
 def _plan(request: DatasetRequest) -> DatasetPlan:
     reason: str | None = None
     if request.split is None:
-        reason = doubt_about_tags(request.options) or doubt_about_values(request.options)
+        reason = doubt_about_splitting(request.options)
     elif not request.split:
         reason = "split is off"
     if reason is None:
@@ -114,7 +114,7 @@ def _plan_split(request: DatasetRequest) -> DatasetPlan:
         wanted_places = places if request.wanted is None else places[find_tags(tags, request.wanted) >= 0]
         keys = _try_one_sequence(dataset, listing, int(wanted_places[0]) if len(wanted_places) else 0, request)
         kept = KeptDataset()
-        if not doubt_about_tags(options) and not doubt_about_values(options):  # It is sure to have no state.
+        if not doubt_about_splitting(options):  # It is sure to have no state.
             kept = KeptDataset(dataset)
             stack.pop_all()
     streams = [key.stream for key in keys]

@@ -20,7 +20,7 @@ from ...support.tags import unpack_tags
 from ..gather import blocks_from_sequences
 from ..index import PER_SEQUENCE, Index
 from .dataset_options import close_dataset, open_dataset
-from .dataset_split import doubt_about_tags, doubt_about_values, reseeded
+from .dataset_split import doubt_about_splitting, reseeded
 from .dataset_streams import DataKey
 
 
@@ -137,7 +137,7 @@ def epoch_sequences(dataset: Any, keys: Sequence[DataKey], origin: str) -> Itera
 def _open_for_shard(index: SplitIndex) -> Any:
     options = reseeded(index.options, int(index.places[0]))
     # Some datasets read their corpus only when an ordinary epoch starts. The known ones need no such start.
-    is_known = not doubt_about_tags(options) and not doubt_about_values(options)
+    is_known = not doubt_about_splitting(options)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # The plan has given them.
         return open_dataset(options, None if is_known else index.epoch)

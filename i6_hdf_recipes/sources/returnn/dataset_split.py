@@ -7,7 +7,14 @@ classes and options that are known to make each sequence from that sequence's in
 
 from __future__ import annotations
 
-__all__ = ["doubt_about_tags", "doubt_about_values", "epoch_tags", "reseeded", "without_workers"]
+__all__ = [
+    "doubt_about_splitting",
+    "doubt_about_tags",
+    "doubt_about_values",
+    "epoch_tags",
+    "reseeded",
+    "without_workers",
+]
 
 import numbers
 from typing import Any, Iterator, Mapping
@@ -30,6 +37,15 @@ _PLAIN_VOCABULARIES = {"Vocabulary", "BytePairEncoding", "SentencePieces", "Char
 _RANDOM_OPTIONS = {"random_permute", "enable_sampling", "phone_info", "shuffle_frames_of_nseqs"}
 _NOT_ABOUT_VALUES = {"class", "dataset", "datasets", "seq_ordering", "epoch_wise_filter"}
 """The options of a dataset that are looked at apart, or that only decide the order, which the plan takes as it is."""
+
+
+def doubt_about_splitting(options: Mapping[str, Any]) -> str | None:
+    """
+    Say why shards might get other tags or values than one pass gives, or return None if they surely do not.
+
+    :param options: as ``plain_options`` gives them
+    """
+    return doubt_about_tags(options) or doubt_about_values(options)
 
 
 def doubt_about_tags(options: Mapping[str, Any]) -> str | None:
@@ -145,9 +161,8 @@ def _own_doubt(dataset: Any) -> str | None:
     """Look at the options of one dataset, but not at the datasets that it wraps."""
     if isinstance(dataset, dict):
         for name, value in dataset.items():
-            if name not in _NOT_ABOUT_VALUES:
-                for doubt in _doubts(name, value):
-                    return doubt
+            if name not in _NOT_ABOUT_VALUES and (doubt := next(_doubts(name, value), None)):
+                return doubt
     return None
 
 
