@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__all__ = ["NamedCaches", "feature_sources", "frame_match", "rasr_sources"]
+__all__ = ["NamedCaches", "feature_sources", "frame_match", "holds_samples", "rasr_sources"]
 
 from typing import TYPE_CHECKING, Any, Mapping, Sequence, Union
 
@@ -82,6 +82,15 @@ def frame_match(sources: Sequence[BlockSource[Any]], tolerance: int | None, give
     return [_FrameMatch(names[1:], names[0], tolerance=tolerance), *matches]
 
 
+def holds_samples(stream: Stream) -> bool:
+    """
+    Say whether a stream holds 16-bit samples, whose number need not be that of the frames.
+
+    :param stream: of a RASR dump
+    """
+    return stream.dtype == "int16" and not stream.sparse
+
+
 class _FrameMatch(LengthMatch):
     """A match that spares streams of 16-bit samples. Only the caches can tell which those are."""
 
@@ -92,7 +101,7 @@ class _FrameMatch(LengthMatch):
         return LengthMatch(names[1:], names[0], tolerance=self.tolerance)
 
     def names_of_equal_length(self, streams: Sequence[Stream]) -> list[str]:
-        samples = {stream.name for stream in streams if stream.dtype == "int16" and not stream.sparse}
+        samples = {stream.name for stream in streams if holds_samples(stream)}
         return [name for name in [self.reference, *self.streams] if name not in samples]
 
 

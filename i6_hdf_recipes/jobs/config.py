@@ -8,7 +8,7 @@ from __future__ import annotations
 
 __all__ = ["FromReports", "LoadPackage", "MetaDatasetClass", "batching_function", "dataset_class"]
 
-from typing import Any, Sequence
+from typing import Any, ClassVar, Sequence
 
 from .._sisyphus import DelayedBase, sis_hash_helper, tk
 from ..caching import Code
@@ -82,24 +82,24 @@ class MetaDatasetClass(str):
         return bytes(sis_hash_helper(str(self)))
 
 
-class _DatasetClass(DelayedBase):
-    """One of our dataset classes, whose name is the attribute ``a``."""
+class _Imported(DelayedBase):
+    """Something that a config imports from one of our modules. Its name is the attribute ``a``."""
+
+    module: ClassVar[str]
 
     def get(self) -> str:
-        return Code(self.a, _import_code("i6_hdf_recipes.datasets", self.a))
+        return Code(self.a, _import_code(self.module, self.a))
 
     def _sis_hash(self) -> bytes:
-        return bytes(sis_hash_helper(("i6_hdf_recipes.datasets", self.a)))
+        return bytes(sis_hash_helper((self.module, self.a)))
 
 
-class _BatchingFunction(DelayedBase):
-    """One of our batching functions, whose name is the attribute ``a``."""
+class _DatasetClass(_Imported):
+    module = "i6_hdf_recipes.datasets"
 
-    def get(self) -> str:
-        return Code(self.a, _import_code("i6_hdf_recipes.datasets.batching", self.a))
 
-    def _sis_hash(self) -> bytes:
-        return bytes(sis_hash_helper(("i6_hdf_recipes.datasets.batching", self.a)))
+class _BatchingFunction(_Imported):
+    module = "i6_hdf_recipes.datasets.batching"
 
 
 def _import_code(module: str, name: str) -> str:

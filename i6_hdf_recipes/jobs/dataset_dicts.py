@@ -10,6 +10,7 @@ from typing import Any, Mapping, Sequence
 from ..caching import DelayedCachedFile, FileOfOurDataset
 from ..errors import DataError, check_choice
 from ..hdf.layout import has_nextgen_tree
+from ..streams.base import READERS
 from ..support.files import path_of
 from .config import MetaDatasetClass, dataset_class
 from .delayed import DataMap, NewNames, SortKey, StoredNames, StreamNames, part_key
@@ -24,7 +25,7 @@ def check_reader(view: View, reader: str) -> None:
     :param view: the files
     :param reader: the user's choice
     """
-    check_choice("reader", reader, ("fast", "hdf", "nextgen"))
+    check_choice("reader", reader, READERS)
     if reader == "nextgen" and any(part.layout and not has_nextgen_tree(part.layout) for part in view.parts()):
         raise DataError("NextGenHDFDataset cannot read the flat layout; use another reader or layout='nextgen'")
     if reader != "fast" and any(part.restore_shapes for part in view.parts()):

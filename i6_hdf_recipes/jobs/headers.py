@@ -11,9 +11,11 @@ import os
 from dataclasses import dataclass, field
 from typing import Any, Mapping, Sequence
 
+from ..dump.rasr import holds_samples
 from ..errors import DataError, check_choice
 from ..hdf.read.reader import HDFReader
 from ..streams import Stream
+from ..streams.base import READERS
 from ..streams.describe import StringStream, stream_from_description
 from ..support.hashing import resolved
 
@@ -34,7 +36,7 @@ class Header:
     """The user's numbers of classes."""
     foreign: bool = False
     """Whether another writer made the files."""
-    readers: Sequence[str] = ("fast", "hdf", "nextgen")
+    readers: Sequence[str] = READERS
     """The readers that can open the files."""
 
     def template(self, name: str, reader: str) -> dict[str, Any]:
@@ -152,7 +154,6 @@ def _groups_of_release_1(
     groups: dict[tuple[int, int], list[str]] = {}
     for number, names in enumerate(planned_groups):
         for name in names:
-            holds_samples = streams[name].dtype == "int16" and not streams[name].sparse
-            if not holds_samples:
+            if not holds_samples(streams[name]):
                 groups.setdefault((number, described[name]["rows"]), []).append(name)
     return list(groups.values())
