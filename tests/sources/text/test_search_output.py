@@ -12,7 +12,7 @@ from returnn.util.basic import better_repr
 
 from i6_hdf_recipes import DataWarning, SearchOutputSource, TextFile
 from i6_hdf_recipes.sources.index import Scan
-from i6_hdf_recipes.sources.text import line_file, search_output
+from i6_hdf_recipes.sources.text import line_file, search_output, text_dict
 from tests.graphs import needs_i6_core, run_graph
 from tests.helpers import TEXT, dumped, read, refused, text_file, values_of
 
@@ -120,7 +120,7 @@ def test_a_returnn_vocabulary():
 
 
 def test_a_file_of_many_buffers_in_any_order(monkeypatch):
-    monkeypatch.setattr(search_output, "MAX_TEXT_LENGTH", 100)
+    monkeypatch.setattr(text_dict, "MAX_TEXT_LENGTH", 100)
     monkeypatch.setattr(search_output, "_BLOCK_BYTES", 50)
     monkeypatch.setattr(line_file, "_PIECE_BYTES", 7)
     results = {f"c/{n}": [(-1.0, "b " * 30), (n / 4, "a " * (n % 7) + "ü")] for n in range(200)}
