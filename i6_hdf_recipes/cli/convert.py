@@ -1,4 +1,4 @@
-"""convert, dump-durations, dump-dataset and dump-arrays."""
+"""The commands convert, dump-durations, dump-dataset and dump-arrays."""
 
 from __future__ import annotations
 

@@ -78,7 +78,7 @@ def log_report(folder: str, report: Mapping[str, Any]) -> None:
 
 
 def _check_same_dtypes(reader: HDFReader) -> None:
-    """Shards that learned their streams apart must agree. The reader has checked all but the dtypes."""
+    """Refuse shards that have learned different dtypes for a stream. The reader has checked all else."""
     first = reader.files[0]
     for file in reader.files[1:]:
         for name, column in file.columns.items():

@@ -96,7 +96,7 @@ class Selected(View):
         return self.view.parts()
 
     def known_names(self) -> list[str]:
-        """Return the names of the streams, or None if they are not known yet."""
+        """Return the names of the chosen streams."""
         return list(self.chosen)
 
     def identity(self) -> tuple[Any, ...]:

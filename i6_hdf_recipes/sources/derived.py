@@ -159,7 +159,7 @@ class DurationSource(_DerivedSource):
         self.name = name
 
     def stream_names(self) -> list[str]:
-        """Return the names of the streams, if they are known without reading a file."""
+        """Return the name of the one stream."""
         return [self.name]
 
     def index(self, scan: Scan) -> _DerivedIndex:

@@ -147,7 +147,7 @@ class HDFSource(BlockSource[_HDFIndex]):
 
 
 def _warn_of_unknown_rates(reader: HDFReader) -> None:
-    """Audio without a recorded sample rate may be put beside any other, but nothing shows that it fits."""
+    """Warn where audio without a recorded sample rate is put beside other audio, since nothing shows that it fits."""
     for name in reader.streams:
         rates = {file.streams[name].sample_rate: file.path for file in reader.files}
         unknown = rates.pop(None, None)

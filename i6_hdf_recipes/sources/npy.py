@@ -142,7 +142,7 @@ def _header_of(start: bytes, file_size: int) -> NpyHeader:
 
 @functools.lru_cache(maxsize=4096)
 def _parse_header(content: bytes) -> NpyHeader:
-    """Parsing takes longer than reading a small array, and the arrays of a corpus have few different headers."""
+    """Parse a header. The result is cached, since parsing takes longer than reading a small array."""
     file = io.BytesIO(content)
     if np.lib.format.read_magic(file) == (1, 0):
         shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(file)

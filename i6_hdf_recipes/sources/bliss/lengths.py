@@ -1,5 +1,4 @@
-"""
-Checks the length that a FLAC or MP3 file states, without decoding it."""
+"""Checks the length that a FLAC or MP3 file states, without decoding it."""
 
 from __future__ import annotations
 

@@ -155,7 +155,7 @@ def _decoded(path: AnyPath) -> Iterator[tuple[bytes, str]]:
 
 
 def _wrong_encoding(path: AnyPath, offset: int) -> DataError:
-    """The line is found by reading the file again, so that a good file is spared the counting."""
+    """Return the error for a bad byte. Its line is found by reading again, so a good file is spared the counting."""
     line = 1
     with open_input(path) as file:
         while offset > 0 and (data := file.read(min(offset, _PIECE_BYTES))):

@@ -74,7 +74,7 @@ def _floats(lines: Lines, tokens: list[bytes], counts: np.ndarray) -> np.ndarray
 
 
 def _integers(lines: Lines, tokens: list[bytes], counts: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """No value passes through a float, which would turn 9007199254740993 into 9007199254740992."""
+    """Parse integers exactly. Passing through a float would turn 9007199254740993 into 9007199254740992."""
     if b"_" not in lines.text:
         with contextlib.suppress(ValueError, OverflowError):
             return np.array(list(map(int, tokens)), np.int64)
