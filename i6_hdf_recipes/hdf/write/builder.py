@@ -58,8 +58,6 @@ class FileBuilder:
         layout: str,
         compression: str | None,
         scratch: str | None = None,
-        *,
-        warns: bool = True,
     ) -> None:
         """
         :param path: the file's final name
@@ -67,7 +65,6 @@ class FileBuilder:
         :param layout: one of ``LAYOUTS``
         :param compression: None or "gzip"
         :param scratch: the folder to build the file in; see :class:`PendingFile`
-        :param warns: whether to warn of NaN. A temporary file need not, since its rows are written again.
         """
         fmt.check_streams(streams, layout)
         check_choice("compression", compression, fmt.COMPRESSIONS)
@@ -77,7 +74,6 @@ class FileBuilder:
         self.compression = compression
         self._streams = list(streams)
         self._scratch = scratch
-        self._warns = warns
         self._algorithm = preferred_algorithm()
         with contextlib.ExitStack() as stack:
             self._pending = self._new_file(stack)
@@ -134,8 +130,7 @@ class FileBuilder:
                 _logger.warning("HDF5 %s %s, so %s is written slowly", h5py.version.hdf5_version, error, self.path)
                 finished = self._assemble_slowly(content)
             finished.commit()
-        if self._warns:
-            self._warn_of_nan(tags)
+        self._warn_of_nan(tags)
 
     def discard(self) -> None:
         """Drop what was written. This does nothing after :meth:`finish`."""

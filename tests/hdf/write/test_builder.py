@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 import pytest
 
-from i6_hdf_recipes import DenseStream, HDFReader, HDFWriter, NextGenHDFWriter, SparseStream, validate
+from i6_hdf_recipes import DataWarning, DenseStream, HDFReader, HDFWriter, NextGenHDFWriter, SparseStream, validate
 from i6_hdf_recipes.hdf.write import flat, nextgen, virtual
 from i6_hdf_recipes.hdf.write.builder import FileBuilder
 from i6_hdf_recipes.support.tags import pack_tags
@@ -118,8 +118,8 @@ def test_without_xxhash_its_files_open_and_validate_says_so(monkeypatch, cli, ca
     assert "checksums were not checked" in caplog.text
 
 
-def test_a_temporary_file_need_not_warn_of_nan():
-    with FileBuilder("a.hdf", STREAMS[2:], "flat", None, warns=False) as builder:
+def test_nan_is_counted_and_warned_of():
+    with pytest.warns(DataWarning, match="1 NaN"), FileBuilder("a.hdf", STREAMS[2:], "flat", None) as builder:
         builder.add_sequence([np.full((1, 1), np.nan, np.float32)])
         builder.finish(pack_tags(["s"]))
     assert builder.non_finite == {"z": 1}
