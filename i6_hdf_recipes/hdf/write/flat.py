@@ -67,19 +67,19 @@ def write_flat_layout(descriptor: int, content: Content, first: Sink | None) -> 
     size_in_place = first.size if first and first.spool.descriptor == descriptor else 0
     offsets: dict[Sink, int] = {}
     with edit_hdf5(descriptor, protected=range(ALIGNMENT, ALIGNMENT + size_in_place)) as file:
-        datasets = []
+        _make_groups(file)
         for sink in sinks:
             if content.compression and sink.size:
-                datasets.append(_write_dataset(file, sink, content.compression))
+                _write_dataset(file, sink, content.compression)
             else:
-                datasets.append(allocate(file, _shape_of(sink), sink.stream.dtype))
+                dataset = allocate(file, fmt.data_path(sink.stream.name), _shape_of(sink), sink.stream.dtype)
                 if sink.size:
-                    offsets[sink] = datasets[-1].id.get_offset()
+                    offsets[sink] = dataset.id.get_offset()
         if None in offsets.values():
             raise UnexpectedHDF5Error("does not say where it puts a dataset")
         if size_in_place and (offset := offsets.pop(sinks[0])) != ALIGNMENT:
             raise UnexpectedHDF5Error(f"puts the first dataset at byte {offset}, not {ALIGNMENT}")
-        _complete(file, content, zip(sinks, datasets))
+        _complete(file, content)
     for sink, offset in offsets.items():
         for piece in sink.pieces():
             write_at(descriptor, piece, offset)
@@ -93,7 +93,17 @@ def write_flat_layout_slowly(file: h5py.File, content: Content) -> None:
     :param file: an empty one
     :param content: what goes into it
     """
-    _complete(file, content, [(sink, _write_dataset(file, sink, content.compression)) for sink in content.sinks])
+    _make_groups(file)
+    for sink in content.sinks:
+        _write_dataset(file, sink, content.compression)
+    _complete(file, content)
+
+
+def _make_groups(file: h5py.File) -> None:
+    """Create the groups that ``HDFDataset`` demands, even where they stay empty."""
+    targets = make_group(file, "targets")
+    for name in ("data", "size", "labels"):
+        make_group(targets, name)
 
 
 def _shape_of(sink: Sink) -> tuple[int, ...]:
@@ -101,8 +111,8 @@ def _shape_of(sink: Sink) -> tuple[int, ...]:
     return (sink.size // (sink.stream.dtype.itemsize * math.prod(row_shape)), *row_shape)
 
 
-def _write_dataset(file: h5py.File, sink: Sink, compression: str | None) -> h5py.Dataset:
-    """Return a nameless dataset with the sink's rows."""
+def _write_dataset(file: h5py.File, sink: Sink, compression: str | None) -> None:
+    """Create the stream's dataset, and copy the sink's rows into it."""
     dtype = sink.stream.dtype
     count, *row_shape = shape = _shape_of(sink)
     row_bytes = dtype.itemsize * math.prod(row_shape)
@@ -110,11 +120,10 @@ def _write_dataset(file: h5py.File, sink: Sink, compression: str | None) -> h5py
     options = {}
     if compression and count:
         options = {"chunks": (chunk_rows, *row_shape), "compression": compression, "shuffle": True}
-    dataset = file.create_dataset(None, shape, dtype, track_times=False, **options)
+    dataset = file.create_dataset(fmt.data_path(sink.stream.name), shape, dtype, track_times=False, **options)
     step = _CHUNKS_PER_WRITE * chunk_rows  # Whole chunks, so that none is compressed twice.
     for start, piece in zip(range(0, count, step), _resized(sink.pieces(), step * row_bytes)):
         dataset[start : start + step] = np.frombuffer(piece, dtype).reshape(-1, *row_shape)
-    return dataset
 
 
 def _resized(pieces: Iterable[bytes], size: int) -> Iterator[bytearray]:
@@ -128,13 +137,8 @@ def _resized(pieces: Iterable[bytes], size: int) -> Iterator[bytearray]:
     yield waiting
 
 
-def _complete(file: h5py.File, content: Content, datasets: Iterable[tuple[Sink, h5py.Dataset]]) -> None:
-    """Give the datasets their names, and add all else."""
-    targets = make_group(file, "targets")
-    for name in ("data", "size", "labels"):
-        make_group(targets, name)
-    for sink, dataset in datasets:
-        file[fmt.data_path(sink.stream.name)] = dataset
+def _complete(file: h5py.File, content: Content) -> None:
+    """Add all that a file holds beside the values of its streams."""
     sinks = {sink.stream.name: sink for sink in content.sinks}
     index = _write_index(file, content.tags, [sinks[name] for name in fmt.column_order(sinks)])
     file.attrs[fmt.DESCRIPTION] = np.bytes_(json.dumps(_description(content, sinks, index)).encode())

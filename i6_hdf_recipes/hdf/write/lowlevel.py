@@ -112,17 +112,21 @@ def make_group(parent: h5py.Group, name: str) -> h5py.Group:
     return h5py.Group(h5g.create(parent.id, name.encode(), gcpl=creation_options(h5p.GROUP_CREATE)))
 
 
-def allocate(file: h5py.File, shape: tuple[int, ...], dtype: np.dtype) -> h5py.Dataset:
+def allocate(file: h5py.File, path: str, shape: tuple[int, ...], dtype: np.dtype) -> h5py.Dataset:
     """
-    Create a nameless contiguous dataset whose space is reserved, but not written.
+    Create a contiguous dataset whose space is reserved, but not written.
 
     :param file: to hold it
+    :param path: its name in the file
     :param shape: of the dataset
     :param dtype: of its values
     """
     options = creation_options(h5p.DATASET_CREATE)
     options.set_alloc_time(h5d.ALLOC_TIME_EARLY)
     options.set_fill_time(h5d.FILL_TIME_NEVER)
-    return h5py.Dataset(
-        h5d.create(file.id, None, h5t.py_create(dtype, logical=True), h5s.create_simple(shape), options)
-    )
+    datatype, space = h5t.py_create(dtype, logical=True), h5s.create_simple(shape)
+    dataset = h5py.Dataset(h5d.create(file.id, None, datatype, space, options))
+    # Name it at once: HDF5 deletes a dataset that was still nameless when its header dropped out of the metadata
+    # cache, even if it is given a name later.
+    file[path] = dataset
+    return dataset

@@ -31,24 +31,39 @@ def description_of(path):
         return json.loads(file.attrs["i6_hdf_recipes"])
 
 
-def test_more_streams_than_open_files():
+@both_writers
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_more_streams_than_open_files(writer, compression):
     streams = [SparseStream(f"stream number {n}", 2000) for n in range(1100)]
     sequences = {tag: {stream.name: [n, len(tag)] for n, stream in enumerate(streams)} for tag in ("a", "bb")}
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, limits[1]))
     try:
-        assert_same(read(write("a.hdf", streams, sequences)), sequences)
+        assert_same(read(write("a.hdf", streams, sequences, writer, compression=compression)), sequences)
         assert validate("a.hdf") == []
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
+def test_more_streams_than_the_metadata_cache_of_hdf5_holds():
+    streams = [SparseStream(f"s{n}", 12_000) for n in range(12_000)]
+    with h5py.File(write("a.hdf", streams, {"a": {stream.name: [n] for n, stream in enumerate(streams)}})) as file:
+        assert [file[f"targets/data/s{n}"][0] for n in range(12_000)] == list(range(12_000))
+
+
+@both_writers
+def test_a_stream_outlasts_the_many_chunks_of_the_next(writer, monkeypatch):
+    monkeypatch.setattr(flat, "_CHUNK_BYTES", 64)  # So 8 MB have as many chunks as 4 GB otherwise.
+    sequences = {"a": {"y": [1, 2, 1], "x": np.ones((2**20, 2))}}
+    assert_same(read(write("a.hdf", [STREAMS[1], STREAMS[0]], sequences, writer, compression="gzip")), sequences)
+
+
 def allocate_something_else_first(monkeypatch):
     allocate = flat.allocate
 
-    def allocate_later(file, shape, dtype):
+    def allocate_later(file, *arguments):
         file.create_dataset(f"other{len(file)}", data=np.ones(2**15))
-        return allocate(file, shape, dtype)
+        return allocate(file, *arguments)
 
     monkeypatch.setattr(flat, "allocate", allocate_later)
 
@@ -56,9 +71,9 @@ def allocate_something_else_first(monkeypatch):
 def leave_a_gap(monkeypatch):
     allocate = flat.allocate
 
-    def allocate_later(file, shape, dtype):
-        file[f"gap{len(file)}"] = allocate(file, (2**22,), np.dtype("u1"))  # Nothing is written to it.
-        return allocate(file, shape, dtype)
+    def allocate_later(file, *arguments):
+        allocate(file, f"gap{len(file)}", (2**22,), np.dtype("u1"))  # Nothing is written to it.
+        return allocate(file, *arguments)
 
     monkeypatch.setattr(flat, "allocate", allocate_later)
 
