@@ -24,12 +24,15 @@ from ..bliss.corpus import BlissCorpus
 from ..gather import SequenceData, blocks_from_sequences
 from ..index import PER_SEQUENCE, Index, Scan
 from .ctm_reader import CorpusSegments, CtmReader
+from .ctm_words import WordFinder
 from .vocabulary import Vocabulary, read_vocabulary
 
 MAX_FRAMES = 2**26
 """The limit on the frames of one segment."""
 SILENCE_LABEL = "<no-word>"
 """Names the class that is added for the frames between words."""
+_ROUNDING = 0.002
+"""In seconds, how far two words may seem to overlap because a start and a duration were rounded to milliseconds."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +120,8 @@ class CtmSource(BlockSource[CtmIndex]):
         streams = self._streams(vocab)
         segments = [segment._replace(orth=None) for segment in BlissCorpus(self.corpus, scan)]
         tags = pack_tags((segment.tag for segment in segments), path_of(self.corpus))
-        reader = CtmReader(scan.declare(self.path), CorpusSegments(path_of(self.corpus), segments), scan.notes)
+        corpus = CorpusSegments(path_of(self.corpus), segments)
+        reader = CtmReader(scan.declare(self.path), corpus, WordFinder(vocab.ids), scan.notes)
         owners, words, tokens = reader.read(skip_outside=self.on_outside == "skip")
 
         words_path = os.path.join(scan.workdir, "words.npy")
@@ -165,6 +169,7 @@ class CtmSource(BlockSource[CtmIndex]):
             written = np.stack([words["start"], words["end"]], axis=1).round(6)
             times = written.clip(0, duration)
             notes[f"stream {self.name!r}: words cut at a segment's edge"] += int((times != written).any(axis=1).sum())
+            notes[f"stream {self.name!r}: words that overlap or repeat an earlier one"] += _count_overlaps(written)
             notes[f"stream {self.name!r}: segments without words"] += not len(ids)
             data = {self.name: ids, self.times_name: times}
             if self.frame_shift is not None:
@@ -195,6 +200,13 @@ class CtmSource(BlockSource[CtmIndex]):
                 notes[f"stream {self.frames_name!r}: words that took frames of an earlier one"] += 1
             frames[first:stop] = label
             labelled_up_to = max(labelled_up_to, stop)
+
+
+def _count_overlaps(times: np.ndarray) -> int:
+    """Count the words that start before an earlier one ends. The times are (N, 2), sorted by their starts."""
+    overlaps = times[1:, 0] < np.maximum.accumulate(times[:-1, 1]) - _ROUNDING
+    repeats = (times[1:] == times[:-1]).all(axis=1)  # A word without a duration does not overlap its own copy.
+    return int(np.count_nonzero(overlaps | repeats))
 
 
 def _count_frames(duration: float, frame_shift: float, where: str) -> int:

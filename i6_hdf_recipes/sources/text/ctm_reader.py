@@ -18,6 +18,7 @@ import numpy as np
 from ...errors import DataError
 from ...support.files import AnyPath, path_of
 from ..bliss.corpus import BlissSegment
+from .ctm_words import WordFinder
 from .line_file import text_lines
 
 _SLACK = 0.05
@@ -27,10 +28,9 @@ _WORD = np.dtype([("token", "i4"), ("start", "f8"), ("end", "f8")])
 # As in ";; corpus/recording/1 (0.5-2.25)". In an n-best file, the rank or "[1..9]-best" follows.
 _TIME = r"-?(?:inf|[0-9.]+(?:e[-+][0-9]+)?)"
 _SEGMENT_COMMENT = re.compile(rf";;[ \t]*([^ \t].*?)[ \t]\({_TIME}-{_TIME}\)(?:[ \t]+([^ \t]+-best))?")
-_AFTER_THE_WORD = re.compile(r"[-+]?[0-9.]+([eE][-+]?[0-9]+)?|-?(nan|inf)|NA|[0-9]+-best|(non-)?lex|sub-lex-\w+|fp")
-"""What the optional columns start with: a confidence, a rank, or one of RASR's word types."""
 _PLACEHOLDERS = ("<empty-sequence>", "!NULL")
 """What i6_core and RASR write where there is no word."""
+_DOUBTFUL_END = "rows in which the word's end is in doubt, and the longest word of the vocabulary was taken"
 
 
 class _Row(NamedTuple):
@@ -41,6 +41,7 @@ class _Row(NamedTuple):
     start: float
     end: float
     word: str
+    is_word_in_doubt: bool
 
 
 class _Timeline:
@@ -94,14 +95,16 @@ class _OutsideError(Exception):
 class CtmReader:
     """Reads the rows of a CTM file, and finds the segment of each."""
 
-    def __init__(self, path: AnyPath, segments: CorpusSegments, notes: Counter[str]) -> None:
+    def __init__(self, path: AnyPath, segments: CorpusSegments, words: WordFinder, notes: Counter[str]) -> None:
         """
         :param path: a CTM file, plain or gzipped
         :param segments: those of the corpus that it belongs to
-        :param notes: counts the rows that are skipped, and the choices between segments
+        :param words: knows the vocabulary
+        :param notes: counts the rows that are skipped, and each guess
         """
         self._path = path
         self._segments = segments
+        self._words = words
         self._notes = notes
         self._line_number = 0
         self._comment: str | None = None
@@ -132,6 +135,8 @@ class CtmReader:
                     ) from None
                 self._notes["words outside every segment, which were skipped"] += 1
                 continue
+            if row.is_word_in_doubt:
+                self._notes[_DOUBTFUL_END] += 1
             owners.append(owner)
             positions.append(tokens.setdefault(row.word, len(tokens)))
             starts.append(row.start - zero)
@@ -178,9 +183,7 @@ class CtmReader:
             found = " ".join(fields)[:80]
             raise self._error(f"expected recording, channel, start, duration and word, not {found!r}; correct the line")
         start, duration = self._seconds(fields[2]), self._seconds(fields[3])
-        # RASR writes a lemma such as NEW YORK with its space.
-        more = itertools.takewhile(lambda text: not _AFTER_THE_WORD.fullmatch(text), fields[5:])
-        return _Row(fields[0], fields[1], start, start + duration, " ".join([fields[4], *more]))
+        return _Row(fields[0], fields[1], start, start + duration, *self._words.find(fields[4:]))
 
     def _seconds(self, text: str) -> float:
         try:
@@ -195,21 +198,20 @@ class CtmReader:
         """Return the number of a word's segment, and the time in the file at which that segment starts."""
         segments = self._segments
         if row.recording in segments.numbers and row.recording not in segments.recordings:
-            # The file treats each segment as a recording of its own, as SearchWordsDummyTimesToCTMJob does.
-            number, zero = segments.numbers[row.recording], 0.0
-        elif self._comment is not None:
-            number = self._number_by_comment(self._comment, row)
-            zero = segments.all[number].start
-        else:
-            number = self._number_by_time(row)
-            zero = segments.all[number].start
+            # The file treats each segment as a recording of its own, as SearchWordsDummyTimesToCTMJob does. That job
+            # invents the times without knowing the segment's length, so they cannot speak against the name.
+            number = segments.numbers[row.recording]
+            if _is_outside(row, 0.0, segments.all[number].end - segments.all[number].start):
+                self._notes["words outside the segment that their row names, which were moved to its edge"] += 1
+            return number, 0.0
+        number = self._number_by_time(row) if self._comment is None else self._number_by_comment(self._comment, row)
         segment = segments.all[number]
-        if row.end - zero < -_SLACK or row.start - zero > segment.end - segment.start + _SLACK:
+        if _is_outside(row, segment.start, segment.end):
             raise _OutsideError(
                 f"it starts at {row.start} s, but the file puts it into {segment.tag!r}, which runs from "
                 f"{segment.start} to {segment.end} s (if the file was sorted, remove its comments)"
             )
-        return number, zero
+        return number, segment.start
 
     def _number_by_comment(self, tag: str, row: _Row) -> int:
         if tag not in self._segments.numbers:
@@ -255,3 +257,7 @@ class CtmReader:
 
     def _error(self, problem: str) -> DataError:
         return DataError(f"{path_of(self._path)}, line {self._line_number}: {problem}")
+
+
+def _is_outside(row: _Row, start: float, end: float) -> bool:
+    return row.end < start - _SLACK or row.start > end + _SLACK

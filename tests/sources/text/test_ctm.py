@@ -1,4 +1,5 @@
 import gzip
+import json
 from pathlib import Path
 
 import numpy as np
@@ -139,6 +140,63 @@ def test_words_with_spaces_and_unknown_words():
     assert report["counts"]["stream 'words': unknown words"] == 1
 
 
+GUESSED = "rows in which the word's end is in doubt, and the longest word of the vocabulary was taken"
+
+
+@pytest.mark.parametrize(
+    ("columns", "word", "is_counted"),
+    [
+        ("ROUTE 66 0.99", "ROUTE 66", False),
+        ("ROUTE 66", "ROUTE 66", False),
+        ("ROUTE\t66 0.99 1-best", "ROUTE 66", False),
+        ("ROUTE 1 0.99", "ROUTE 1", False),
+        ("WEB 2.0 fp 0.5", "WEB 2.0 fp", False),
+        ("ROUTE 0.99", "ROUTE", False),
+        ("a 1", "a", False),
+        ("a 0,99", "a", False),
+        ("a -1e-05 lex spk1", "a", False),
+        ("a <NA> lex <NA>", "a", False),
+        ("a ;; a remark", "a", False),
+        ("a spk1", "a", True),
+        ("ROUTE 67 0.99", "ROUTE", True),
+        ("ROUTE 67", "ROUTE", True),
+        ("ROUTE 2.0 0.99", "ROUTE", True),
+        ("ROUTE 66 WEST 0.99", "ROUTE 66", True),
+        ("ROUTE 1", "ROUTE 1", True),  # The 1 may be a confidence.
+    ],
+)
+def test_the_vocabulary_says_where_a_word_ends(columns, word, is_counted):
+    words = ["a", "ROUTE", "ROUTE 66", "ROUTE 1", "WEB 2.0 fp"]
+    sequences, report = dump(f"r 1 1 .5 {columns}\nr 1 1.5 .5 !NULL spk1", CORPUS, json.dumps(words))
+    assert sequences["c/r/1"]["words"].tolist() == [words.index(word)]
+    assert report["counts"].get(GUESSED, 0) == is_counted
+
+
+@pytest.mark.parametrize(
+    ("rows", "count"),
+    [
+        ("r 1 1 .25 a\nr 1 1.5 .25 b\n" * 2, 2),
+        ("r 1 1 0 a\n" * 2, 1),
+        ("r 1 1 .9 a\nr 1 1.1 .1 b\nr 1 1.5 .1 b\n", 2),
+        ("r 1 1.000 0.334 a\nr 1 1.333 0.333 b\nr 2 1 1 a\n", 0),  # rounded times, and another channel
+    ],
+)
+def test_overlaps_are_counted_without_frames_too(rows, count):
+    assert dump(rows)[1]["counts"].get("stream 'words': words that overlap or repeat an earlier one", 0) == count
+
+
+@pytest.mark.parametrize("on_outside", ["error", "skip"])
+def test_a_row_that_names_its_segment_keeps_its_word(on_outside):
+    rows = ";; c/r/2 (0.000000-1.000000)\nc/r/2 1 0 .25 a\nc/r/2 1 .375 .25 b\nc/r/2 1 .625 .1 ü\nc/r/2 1 .75 .25 a\n"
+    sequences, report = dump(rows, on_outside=on_outside)
+    times = [[0, 0.25], [0.375, 0.5], [0.5, 0.5], [0.5, 0.5]]
+    assert_same(sequences, {"c/r/2": {"words": [1, 2, 3, 1], "times": times}})
+    assert report["counts"] == {
+        "stream 'words': words cut at a segment's edge": 3,
+        "words outside the segment that their row names, which were moved to its edge": 2,
+    }
+
+
 def test_encodings():
     saved = source(COMMENTED.encode("cp850"), vocab="?\na\nb\nü\n".encode("mac-roman"))
     sequences, _ = dumped(CtmSource(TextFile(saved.path, "cp850"), saved.corpus, saved.vocab, encoding="mac-roman"))
@@ -246,3 +304,9 @@ def test_the_file_of_i6_core_in_a_job():
     rows = [line for line in Path(made["ctm"]).read_text().splitlines(keepends=True) if not line.startswith(";;")]
     bare = CtmSource(text_file("input", "".join(rows)), SPEECH / "corpus.xml", SPEECH / "words.txt", frame_shift=0.01)
     assert_same(dumped(bare)[0], sequences)
+
+    # The other job spreads the five words over ten seconds, so only the first starts inside the segment.
+    invented = read(made["invented"])
+    assert values_of(invented, "words") == values_of(sequences, "words")
+    duration = 1.59942 - 0.859375
+    np.testing.assert_allclose(invented["train/rec00/2"]["times"], [[0, duration]] + [[duration] * 2] * 3, atol=2e-6)
