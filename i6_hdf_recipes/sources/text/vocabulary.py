@@ -24,6 +24,7 @@ _LIST = re.compile(r"""\s*\[\s*"(\\.|[^"\\\n])*"\s*[,\]]""")
 _TOKEN_AND_NUMBER = re.compile(r"[ \t]*([^ \t]+)[ \t]+([0-9]{1,18})[ \t]*")
 _SPACE_AND_NUMBER = re.compile(r" [ \t]?([0-9]{1,18})[ \t]*")
 _PIECE_AND_SCORE = re.compile(r"([^\t]+)\t(0|-[0-9][0-9.e+-]*)[ \t]*")
+_SPECIAL_TOKEN = re.compile(r"<.+>|\[.+\]")
 _ENOUGH_TO_TELL = 10
 """Among this many counts, some are equal or one is large."""
 
@@ -194,12 +195,22 @@ def _tokens_with_ids(lines: dict[int, str], name: str) -> list[tuple[str, int]]:
         )
     if not _are_ids([number for _, number in entries]):
         first = next(iter(lines))
-        raise DataError(
-            f"{name}, line {first}: {lines[first][:80]!r} is more than one token, and the numbers may be counts, not "
-            "ids. To number the tokens by line, remove the numbers (for fairseq's ids, also put <s>, <pad>, </s> and "
-            "<unk> first); if they are ids, use a JSON dict"
-        )
+        raise _may_be_counts(f"{name}, line {first}: {lines[first][:80]!r} is more than one token")
+    # Special tokens such as <bos> and <eos> often share an id. Two words with one number rather have the same count.
+    words: dict[int, str] = {}
+    for line_number, (token, number) in zip(lines, entries):
+        if not _SPECIAL_TOKEN.fullmatch(token) and words.setdefault(number, token) != token:
+            raise _may_be_counts(
+                f"{name}, line {line_number}: {token!r:.80} has the same number as {words[number]!r:.80}"
+            )
     return entries
+
+
+def _may_be_counts(finding: str) -> DataError:
+    return DataError(
+        f"{finding}, and the numbers may be counts, not ids. To number the tokens by line, remove the numbers (for "
+        "fairseq's ids, also put <s>, <pad>, </s> and <unk> first); if they are ids, use a JSON dict"
+    )
 
 
 def _are_ids(numbers: list[int]) -> bool:

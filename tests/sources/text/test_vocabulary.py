@@ -65,6 +65,23 @@ def test_counts_are_not_taken_for_ids(counts):
         vocabulary("".join(f"t{number} {count}\n" for number, count in enumerate(counts)))
 
 
+@pytest.mark.parametrize(
+    ("content", "detail"),
+    [
+        ("<unk> 0\n<s> 0\na 2\nb 1\nc 3\nd 1\n", "input, line 6: 'd' has the same number as 'b'"),
+        ("<unk> 0\na 1\n. 1\nc 2\nd 3\n", "input, line 3: '.' has the same number as 'a'"),
+    ],
+)
+def test_a_number_that_two_ordinary_words_share_may_be_a_count(content, detail):
+    with refused("may be counts, not ids", detail, "use a JSON dict"):
+        vocabulary(content)
+
+
+def test_special_tokens_may_share_an_id_with_a_word_and_any_tokens_in_a_dict():
+    assert vocabulary("[SILENCE] 0\n<eps> 0\nsil 0\na 1\na 1\nb 2\n").labels() == ["[SILENCE]", "a", "b"]
+    assert vocabulary('{"a": 0, "b": 1, "c": 1}').ids == {"a": 0, "b": 1, "c": 1}
+
+
 @pytest.mark.parametrize("model_type", ["unigram", "bpe"])
 def test_the_pieces_of_sentencepiece(model_type):
     options = {"model_prefix": "spm", "model_type": model_type, "vocab_size": 23, "minloglevel": 2}
