@@ -1,17 +1,19 @@
-"""The text files that fairseq keeps beside an ``.npy`` file of all frames. Only the order of lines ties them to it."""
+"""The text files that fairseq keeps beside its features and cluster ids. Only the order of lines ties them together."""
 
 from __future__ import annotations
 
-__all__ = ["read_sequences"]
+__all__ = ["read_sequences", "read_tags_or_manifest"]
 
+import itertools
 import re
-from typing import Iterator
+import warnings
+from typing import Iterable, Iterator
 
 import numpy as np
 
-from ..errors import DataError
+from ..errors import DataError, DataWarning
 from ..support.files import AnyPath, path_of, read_lines
-from ..support.tags import pack_tags, read_tags
+from ..support.tags import pack_tags, read_tags, unpack_tags
 
 _COUNT = re.compile("[0-9]{1,12}")
 _AUDIO_SUFFIX = re.compile(r"\.(flac|wav|ogg|opus|mp3|m4a|sph)$", re.IGNORECASE)
@@ -27,8 +29,8 @@ def read_sequences(tags_file: AnyPath, lengths_file: AnyPath) -> tuple[np.ndarra
     """
     lengths = np.fromiter(_counts(lengths_file), np.int64)
     name = path_of(tags_file)
-    is_manifest = name.lower().endswith((".tsv", ".tsv.gz"))
-    tags = pack_tags(_manifest_tags(tags_file), name) if is_manifest else read_tags(tags_file)
+    is_manifest = _is_named_like_a_manifest(name)
+    tags = _manifest_tags(read_lines(tags_file), name) if is_manifest else read_tags(tags_file)
     if len(tags) != len(lengths):
         hint = "" if is_manifest else ". A manifest's name must end in .tsv"
         raise DataError(
@@ -36,6 +38,40 @@ def read_sequences(tags_file: AnyPath, lengths_file: AnyPath) -> tuple[np.ndarra
             f"pass files that belong together{hint}"
         )
     return tags, lengths
+
+
+def read_tags_or_manifest(path: AnyPath) -> np.ndarray:
+    """
+    Return the tags of a plain list, or those of a manifest.
+
+    :param path: it is a manifest if its name ends in ``.tsv`` and it has a second column; a list may have any name
+    """
+    name = path_of(path)
+    lines = read_lines(path)
+    head = list(itertools.islice(lines, 2))  # The first line may be the root folder, which has one column.
+    lines = itertools.chain(head, lines)
+    if _is_named_like_a_manifest(name) and any("\t" in line for _, line in head):
+        return _manifest_tags(lines, name)
+    tags = pack_tags((line for _, line in lines), name)
+    _warn_of_tabs(tags, name)
+    return tags
+
+
+def _is_named_like_a_manifest(name: str) -> bool:
+    return name.lower().endswith((".tsv", ".tsv.gz"))
+
+
+def _warn_of_tabs(tags: np.ndarray, name: str) -> None:
+    # Searching the bytes of a whole array is much quicker than a look at each tag.
+    if tags.dtype.kind == "S" and b"\t" not in tags.tobytes():
+        return
+    if tag := next((tag for tag in unpack_tags(tags) if "\t" in tag), None):
+        warnings.warn(
+            f"{name}: the tag {tag!r:.80} holds a tab, since each whole line is a tag; remove the other columns, or "
+            "give a manifest of fairseq a name that ends in .tsv",
+            DataWarning,
+            stacklevel=2,
+        )
 
 
 def _counts(path: AnyPath) -> Iterator[int]:
@@ -48,13 +84,17 @@ def _counts(path: AnyPath) -> Iterator[int]:
         yield int(line)
 
 
-def _manifest_tags(path: AnyPath) -> Iterator[str]:
-    for position, (number, line) in enumerate(read_lines(path)):
+def _manifest_tags(lines: Iterable[tuple[int, str]], name: str) -> np.ndarray:
+    return pack_tags((_AUDIO_SUFFIX.sub("", file) for file in _audio_files(lines, name)), name)
+
+
+def _audio_files(lines: Iterable[tuple[int, str]], name: str) -> Iterator[str]:
+    for position, (number, line) in enumerate(lines):
         audio_file, *others = (cell.strip(' "') for cell in line.split("\t"))  # A spreadsheet may add quotes.
         if any(others):
-            yield _AUDIO_SUFFIX.sub("", audio_file)
+            yield audio_file
         elif position > 0:  # The first line is the root folder, which is no part of a tag.
             raise DataError(
-                f"{path_of(path)}, line {number}: {line[:80]!r} has no second column; after the root folder, each "
+                f"{name}, line {number}: {line[:80]!r} has no second column; after the root folder, each "
                 "line is a path, a tab and a number. Give a plain list of tags a name that does not end in .tsv"
             )

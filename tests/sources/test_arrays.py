@@ -11,6 +11,7 @@ import pytest
 from i6_hdf_recipes import ArraySource, DataError, dump_hdf
 from i6_hdf_recipes.sources.index import Scan
 from tests.fuzz import damage, read_source
+from tests.graphs import needs_sisyphus, run_graph
 from tests.helpers import assert_same, dumped, read, refused, text_file, values_of
 
 VECTORS = {"c/b": np.array([1, 2], "f4"), "c/ü": np.array([3, 4], "f4"), "d": np.array([5, 6], "f4")}
@@ -224,6 +225,15 @@ def test_frames_with_tags_from_another_file(name, content):
 def test_the_encoding_covers_the_lengths_and_the_manifest():
     texts = {"lengths": "2\n0\n3\n".encode("utf-16-le"), "manifest": MANIFEST.encode("utf-16-le")}
     assert_same(dumped(fairseq_source(encoding="utf-16-le", **texts))[0], SPLIT)
+
+
+@needs_sisyphus
+def test_frames_and_their_cluster_ids_in_a_job():
+    fairseq_source()
+    text_file("a.km", "4 4\n\n0 1 2\n")
+    sequences = read(run_graph(Path(__file__).parent / "graph_files/fairseq_features.py"))
+    clusters = [[4, 4], [], [0, 1, 2]]
+    assert_same(sequences, {tag: {**SPLIT[tag], "ids": ids} for tag, ids in zip(SPLIT, clusters)})
 
 
 def test_frames_with_one_axis():

@@ -14,8 +14,8 @@ from ...errors import DataError
 from ...streams.block import Block
 from ...support.arrays import split_by_size
 from ...support.files import AnyPath, TextFile, as_list, path_of, with_fallback
-from ...support.tags import read_tags
 from ..base import BlockSource
+from ..fairseq import read_tags_or_manifest
 from ..index import PER_SEQUENCE, Index, Scan
 from .columns import ColumnScan, TextColumn
 from .line_file import LineFile
@@ -46,7 +46,7 @@ class TextSource(BlockSource[TextIndex]):
     ) -> None:
         """
         :param columns: a :class:`Tokens`, :class:`FactoredTokens`, :class:`Numbers` or :class:`Subwords` per file
-        :param tags: a file with one tag per line; by default ``line-0``, ``line-1``, ...
+        :param tags: a file with one tag per line, or fairseq's ``.tsv`` file; by default ``line-0``, ``line-1``, ...
         :param encoding: of the text files; also of the tags and the vocabularies, where those are not UTF-8
         """
         self.columns: list[TextColumn] = as_list(columns)
@@ -71,7 +71,7 @@ class TextSource(BlockSource[TextIndex]):
         if self.tags is None:
             tags = _line_tags(len(files[0]))
         else:
-            tags = read_tags(with_fallback(scan.declare(self.tags), self.encoding))
+            tags = read_tags_or_manifest(with_fallback(scan.declare(self.tags), self.encoding))
             counts[path_of(self.tags)] = len(tags)
         if set(counts.values()) != {len(files[0])}:
             remarks = {file.path: " (its last line is blank)" for file in files if _ends_in_a_blank_line(file)}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from i6_hdf_recipes import FactoredTokens, Numbers, Subwords, TextFile, TextSource, Tokens
+from i6_hdf_recipes import DataWarning, FactoredTokens, Numbers, Subwords, TextFile, TextSource, Tokens
 from i6_hdf_recipes.sources.index import Scan
 from tests.helpers import TEXT, dumped, refused, text_file, values_of
 
@@ -36,6 +36,28 @@ def test_many_lines_in_any_order():
 def test_tags_where_the_numbers_get_longer(count):
     sequences, _ = dumped(TextSource(Numbers("x", text_file("input", "1\n" * count))))
     assert list(sequences) == [f"line-{n}" for n in range(count)]
+
+
+def cluster_ids(name, tags):
+    column = Numbers("x", text_file("input", "1 2\n3\n"), "sequence", num_classes=4)
+    sequences, _ = dumped(TextSource(column, tags=text_file(name, tags)))
+    return dict(zip(sequences, values_of(sequences, "x")))
+
+
+@pytest.mark.parametrize("root", ["/data/train\n", "\n", ""])
+def test_tags_from_a_manifest_of_fairseq(root):
+    assert cluster_ids("a.tsv", f"{root}19/a.flac\t640\n19/b.flac\t320\n") == {"19/a": [1, 2], "19/b": [3]}
+    with refused("the line counts differ", "input has 2, a.tsv has 1"):
+        cluster_ids("a.tsv", f"{root}19/a.flac\t640\n")
+
+
+def test_a_plain_list_of_tags_may_have_the_name_of_a_manifest():
+    assert cluster_ids("a.tsv", "a.flac\nb.flac\t\n") == {"a.flac": [1, 2], "b.flac": [3]}
+
+
+def test_a_tab_in_a_tag_gives_a_warning():
+    with pytest.warns(DataWarning, match=r"list: the tag 'b\\t320' holds a tab.*ends in \.tsv"):
+        assert cluster_ids("list", "a\nb\t320\n") == {"a": [1, 2], "b\t320": [3]}
 
 
 def test_a_last_line_without_its_end_before_other_lines():
