@@ -129,7 +129,9 @@ class SearchOutputSource(BlockSource[SearchOutputIndex]):
         block = Block({self.name: labels}, notes=lines.notes)
         block.notes[f"stream {self.name!r}: empty hypotheses"] = int(np.count_nonzero(labels.lengths == 0))
         if index.score_name is not None:
-            block.data[index.score_name] = Ragged(index.scores[part], np.ones(len(tags), np.int64))
+            scores, num_clipped = _as_float32(index.scores[part])
+            block.data[index.score_name] = Ragged(scores, np.ones(len(tags), np.int64))
+            block.notes[f"stream {index.score_name!r}: scores clipped to the range of float32"] = num_clipped
         return block
 
     def _parser(self, scan: Scan) -> LineParser:
@@ -169,6 +171,15 @@ class SearchOutputSource(BlockSource[SearchOutputIndex]):
 
     def _error(self, tag: str, problem: str) -> DataError:
         return DataError(f"{path_of(self.path)}, sequence {tag!r}: {problem}")
+
+
+def _as_float32(scores: np.ndarray) -> tuple[np.ndarray, int]:
+    """Return the scores as float32, and how many were clipped. A search may write -1e308 for "impossible"."""
+    with np.errstate(over="ignore"):
+        stored = scores.astype(np.float32)
+    is_beyond = np.isinf(stored) & np.isfinite(scores)
+    stored[is_beyond] = np.copysign(np.finfo(np.float32).max, scores[is_beyond])
+    return stored, int(np.count_nonzero(is_beyond))
 
 
 def _best_of(hypotheses: list[tuple[float, str]], tag: str, scan: Scan) -> tuple[float, str]:

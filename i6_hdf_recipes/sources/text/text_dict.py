@@ -18,6 +18,7 @@ from .line_file import text_pieces
 MAX_TEXT_LENGTH = 2**20
 """The limit on one hypothesis, in characters as the file writes it."""
 _TOO_LONG = f"a text has more than {MAX_TEXT_LENGTH} characters; is it the right file?"
+_ONLY_LITERALS = "only plain literals are read"
 _Result = Union[str, List[Tuple[float, str]]]
 """What the file has for one tag: a text, or an n-best list of score and text."""
 
@@ -45,6 +46,11 @@ _HYPOTHESIS = re.compile(rf"{_GAP}[(\[]{_SCORE}{_GAP},{_TEXT}{_GAP}(?:,{_GAP})?[
 _AFTER_VALUE = re.compile(_next_item(r"\}"))
 _SPACE, _FILE_END = re.compile(_GAP), re.compile(_GAP + r"(?:#[^\n]*)?\Z")
 _ONE_STRING = re.compile(_STRING)
+# A value that is skipped consists of brackets and of these pieces. A bracket in a string or a comment does not count.
+_SKIPPED_PIECE = rf"""{_STRING}|#[^\n]*\n|[^'"#()\[\]{{}}%s]+"""
+_OUTSIDE_BRACKETS, _INSIDE_BRACKETS = re.compile(_SKIPPED_PIECE % ","), re.compile(_SKIPPED_PIECE % "")
+_OPENING = re.compile(r"[(\[{]")
+_CLOSING = {"(": ")", "[": "]", "{": "}"}
 
 
 class TextDictReader:
@@ -74,7 +80,7 @@ class TextDictReader:
         for tag in self._keys():
             self._tag = tag
             if self._take(_DICT_START):
-                yield tag, self._choose({layer: self._result() for layer in self._keys()}, output_layer)
+                yield tag, self._result_of_layer(output_layer)
             elif output_layer is None:
                 yield tag, self._result()
             else:
@@ -91,22 +97,43 @@ class TextDictReader:
             yield self._text_of(key)
             self._expect(_AFTER_VALUE, "a comma")
 
-    def _result(self) -> _Result:
+    def _result(self, remedy: str = _ONLY_LITERALS) -> _Result:
         if text := self._take(_TEXT_VALUE):
             return self._text_of(text)
-        self._expect(_LIST_START, "a quoted text, or a list of (score, text)")
+        self._expect(_LIST_START, "a quoted text, or a list of (score, text)", remedy)
         hypotheses = []
         while match := self._take(_HYPOTHESIS):
             hypotheses.append((float(match["score"]), self._text_of(match)))
-        self._expect(_LIST_END, "a pair of score and quoted text, or the list's closing bracket")
+        self._expect(_LIST_END, "a pair of score and quoted text, or the list's closing bracket", remedy)
         return hypotheses
 
-    def _choose(self, layers: dict[str, _Result], name: str | None) -> _Result:
-        if name is None and len(layers) == 1:
-            (name,) = layers
-        if name not in layers:
-            raise self._error(f"the output layers are {list(layers)}; set the option output_layer to one of them")
-        return layers[name]
+    def _result_of_layer(self, name: str | None) -> _Result:
+        """Read a dict by layer whose brace is read. Without a name, it must have only one layer."""
+        layers: list[str] = []
+        result = None
+        for layer in self._keys():
+            if layer == name or (name is None and not layers):
+                result = self._result(f"set the option output_layer to a layer that holds text, unlike {layer!r}")
+            else:
+                self._skip_value()
+            layers.append(layer)
+        if result is None or (name is None and len(layers) > 1):
+            raise self._error(f"the output layers are {layers}; set the option output_layer to one of them")
+        return result
+
+    def _skip_value(self) -> None:
+        """Read past a value of any kind, such as an array. Only its quotes and brackets must be in order."""
+        awaited: list[str] = []
+        while True:
+            if self._take(_INSIDE_BRACKETS if awaited else _OUTSIDE_BRACKETS):
+                continue
+            if opening := self._take(_OPENING):
+                awaited.append(_CLOSING[opening[0]])
+            elif awaited:
+                closing = awaited.pop()
+                self._expect(re.compile(re.escape(closing)), f"the closing {closing!r}")
+            else:
+                return
 
     def _text_of(self, match: re.Match[str]) -> str:
         literal = match["text"]
@@ -129,7 +156,7 @@ class TextDictReader:
             self._position = match.end()
         return match
 
-    def _expect(self, pattern: re.Pattern[str], what: str) -> None:
+    def _expect(self, pattern: re.Pattern[str], what: str, remedy: str = _ONLY_LITERALS) -> None:
         if self._take(pattern):
             return
         self._take(_SPACE)
@@ -139,7 +166,7 @@ class TextDictReader:
             raise self._error("the file ends before its dict does, so it is cut short; let its search finish")
         if len(found) >= MAX_TEXT_LENGTH and found.count(found[0]) == 1:
             raise self._error(_TOO_LONG)
-        raise self._error(f"expected {what}, but found {found[:60]!r}; only plain literals are read")
+        raise self._error(f"expected {what}, but found {found[:60]!r}; {remedy}")
 
     def _refill(self, pieces: Iterator[str]) -> None:
         self._lines_before_buffer += self._buffer.count("\n", 0, self._position)

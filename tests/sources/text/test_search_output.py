@@ -93,6 +93,49 @@ def test_output_layers():
         dump("{'x': 'a'}", output_layer="output")
 
 
+@pytest.mark.parametrize(
+    "other",
+    [
+        "[1, 2, 3]",
+        "-1.5",
+        repr(np.arange(2000, dtype="f4").reshape(2, -1)),
+        "[(-1.0, array([1, 2], dtype=int32))]",
+        "{'decision': ['}', \"],'\", b'\\'#']}  # )\n",
+        "__import__('os').mkdir('evaluated')",
+    ],
+    ids=range(6),
+)
+def test_a_layer_that_is_not_chosen_may_hold_anything(other):
+    layers = f"{{'x': {{'ids': {other}, 'decision': 'a'}}, 'y': {{'decision': 'b', 'ids': {other}}}}}"
+    assert labels_by_tag(dump(layers, output_layer="decision")[0]) == {"x": [0], "y": [1]}
+    assert not os.path.exists("evaluated")
+    with refused("set the option output_layer", "input", "'x'"):
+        dump(layers)
+
+
+@pytest.mark.parametrize(
+    ("layers", "fault"),
+    [
+        ("{'ids': [1, 2), 'decision': 'a'}}", "expected the closing ']'"),
+        ("{'ids': ['a], 'decision': 'a'}}", "expected the closing ']'"),
+        ("{'decision': 'a', 'ids': [1, ", "cut short"),
+        ("{'decision': 'a', 'ids': 1", "cut short"),
+        ("{'decision': [1, 2]}}", "to a layer that holds text"),
+    ],
+)
+def test_mistakes_in_layers(layers, fault):
+    with refused(fault, "input", "'x'"):
+        dump("{'x': " + layers, output_layer="decision")
+
+
+def test_a_score_beyond_float32_is_clipped_and_counted():
+    scores = ["-1.7976931348623157e+308", "1e60", "-3.4028235e+38", "-inf"]
+    sequences, report = dump("{" + "".join(f"'{n}': [({score}, 'a')]," for n, score in enumerate(scores)) + "}")
+    largest = (2 - 2**-23) * 2**127
+    assert values_of(sequences, "score") == [-largest, largest, -largest, -math.inf]
+    assert report["counts"] == {"stream 'score': scores clipped to the range of float32": 2}
+
+
 def test_names_and_unknown_tokens():
     sequences, report = dump("{'x': [(0, 'c a d')]}", name="y", score_name=None, unknown="?", dtype="uint8")
     assert list(sequences["x"]) == ["y"]
