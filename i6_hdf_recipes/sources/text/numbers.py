@@ -43,6 +43,8 @@ class NumberParser(LineParser):
             values = _integers(lines, tokens, counts, stream.dtype)
         else:
             values = _floats(lines, tokens, counts)
+            if stream.dtype == np.float16:  # Hardly any decimal is exact in binary, so float32 is not worth a count.
+                lines.notes[f"sequences of {stream.name!r} rounded to float16"] += _count_rounded(values, counts)
         return [Ragged(values.reshape(-1, *stream.shape), lengths)]
 
 
@@ -71,6 +73,14 @@ def _floats(lines: Lines, tokens: list[bytes], counts: np.ndarray) -> np.ndarray
             raise lines.error(sequence_of(len(values), counts), problem)
         values.append(value)
     return np.array(values)
+
+
+def _count_rounded(values: np.ndarray, counts: np.ndarray) -> int:
+    """Return the number of lines with a value that float16 changes."""
+    with np.errstate(over="ignore"):  # The pipeline refuses a value that is too large, and names its sequence.
+        is_changed = (values.astype(np.float16) != values) & ~np.isnan(values)
+    line_of_value = np.repeat(np.arange(len(counts)), counts)
+    return len(np.unique(line_of_value[is_changed]))
 
 
 def _integers(lines: Lines, tokens: list[bytes], counts: np.ndarray, dtype: np.dtype) -> np.ndarray:

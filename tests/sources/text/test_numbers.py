@@ -25,6 +25,22 @@ def test_exact_values(text, dtype, expected):
 
 
 @pytest.mark.parametrize(
+    ("text", "kind", "dtype", "count"),
+    [
+        ("0.1234\n2049\n0.5\nnan\n-inf\n", "scalar", "float16", 2),
+        ("0.1 0.2\n\n1 2\n1 1e-9\n", "sequence", "float16", 2),
+        ("1 2\n0.1 0.2\n", "vector", "float16", 1),
+        ("0.1234\n", "scalar", "float32", 0),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*NaN or infinite values")
+def test_rounding_to_float16_is_counted(text, kind, dtype, count):
+    _, report = dumped(TextSource(Numbers("x", text_file("input", text), kind, dtype=dtype)))
+    rounded = {note: number for note, number in report["counts"].items() if "rounded" in note}
+    assert rounded == ({"sequences of 'x' rounded to float16": count} if count else {})
+
+
+@pytest.mark.parametrize(
     ("text", "options", "fault", "place"),
     [
         ("1\n1,5\n", {}, "'1,5' is not a number", "line 2"),
@@ -36,6 +52,7 @@ def test_exact_values(text, dtype, expected):
         ("1\n0.5\n", {"dtype": "int32"}, "0.5 is not a whole number", "'line-1'"),
         ("1\n9007199254740993.5\n", {"dtype": "int64"}, "is not a whole number that fits into int64", "line 2"),
         (f"1\n{2**63}\n", {"dtype": "int64"}, "is not a whole number that fits into int64", "line 2"),
+        ("1\n70000\n", {"dtype": "float16"}, "70000.0 does not fit into float16", "'line-1'"),
         ("1 2\n3 1e999\n", {"kind": "sequence"}, "'1e999' is too large", "line 2"),
     ],
 )
