@@ -102,9 +102,12 @@ def decode(data: bytes | bytearray, path: AnyPath) -> str:
     if isinstance(path, TextFile):
         return _decode_as_given(data, path)
     name = path_of(path)
-    remedy = f"save the file as UTF-8, or give its encoding, as in TextFile({name!r}, 'iso-8859-1')"
+    remedy = (
+        f"save the file as UTF-8, or give its encoding: with an encoding option, or as in TextFile({name!r}, "
+        "encoding='iso-8859-2')"
+    )
     if not data.decode("utf-8", "ignore").isascii():
-        raise DataError(f"{name}, line {line}: not UTF-8, unlike other lines; {remedy}")
+        raise DataError(f"{name}, line {line}: not UTF-8, unlike other lines, which may be so by chance; {remedy}")
     warnings.warn(
         f"{name}, line {line}: not UTF-8, so the file is read as Latin-1; {remedy}", DataWarning, stacklevel=2
     )

@@ -30,6 +30,14 @@ def test_the_guess_at_latin_1_warns_and_names_the_remedy():
         read_text(text_file("saved", "ü\n".encode() + "ä\n".encode("latin-1")))
 
 
+def test_a_file_that_is_utf_8_in_part_by_chance_is_told_both_remedies():
+    text = "PÓŹNO\nżółć\n"  # In ISO 8859-2, the bytes of ÓŹ are a character of UTF-8.
+    path = text_file("saved", text.encode("iso-8859-2"))
+    with refused("not UTF-8, unlike other lines", "saved, line 2", "TextFile('saved', encoding=", "an encoding option"):
+        read_text(path)
+    assert read_text(TextFile(path, encoding="iso-8859-2")) == text
+
+
 def test_the_options_of_a_class():
     legacy, modern = text_file("legacy", POLISH.encode("iso-8859-2")), text_file("modern", POLISH)
     assert [read_text(with_fallback(path, "latin2")) for path in (legacy, modern)] == [POLISH] * 2
@@ -65,7 +73,7 @@ def test_a_segment_list_in_another_encoding():
 def test_another_encoding_is_another_dump():
     column, tags = Numbers("x", text_file("input", "1\n2")), text_file("list", POLISH.encode("iso-8859-2"))
     dump_hdf(TextSource(column, tags=TextFile(tags, "iso-8859-2")), "out")
-    with refused("force"):
+    with refused("holds files from other inputs, options or code", "force=True"):
         dump_hdf(TextSource(column, tags=TextFile(tags, "iso-8859-1")), "out")
 
 
