@@ -7,9 +7,10 @@ __all__ = ["ReturnnVocabulary"]
 import os
 import re
 import tempfile
+import warnings
 from typing import TYPE_CHECKING, Any, Mapping
 
-from ...errors import DataError, require
+from ...errors import DataError, DataWarning, require
 from ...streams import SparseStream
 from ...support.files import (
     AnyPath,
@@ -70,6 +71,15 @@ class ReturnnVocabulary:
         self.labels: list[str] = [label and label.translate(originals) for label in made.labels]
         self.num_labels: int = made.num_labels
         self.unknown_label_id: int | None = made.unknown_label_id
+        if self._options.get("enable_sampling"):
+            # A seed cannot help: SentencePiece 0.2.3 draws differently in each process even with the same seed, and
+            # earlier versions ignore a seed once the thread has drawn.
+            warnings.warn(
+                f"{self._options.get('model_file', 'SentencePiece')}: with enable_sampling, each run gives other "
+                "subwords, also for a shard that is written again; leave it out for a dump that can be repeated",
+                DataWarning,
+                stacklevel=2,
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_made": None}

@@ -8,7 +8,7 @@ import sentencepiece
 from returnn.datasets.util.vocabulary import BytePairEncoding, SamplingBytePairEncoding
 
 from example_configs.checkouts import find_minireturnn
-from i6_hdf_recipes import HDFReader, Subwords, TextSource, dump_hdf
+from i6_hdf_recipes import DataWarning, HDFReader, Subwords, TextSource, dump_hdf
 from i6_hdf_recipes.sources.text.subwords import ReturnnVocabulary
 from tests.graphs import needs_minireturnn, python
 from tests.helpers import ROOT, TEXT, dumped, read, refused, text_file, values_of
@@ -57,6 +57,14 @@ def test_a_pickled_copy_needs_no_file_and_keeps_its_options():
     vocab = ReturnnVocabulary({"class": "SentencePieces", "model_file": "spm.model", "add_eos": True})
     os.remove("spm.model")
     assert pickle.loads(pickle.dumps(vocab)).get_seq(GERMAN[0]) == [*model.encode(GERMAN[0]), model.eos_id()]
+
+
+def test_the_sampling_of_sentencepiece_gives_a_warning():
+    model = train_sentencepiece()
+    options = {"class": "SentencePieces", "model_file": "spm.model", "enable_sampling": True, "alpha": 0.1}
+    with pytest.warns(DataWarning, match="spm.model: with enable_sampling, each run gives other subwords"):
+        sequences, _ = subwords(GERMAN[0], options)
+    assert model.decode(values_of(sequences, "x")) == GERMAN[:1]
 
 
 def test_each_shard_samples_as_a_new_vocabulary_does():
