@@ -7,10 +7,10 @@ __all__ = ["add_commands"]
 import argparse
 
 from ..errors import DataError
-from ..hdf.read.file import SIZES
 from ..hdf.read.reader import HDFReader
 from ..hdf.shards import expand_folders
 from ..sources import ArraySource, DurationSource, HDFSource, ReturnnDatasetSource
+from ..sources.hdf import restores_shapes
 from ..sources.repeats import ON_REPEATED
 from ..support.files import read_text
 from .common import FILES_HELP, Commands, add_dump_command, integers, one_by_name, run_dump
@@ -86,11 +86,11 @@ def _convert(args: argparse.Namespace) -> None:
     prefixes = dict(pair.split("=", 1) for pair in args.rename_tags)
     renames = one_by_name(args.rename_stream, "--rename-stream")
     classes = integers(one_by_name(args.num_classes, "--num-classes"), "--num-classes")
+    restores = restores_shapes(args.stream, [*renames, *classes])
     sources, available = [], []
     # Each group of files becomes a source, which gets those flags that are about its own streams.
     for first, *others in [args.files, *args.join]:
         ((new_name, first),) = one_by_name([first], "FILE", "").items()
-        restores = SIZES not in [*(args.stream or ()), *renames, *classes]  # as the source will
         with HDFReader(expand_folders(first)[0], allow_repeated_tags=True, restore_shapes=restores) as reader:
             if args.layout is None:
                 args.layout = reader.files[0].layout

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-__all__ = ["HDFSource"]
+__all__ = ["HDFSource", "restores_shapes"]
 
 import os
 import warnings
 from dataclasses import dataclass, field
-from typing import Callable, Iterator, Mapping, Sequence
+from typing import Callable, Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -83,8 +83,8 @@ class HDFSource(BlockSource[_HDFIndex]):
         origin = paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more files"
         num_classes = resolved(self.num_classes) or {}
         named = {*(self.rename_streams or ()), *num_classes}
-        # Whoever names another writer's sizes wants them as a stream of their own, and not as shapes.
-        with HDFReader(paths, self.streams, allow_repeated_tags=True, restore_shapes=SIZES not in named) as reader:
+        restores = restores_shapes(self.streams, named)
+        with HDFReader(paths, self.streams, allow_repeated_tags=True, restore_shapes=restores) as reader:
             if unknown := named - set(reader.streams):
                 raise DataError(f"{paths[0]} gives no stream {min(unknown)!r}; choose from {list(reader.streams)}")
             reader.check_same_labels()
@@ -144,6 +144,18 @@ class HDFSource(BlockSource[_HDFIndex]):
             return self.rename_tags(tag)
         except Exception as error:
             raise DataError(f"rename_tags raised {error!r} for the tag {tag!r}; mend the function") from error
+
+
+def restores_shapes(chosen: Sequence[str] | None, named: Collection[str]) -> bool:
+    """
+    Say whether another writer's ``data`` and ``sizes`` become one stream with variable axes.
+
+    Whoever chooses streams gets them as they are stored, and so does whoever treats the sizes as a stream.
+
+    :param chosen: the streams to take, or None for all
+    :param named: the streams that other options refer to
+    """
+    return chosen is None and SIZES not in named
 
 
 def _warn_of_unknown_rates(reader: HDFReader) -> None:

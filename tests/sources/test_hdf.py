@@ -176,6 +176,12 @@ def test_two_variable_axes_keep_their_shapes(cli):
     flattened, _ = dumped(HDFSource("a.hdf", num_classes={"sizes": 9}))
     assert_same(flattened, {tag: {"data": x.reshape(-1, 1), "sizes": x.shape[:2]} for tag, x in images.items()})
 
+    # Chosen by name, the stream is what release 1.0 gave.
+    rows = {tag: {"data": image.reshape(-1, 1)} for tag, image in images.items()}
+    assert_same(dumped(HDFSource("a.hdf", streams=["data"]))[0], rows)
+    cli("convert", "chosen", "a.hdf", "--stream", "data")
+    assert_same(read("chosen"), rows)
+
 
 def test_audio_of_different_rates_is_not_merged():
     for rate in (8000, 16000):

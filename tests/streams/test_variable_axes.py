@@ -112,6 +112,24 @@ def test_files_of_simple_hdf_writer(dim, row, stream):
     assert_same(stock_epoch("HDFDataset", [write("b.hdf", [stream], expected)]), flattened)
 
 
+def test_images_as_in_the_iam_sample_of_returnn(cli):
+    """That file is older than SimpleHDFWriter: it has a second target, and declares each size as one number."""
+    images = {"a": np.float32(counting(2, 3, 1)), "b": np.float32(counting(4, 1, 1))}
+    with h5py.File("a.h5", "w") as file:
+        file.attrs.update(inputPattSize=1, numDims=1, numSeqs=2, numTimesteps=10)
+        file["inputs"] = np.concatenate([image.reshape(-1, 1) for image in images.values()])
+        file["seqTags"], file["seqLengths"] = np.array([b"a", b"b"]), np.int32([[6, 3, 2], [4, 1, 2]])
+        file["targets/data/classes"], file["targets/data/sizes"] = np.int32([2, 0, 1, 1]), np.int32([2, 3, 4, 1])
+        file["labels"] = file["targets/labels/classes"] = np.array([b"x", b"y", b"z"])
+        file["targets/labels/sizes"] = np.array([b"foo"])
+        file.create_group("targets/size").attrs.update(classes=3, sizes=2)
+    assert validate("a.h5") == []
+    cli("convert", "out", "a.h5")
+    expected = {"a": {"data": images["a"], "classes": [2, 0, 1]}, "b": {"data": images["b"], "classes": [1]}}
+    assert_same(read("out"), expected)
+    assert_same(stock_epoch("HDFDataset", ["out/data.hdf.0"]), stock_epoch("HDFDataset", ["a.h5"]))
+
+
 @pytest.mark.parametrize("sizes", [[1, 3], [6], [-2, -3]])
 def test_a_target_that_is_only_named_sizes_stays_a_stream(sizes):
     path = write_simple("a.hdf", {"s": {"data": np.ones((6, 1), "f4"), "sizes": np.int32(sizes)}}, 1, 2)
