@@ -6,6 +6,7 @@ __all__ = ["BlockSource", "Source", "check_methods_are_not_hidden", "stream_name
 
 import abc
 import itertools
+from collections import Counter
 from typing import TYPE_CHECKING, Any, Generic, Iterable, Iterator, Mapping, Sequence, TypeVar
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..support.arrays import as_array
 from ..support.files import AnyPath, as_list
 from ..support.hashing import HashedByArguments
 from ..support.tags import pack_tags, unpack_tags
-from .gather import SequenceData, blocks_from_sequences, stream_for_array
+from .gather import SequenceData, blocks_from_sequences, count_rounded, stream_for_array
 from .index import Index, Scan
 
 if TYPE_CHECKING:
@@ -116,7 +117,9 @@ class Source(BlockSource[Index]):
         sequences = _sequences(self, index)
         if index.streams is None:
             return blocks_from_sequences(index.origin, _dense_streams, _of_first_precision(index.origin, sequences))
-        return blocks_from_sequences(index.origin, index.streams, sequences)
+        notes: Counter[str] = Counter()
+        noted = _noting_roundings(index.streams, sequences, notes)
+        return blocks_from_sequences(index.origin, index.streams, noted, notes)
 
 
 def check_methods_are_not_hidden(source: BlockSource[Any]) -> None:
@@ -159,6 +162,17 @@ def _sequences(source: Source, index: Index) -> Iterator[tuple[str, SequenceData
             yield tag, Excluded(f"left out by {index.origin}")
         else:
             yield tag, data
+
+
+def _noting_roundings(
+    streams: Sequence[Stream], sequences: Iterable[tuple[str, SequenceData]], notes: Counter[str]
+) -> Iterator[tuple[str, SequenceData]]:
+    """Pass the sequences on, and count those with floats that a declared stream will round."""
+    for tag, data in sequences:
+        if isinstance(data, Mapping):  # Anything else is excluded, or is refused by the caller.
+            rounded = count_rounded(streams, data)
+            notes.update(f"sequences of {s.name!r} rounded to {s.dtype}" for s in streams if rounded.get(s.name))
+        yield tag, data
 
 
 def _of_first_precision(

@@ -20,7 +20,7 @@ from ..support.arrays import Ragged, offsets_of
 from ..support.files import as_list
 from ..support.tags import unpack_tags
 from .base import BlockSource, check_methods_are_not_hidden, stream_names_of
-from .gather import SequenceData, blocks_from_sequences
+from .gather import SequenceData, blocks_from_sequences, count_rounded
 from .index import PER_SEQUENCE, Index, Scan
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ class TransformedSource(_DerivedSource):
                     copies = {stream.name: data[stream.name].astype(stream.dtype) for stream in inner_streams}
                     result = self._call(name, f"{index.origin}, sequence {tag!r}", tag, copies)
                     if self.streams is None and isinstance(result, Mapping):
-                        for key, count in _count_rounded(inner_streams, result).items():
+                        for key, count in count_rounded(inner_streams, result).items():
                             rounded[key] += count
                             notes[f"stream {key!r}: results rounded to its dtype, which streams can change"] += count
                     if not isinstance(result, Excluded):
@@ -203,19 +203,3 @@ def _segments(alignments: Ragged) -> Ragged:
     boundaries = np.flatnonzero(is_boundary)
     rows = np.stack([labels[boundaries[:-1]].astype(np.int64), np.diff(boundaries)], 1)
     return Ragged(rows, np.diff(boundaries.searchsorted(offsets)))
-
-
-def _count_rounded(streams: Sequence[Stream], data: Mapping[str, ArrayLike]) -> dict[str, int]:
-    """Count for each stream of floats the values that its dtype cannot hold exactly."""
-    counts = {}
-    for stream in streams:
-        if stream.dtype.kind not in "fc" or stream.name not in data:
-            continue
-        try:
-            rows = stream.convert(data[stream.name])
-        except DataError:  # The pipeline reports it, with the stream and the tag.
-            continue
-        if rows.dtype.kind == stream.dtype.kind and rows.itemsize > stream.dtype.itemsize:
-            with np.errstate(over="ignore"):
-                counts[stream.name] = int(np.count_nonzero((rows.astype(stream.dtype) != rows) & ~np.isnan(rows)))
-    return counts

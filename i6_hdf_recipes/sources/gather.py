@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__all__ = ["SequenceData", "blocks_from_sequences", "stream_for_array"]
+__all__ = ["SequenceData", "blocks_from_sequences", "count_rounded", "stream_for_array"]
 
 import itertools
 from collections import Counter
@@ -63,6 +63,27 @@ def stream_for_array(name: str, value: ArrayLike) -> Stream:
     if array.ndim == 0:
         return ScalarStream(name, array.dtype)
     return DenseStream(name, array.shape[1:], array.dtype)
+
+
+def count_rounded(streams: Sequence[Stream], data: Mapping[str, ArrayLike]) -> dict[str, int]:
+    """
+    Count by stream the floats of one sequence that the stream's dtype cannot hold exactly.
+
+    :param streams: those that do not hold floats are passed over
+    :param data: the sequence, not yet checked
+    """
+    counts = {}
+    for stream in streams:
+        if stream.dtype.kind not in "fc" or stream.name not in data:
+            continue
+        try:
+            rows = stream.convert(data[stream.name])
+        except DataError:  # The pipeline reports it, with the stream and the tag.
+            continue
+        if rows.dtype.kind == stream.dtype.kind and rows.itemsize > stream.dtype.itemsize:
+            with np.errstate(over="ignore"):
+                counts[stream.name] = int(np.count_nonzero((rows.astype(stream.dtype) != rows) & ~np.isnan(rows)))
+    return counts
 
 
 def _learn_streams(

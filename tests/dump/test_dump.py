@@ -139,6 +139,18 @@ def test_samples_are_no_frames(cli):
     assert_same(read("out"), {"s0": {"classes": [0, 0], "features": [[7], [8], [9]]}})
 
 
+def test_floats_that_a_stream_rounds_are_counted():
+    sequences = {"a": {"x": np.float32([[0.1]])}, "b": {"x": np.float16([[0.1]])}, "c": None}
+    _, report = dumped(ListSource([DenseStream("x", 1, "float16")], sequences))
+    assert report["counts"] == {"sequences of 'x' rounded to float16": 1}
+    assert dumped(ListSource([DenseStream("x", 1)], sequences))[1]["counts"] == {}
+
+    cache = rasr.write_archive("f", [(tag, rasr.feature_entry(np.float32([[0.1]]))) for tag in "ab"])
+    _, report = dumped(RasrFeatureSource(cache, dtype="float16"))
+    assert report["counts"] == {"sequences of 'features' rounded to float16": 2}
+    assert dumped(RasrFeatureSource(cache, dtype="float64"))[1]["counts"] == {}
+
+
 def test_a_missing_tag():
     sources = [source("x", "abc"), source("y", "bad")]
     with refused("such as 'c', are missing from", "tags such as 'd'", "stream 'y'", "on_missing='exclude'"):

@@ -14,7 +14,7 @@ In a directory archive, an entry's name is its path below the directory, and the
 
 from __future__ import annotations
 
-__all__ = ["OWN_FILE", "RESTORE", "Entry", "list_archive", "read_entry"]
+__all__ = ["ATTRIBUTES", "OWN_FILE", "RESTORE", "Entry", "list_archive", "list_attributes", "read_entry"]
 
 import os
 import struct
@@ -30,6 +30,9 @@ Entry = Tuple[int, int, int]
 """The offset of a record's sizes, the size of its content, and its gzipped size or 0."""
 OWN_FILE = -1
 """Stands in place of the offset for an entry of a directory archive, which is a whole file."""
+
+ATTRIBUTES = b".attribs"
+"""A segment's name with this suffix names the entry that describes it."""
 
 MAX_ENTRY_BYTES = 2**31
 MAX_NAME_BYTES = 2**14
@@ -54,13 +57,24 @@ def list_archive(path: str, notes: Counter[str]) -> dict[bytes, Entry]:
     records = _list_directory(path) if os.path.isdir(path) else _list_file(path, notes)
     entries: dict[bytes, Entry] = {}
     for name, entry in records:
-        if name.endswith(b".attribs"):
+        if name.endswith(ATTRIBUTES):
             continue
         if name in entries:
             notes[f"{path}: records skipped because an earlier one has their name"] += 1
         else:
             entries[name] = entry
     return entries
+
+
+def list_attributes(path: str) -> dict[bytes, Entry]:
+    """
+    Return the ``.attribs`` entries of a file archive by name.
+
+    :param path: an archive that :func:`list_archive` has read, and has warned of if need be
+    """
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)
+        return {name: entry for name, entry in _list_file(path, Counter()) if name.endswith(ATTRIBUTES)}
 
 
 def read_entry(descriptor: int, name: bytes, entry: Entry) -> memoryview:

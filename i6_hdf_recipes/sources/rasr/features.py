@@ -16,6 +16,7 @@ from ...support.arrays import Ragged
 from ...support.files import Paths
 from ...support.tags import find_tags
 from ..index import Scan
+from .attributes import common_sample_rate
 from .base import EMPTY, CacheSource, batches
 from .caches import CacheIndex, Segment
 from .flow import Features, decode_features
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 _BLOCK_BYTES = 2**20
+_SAMPLES = "vector-s16"
+"""The datatype of audio. Features have a "sample-rate" too, but that is their frame rate."""
 
 
 @dataclass(frozen=True)
@@ -62,15 +65,16 @@ class RasrFeatureSource(CacheSource[FeatureIndex]):
         :param scan: takes the bundles and archives as inputs
         """
         listed = self._list(scan)
-        rows = np.arange(len(listed.tags))
+        rows, wanted = np.arange(len(listed.tags)), listed
         if scan.wanted is not None:  # The other segments follow, in case no wanted one has frames.
             found = find_tags(scan.wanted, listed.tags)
-            rows = np.concatenate([found[found >= 0], rows])
+            rows, wanted = np.concatenate([found[found >= 0], rows]), listed[found[found >= 0]]
         for segment in listed[rows].segments():
             datatype, parts = _features_of(segment)
             if parts:
                 width = parts[0].shape[1]
-                stream = DenseStream(self.name, width, self.dtype or parts[0].dtype)
+                rate = common_sample_rate(wanted) if datatype == _SAMPLES else None
+                stream = DenseStream(self.name, width, self.dtype or parts[0].dtype, sample_rate=rate)
                 return FeatureIndex(**listed.fields([stream]), first_tag=segment.tag, datatype=datatype, width=width)
         raise DataError(f"{listed.origin} holds no features; check that RASR has written the cache")
 
@@ -80,6 +84,7 @@ class RasrFeatureSource(CacheSource[FeatureIndex]):
 
         :param index: says where its segments lie
         """
+        (stream,) = index.streams or []
         for segments in batches(index.segments(), _BLOCK_BYTES):
             views, lengths, excluded = [], [], {}
             for position, segment in enumerate(segments):
@@ -94,7 +99,10 @@ class RasrFeatureSource(CacheSource[FeatureIndex]):
                 views += parts
                 lengths.append(sum(map(len, parts)))
             values = np.concatenate(views) if views else np.empty((0, index.width))
-            yield Block({self.name: Ragged(values, np.array(lengths))}, excluded)
+            block = Block({self.name: Ragged(values, np.array(lengths))}, excluded)
+            if views and values.dtype.kind == stream.dtype.kind == "f" and values.itemsize > stream.dtype.itemsize:
+                block.notes[f"sequences of {self.name!r} rounded to {stream.dtype}"] = len(segments) - len(excluded)
+            yield block
 
     def _is_empty(self, content: memoryview) -> bool:
         return not decode_features(content).parts
