@@ -112,6 +112,8 @@ def _checked_lengths(lengths: np.ndarray, room: np.ndarray) -> np.ndarray:
             f"expected lengths of shape {room.shape}, got {lengths.shape}; "
             f"pass for each tag the sizes of its {axes} variable axes"
         )
+    if lengths.dtype.kind == "b":
+        raise DataError("the lengths are booleans; pass the numbers of frames as integers")
     # Some toolkits give lengths as fractions of the padded length. The longest is then 1.0, which is a whole number.
     if lengths.dtype.kind == "f" and 0 < lengths.max(initial=0) <= 1 < room.max():
         raise DataError(

@@ -76,6 +76,7 @@ def test_the_caller_may_reuse_its_array_of_any_byte_order_and_stride():
     ("tags", "lengths", "fault"),
     [
         (["s"], [1.0], "they seem to be fractions"),
+        (["s"], [True], "the lengths are booleans"),
         (["s", "t"], [1.0, 0.62], "they seem to be fractions"),
         (["s", "t"], [50.0, 30.5], "30.5 is not a whole number"),
         (["s", "t"], [50, 51], "length 51 is outside the padded batch"),
@@ -109,3 +110,20 @@ def test_tensors_are_taken_as_they_come():
         writer.add_batch(["v"], {"x": [half], "w": [weight]}, [torch.tensor(1)])
     whole, first = {"x": values, "w": 0.1}, {"x": values[:1], "w": 0.1}
     assert_same(read("a.hdf"), {"s": whole, "t": whole, "u": first, "v": first})
+
+
+@pytest.mark.training
+def test_a_tensor_is_fetched_from_its_device():
+    import torch
+
+    class OnDevice(torch.Tensor):
+        """Refuses NumPy as a tensor on a GPU does, which the tests do not have."""
+
+        def __array__(self, *_, **__):
+            raise TypeError("this tensor is not on the CPU")
+
+        def cpu(self):
+            return self.as_subclass(torch.Tensor)
+
+    tensor = torch.tensor([[1.0, 2.0]], dtype=torch.float16).as_subclass(OnDevice)
+    assert_same(read(write("a.hdf", STREAMS[:1], {"s": {"x": tensor}})), {"s": {"x": [[1, 2]]}})
