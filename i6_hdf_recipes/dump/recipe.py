@@ -64,7 +64,8 @@ class Recipe(HashedByArguments):
         check_choice("compression", compression, COMPRESSIONS)
         check_choice("on_missing", on_missing, ON_MISSING)
         self.num_shards = self._count_shards(num_shards)
-        if names := self.stream_names():
+        known = [name for source in self.sources for name in stream_names_of(source) or ()]
+        if names := [name for name in known if name not in self._unwritten()]:
             # Every layout takes dense streams, so this finds only what is wrong with the names.
             check_streams([DenseStream(name, 1) for name in names], layout)
 

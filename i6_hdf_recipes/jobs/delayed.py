@@ -40,8 +40,10 @@ class _Printable(DelayedBase):
         )
 
     def keys(self) -> NoReturn:
-        """Give the same message to those who unpack the value with ``**``."""
+        """Give the same message to those who take the value for a dict, or unpack it with ``**``."""
         self.__iter__()
+
+    items = values = keys
 
     def __repr__(self) -> str:
         return f"<{self.placeholder()}>"

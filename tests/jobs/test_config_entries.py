@@ -91,6 +91,7 @@ def test_before_the_job_has_run_they_print_and_refuse_to_be_used():
     assert (fallback, meta_class) == (7, "MetaDataset")
     expected = {
         **dict.fromkeys(["loop", "in", "unpack", "loop over an entry"], "DataError: cannot iterate over"),
+        **dict.fromkeys(["items", "values"], "DataError: cannot iterate over"),
         "folder": "speech is a folder, which only the fast reader takes",
         **dict.fromkeys(["f-string", "get"], "report.json is not written yet"),
     }

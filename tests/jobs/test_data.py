@@ -168,11 +168,15 @@ def test_the_options_of_a_join_take_effect(configs, reader):
 
 @needs_i6_core
 @pytest.mark.parametrize(
-    ("name", "missing", "present"),
-    [("fewer", TAGS[0], TAGS[-1]), ("fewer_hdf", TAGS[0], TAGS[-1]), ("other_tags_hdf", TAGS[-1], TAGS[5])],
+    ("name", "fault", "missing", "present"),
+    [
+        ("fewer", "lacks 6 of the 12 tags", TAGS[0], TAGS[-1]),
+        ("fewer_hdf", "lacks 6 of the 12 sequences", TAGS[0], TAGS[-1]),
+        ("other_tags_hdf", "lacks 6 of the 6 sequences", TAGS[-1], TAGS[5]),
+    ],
 )
-def test_a_tag_that_a_joined_side_lacks_is_refused_on_opening(configs, name, missing, present):
-    with refused("lacks", repr(missing), repr(present)):
+def test_a_tag_that_a_joined_side_lacks_is_refused_on_opening(configs, name, fault, missing, present):
+    with refused(fault, repr(missing), repr(present)):
         init_dataset(config_of(configs[name])["train"])
 
 

@@ -10,6 +10,8 @@ printed = [str(named.extern_data()), str(unnamed.extern_data()), str(dim), str(n
 messages = {
     "loop": message_of(lambda: list(unnamed.extern_data())),
     "unpack": message_of(lambda: {**unnamed.extern_data()}),
+    "items": message_of(lambda: unnamed.extern_data().items()),
+    "values": message_of(lambda: unnamed.extern_data().values()),
     "folder": message_of(lambda: HDFData(sample("speech")).dataset("hdf")),
     "in": message_of(lambda: "x" in unnamed.extern_data()),
     "loop over an entry": message_of(lambda: list(unnamed.extern_data()["x"])),
