@@ -34,7 +34,7 @@ def add_commands(commands: Commands) -> None:
     add("--sequence", metavar="NAME=FILE", **many, help="any count of numbers per line")
     add("--num-classes", metavar="NAME=N", **many, help="makes the numbers of a stream class labels")
     add("--dtype", metavar="[NAME=]DTYPE", **many, help="default: int32 for labels, else float32")
-    add("--tags", metavar="FILE", help="one tag per line (default: line-0, line-1, ...)")
+    add("--tags", metavar="FILE", help="one tag per line, or fairseq's .tsv file (default: line-0, line-1, ...)")
     add("--encoding", default="utf-8", help="of the text, and of tags and vocabularies that are not UTF-8")
     add("--vocab-encoding", metavar="[NAME=]ENCODING", **many, help="of a vocabulary and its BPE codes alone")
     add("--tags-encoding", metavar="ENCODING", help="of the tags alone")

@@ -28,7 +28,7 @@ class TextDumpHDFJob(DumpHDFJob):
     ) -> None:
         """
         :param columns: a :class:`Tokens`, :class:`FactoredTokens`, :class:`Numbers` or :class:`Subwords` per file
-        :param tags: a file with one tag per line; by default ``line-0``, ``line-1``, ...
+        :param tags: a file with one tag per line, or fairseq's ``.tsv`` file; by default ``line-0``, ``line-1``, ...
         :param encoding: of the text files; also of the tags and the vocabularies, where those are not UTF-8
         :param options: those of :class:`DumpHDFJob`
         """

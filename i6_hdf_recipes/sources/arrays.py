@@ -19,7 +19,7 @@ from ..streams.block import Block
 from ..support.arrays import offsets_of
 from ..support.files import AnyPath, files_below, path_of, with_encoding
 from ..support.hashing import resolved
-from ..support.tags import pack_tags, read_tags, unpack_tags
+from ..support.tags import pack_tags, unpack_tags
 from . import fairseq, npy
 from .base import BlockSource
 from .gather import blocks_from_sequences
@@ -209,7 +209,7 @@ class ArraySource(BlockSource[_ArrayIndex]):
         tags_file = _manifest_beside(path) if self.tags is None else self.tags
         tags_file = with_encoding(scan.declare(tags_file), self.encoding)
         if self.lengths is None:
-            tags = read_tags(tags_file)
+            tags = fairseq.read_tags_or_manifest(tags_file)
             counts = np.ones(len(tags), np.int64)
             if header.shape[:1] != (len(tags),):
                 raise DataError(

@@ -199,6 +199,12 @@ def fairseq_source(frames=FRAMES, lengths="2\n0\n3\n", manifest=MANIFEST, **opti
     return ArraySource("a.npy", "x", lengths=text_file("a.lengths", lengths), **options)
 
 
+def test_a_manifest_also_names_one_row_per_sequence():
+    np.save("a.npy", FRAMES[:3])
+    sequences, _ = dumped(ArraySource("a.npy", "x", tags=text_file("a.tsv", MANIFEST)))
+    assert_same(sequences, {tag: {"x": row} for tag, row in zip(SPLIT, FRAMES)})
+
+
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_frames_with_the_manifest_beside_them(order):
     source, scan = fairseq_source(np.array(FRAMES, order=order)), Scan(".")
