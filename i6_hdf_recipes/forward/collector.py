@@ -122,7 +122,8 @@ class Collector:
         if self._target is None:
             raise DataError(
                 f"{self.origin}: the forward pass gave no sequence. Check the dataset, and that forward_step calls "
-                "mark_as_output (RETURNN) or dump_batch (MiniReturnn)"
+                "mark_as_output (RETURNN) or dump_batch (MiniReturnn). If max_seq_length or min_seq_length drops a "
+                "whole shard, lower num_shards or do not sort the dataset"
             )
         self._target.close()
 

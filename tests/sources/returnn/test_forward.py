@@ -1,16 +1,26 @@
 """ReturnnForwardSource, with real forward passes."""
 
+import json
 import os
 from pathlib import Path
 
 import pytest
 
 from example_configs.checkouts import find_minireturnn
-from i6_hdf_recipes import DataWarning, HDFReader, HDFSource, ReturnnForwardSource, dump_hdf
+from i6_hdf_recipes import DataWarning, DenseStream, HDFReader, HDFSource, LengthMatch, ReturnnForwardSource, dump_hdf
 from i6_hdf_recipes.sources.index import Scan
-from tests.forward.model import FEATURES, SORTED, STREAMS, expected, write_checkpoint, write_config, write_features
-from tests.graphs import evaluate, needs_i6_core, needs_minireturnn, run_graph
-from tests.helpers import assert_same, dumped, read, refused, text_file
+from tests.forward.model import (
+    FEATURES,
+    SORTED,
+    STREAMS,
+    expected,
+    outputs_of,
+    write_checkpoint,
+    write_config,
+    write_features,
+)
+from tests.graphs import evaluate, manage, needs_i6_core, needs_minireturnn, prepare, python, run_graph
+from tests.helpers import assert_same, dumped, read, refused, text_file, values_of, write
 
 DATASET = {"class": "HDFDataset", "files": ["features.hdf"]}
 
@@ -70,6 +80,49 @@ def test_a_dropped_sequence_is_excluded():
 
 
 @pytest.mark.training
+def test_a_shard_that_is_dropped_whole_is_an_error_that_says_so():
+    source = source_of("max_seq_length = 5", "allow_skipping_seqs_in_forward = True")
+    with refused("max_seq_length or min_seq_length drops a whole shard", "gave no sequence"):
+        dumped(source, segments=text_file("list", "c/f\nc/c\n"))
+
+
+@pytest.mark.training
+def test_outputs_are_matched_to_the_length_of_another_source():
+    shorter = write("b.hdf", [DenseStream("x", 3)], {tag: {"x": FEATURES[tag][1:]} for tag in ("c/g", "c/b")})
+    sources = [HDFSource(shorter), source_of(streams=["labels"])]
+    sequences, _ = dumped(sources, match_lengths=LengthMatch("labels", "x", tolerance=1))
+    whole = [outputs_of(FEATURES[tag])["labels"].tolist() for tag in ("c/g", "c/b")]
+    assert values_of(sequences, "labels") == [labels[:-1] for labels in whole]
+
+
+@pytest.mark.training
+@needs_i6_core
+def test_a_job_resumes_with_the_shard_that_failed():
+    write_features()
+    write_checkpoint()
+    note_and_fail = f"""
+step = forward_step
+def forward_step(*, extern_data, **options):
+    tags = list(extern_data["seq_tag"].raw_tensor)
+    assert "c/c" not in tags or os.path.exists({os.path.abspath("go")!r})
+    with open({os.path.abspath("seen")!r}, "a") as file:
+        print(*tags, file=file)
+    step(extern_data=extern_data, **options)
+"""
+    write_config("returnn", "import os", "batch_size = 1000", note_and_fail)
+    prepare(Path(__file__).parent / "graph_files" / "two_shards.py")
+    python("-m", "sisyphus", "m", "-r", "config/graph.py")
+    assert Path("seen").read_text().split() == list(FEATURES)[:4]
+
+    Path("go").touch()
+    for marker in Path("work").glob("**/error.write.*"):
+        marker.unlink()
+    manage("config/graph.py")
+    assert Path("seen").read_text().split() == list(FEATURES)
+    assert_same(read(json.loads(Path("result.json").read_text())), expected())
+
+
+@pytest.mark.training
 def test_an_error_of_the_model_reaches_the_user():
     source = source_of("def forward_step(**_):", "    raise ArithmeticError('the model has diverged')")
     with refused("ArithmeticError: the model has diverged", "the forward pass of model.config"):
@@ -89,7 +142,7 @@ def test_minireturnn():
         returnn_root=find_minireturnn(),
         num_classes={"n_best": 4},
     )
-    result = dump_hdf(source, "out", layout="flat")
+    result = dump_hdf(source, "out", num_shards=2, layout="flat")
     assert_same(read(result.files), expected([tag for tag in FEATURES if tag != "c/f"]))
     assert list(result.report["excluded"]) == ["c/f"]
     with HDFReader(result.files) as reader:
