@@ -18,7 +18,9 @@ HDF_FILE_CACHING = None
 # i6_core is looked for in recipe/, then at I6_CORE_ROOT or beside Sisyphus's checkout.
 _checkout = os.path.dirname(os.path.dirname(os.path.realpath(sisyphus.__file__)))
 _i6_core = os.environ.get("I6_CORE_ROOT", os.path.join(os.path.dirname(_checkout), "i6_core"))
-IMPORT_PATHS = ["config", "recipe", "recipe/", os.path.normpath(_i6_core)]
+# The examples lie inside the package's clone. A setup of your own has it in recipe/, and needs no such entry.
+_package = os.path.abspath("../i6_hdf_recipes")
+IMPORT_PATHS = ["config", "recipe", "recipe/", os.path.normpath(_i6_core), _package]
 
 SIS_COMMAND = (
     [sys.executable, sys.argv[0]] if os.path.basename(sys.argv[0]) == "sis" else [sys.executable, "-m", "sisyphus"]

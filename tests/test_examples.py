@@ -179,7 +179,9 @@ def test_the_loss_falls(run_example):
 def test_from_a_clone_to_a_falling_loss(tmp_path, name):
     """Neither the Python of Sisyphus nor that of the trainer, with its spawned workers, has this package."""
     os.chdir(copy_examples(tmp_path))
-    clone("recipe/i6_hdf_recipes")
+    # One run has the clone in recipe/, as a setup does. The other runs the examples inside the clone.
+    Path("recipe").mkdir()
+    clone(tmp_path if name == "MiniReturnn" else "recipe/i6_hdf_recipes")
     if name == "MiniReturnn":
         Path("recipe", name).symlink_to(find_minireturnn())
     else:  # RETURNN's wheel lacks the script that a clone has.
