@@ -18,9 +18,14 @@ def rows_of(table, columns):
 
 @pytest.mark.skipif(version("returnn") < "1.2026", reason="the peer for text needs a recent RETURNN")
 @pytest.mark.parametrize(
-    ("module", "header", "columns"), [("benchmarks", "| Work |", 2), ("benchmarks.scale", "| Source |", 1)]
+    ("command", "header", "columns"),
+    [
+        ("benchmarks --size 0.001", "| Work |", 2),
+        ("benchmarks.scale --size 0.001", "| Source |", 1),
+        ("benchmarks.long_tag --count 50", "| Layout |", 1),
+    ],
 )
-def test_they_print_the_rows_of_the_manual(module, header, columns):
+def test_they_print_the_rows_of_the_manual(command, header, columns):
     page = (ROOT / "docs/benchmarks.md").read_text(encoding="utf-8")
     documented = page[page.index(header) :].split("\n\n")[0]
-    assert rows_of(python("-m", module, "--size", 0.001, cwd=ROOT), columns) == rows_of(documented, columns)
+    assert rows_of(python("-m", *command.split(), cwd=ROOT), columns) == rows_of(documented, columns)
