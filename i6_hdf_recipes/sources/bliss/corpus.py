@@ -102,7 +102,7 @@ class BlissCorpus:
             if element.tag in _SECTIONS:
                 sections.pop()
             elif element.tag == "segment":
-                yield _segment(element, sections[-1], path)
+                yield _segment(element, sections[-1], path, self._notes)
             elif element.tag in _SPEAKER_ELEMENTS:
                 sections[-1].speaker = _selected_speaker(element, sections[-1].full_name) or sections[-1].speaker
             elif element.tag == "include":
@@ -122,7 +122,7 @@ def _new_section(element: Element, outer: list[_Section], path: str) -> _Section
     return _Section(name, f"{outer[-1].full_name}/{name}", outer[-1].speaker, element.get("audio"))
 
 
-def _segment(element: Element, recording: _Section, path: str) -> BlissSegment:
+def _segment(element: Element, recording: _Section, path: str, notes: Counter[str]) -> BlissSegment:
     name = element.get("name")
     if name is None:  # RASR numbers it by its position, and adds plus signs until the name is free.
         name = str(len(recording.segment_names) + 1)
@@ -140,6 +140,8 @@ def _segment(element: Element, recording: _Section, path: str) -> BlissSegment:
             speaker = _selected_speaker(child, tag) or child.get("name")
         elif child.tag == "orth" and orth is None:
             orth = _transcription(child)
+        elif child.tag == "orth":  # RASR too keeps the first, and warns of each other one.
+            notes["<orth> elements after the first of their segment were skipped, as in RASR"] += 1
     return BlissSegment(
         tag, path, recording.audio, start, end, track, speaker, orth, recording.name, recording.full_name
     )

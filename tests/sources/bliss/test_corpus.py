@@ -65,6 +65,14 @@ def test_context_is_no_part_of_a_transcription():
     assert [each.orth for each in BlissCorpus(corpus(("a", segment)))] == ["b"]
 
 
+def test_a_second_orth_is_skipped_as_in_rasr_and_counted():
+    nested = "<alternatives><orth>word0</orth><orth>word1</orth></alternatives>"
+    path = corpus(("a", f"<segment><orth>{nested}</orth><orth>word2</orth></segment>"))
+    assert [each.orth for each in BlissCorpus(path)] == ["word0"]
+    _, report = dumped(BlissWordSource(path, SPEECH / "words.txt"))
+    assert report["counts"] == {"<orth> elements after the first of their segment were skipped, as in RASR": 1}
+
+
 def test_a_speaker_without_a_name_is_named_after_what_describes_them():
     described = "<speaker-description><gender>male</gender></speaker-description>"
     path = corpus(("a", f"{described}<segment/><segment>{described}</segment>"), ("b", "<segment/>"))
