@@ -20,10 +20,11 @@ from typing import IO, Any, Iterable, Iterator
 import numpy as np
 
 from ...errors import require
-from .containers import CUT_SHORT, UnreadableError, check_whole, has_unstated_samples, read_at
+from .containers import CUT_SHORT, UnreadableError, check_whole, read_at, stated_samples
 from .ffmpeg import LOSSY_SLACK, FFmpegFile
-from .lengths import flac_ends_at, read_mp3_header
+from .flac import flac_ends_at
 from .ogg import ogg_links
+from .unstated import CorrectedFile, find_end
 
 NO_FILE = os.devnull
 """Stands for the path of a recording for which the corpus names no audio file."""
@@ -91,12 +92,15 @@ def open_recording(path: str) -> Recording:
     with open(path, "rb") as file:
         if file.read(4) == b"OggS":
             return _open_ogg(path, file)
-        check_whole(file)
-        if has_unstated_samples(file):
-            recording = _decode_with_ffmpeg(path, to_the_end=True)
-            recording.notes = [*recording.notes, "whose header states too few samples, and that was read to its end"]
-            return recording
-        return _open_with_libsndfile(path, file) or _decode_with_ffmpeg(path)
+        stated = stated_samples(file)
+        check_whole(file, stated)
+        end, notes = find_end(file, stated)
+        if end is None:
+            recording = _open_with_libsndfile(path, file) or _decode_with_ffmpeg(file)
+        else:
+            recording = _decode_with_ffmpeg(file, CorrectedFile(file, stated, end))
+        recording.notes = [*recording.notes, *notes]
+        return recording
 
 
 class _SeekingRecording(Recording):
@@ -146,10 +150,10 @@ class _DecodedRecording(Recording):
         self._samples.close()
 
 
-def _decode_with_ffmpeg(path: str, *, to_the_end: bool = False) -> Recording:
-    with contextlib.closing(FFmpegFile(path, to_the_end=to_the_end)) as file:
-        recording = _DecodedRecording(file.decode(), file.rate)
-    recording.rate, recording.notes = file.rate, file.notes  # Both are certain only after decoding.
+def _decode_with_ffmpeg(file: IO[bytes], corrected: CorrectedFile | None = None) -> Recording:
+    with contextlib.closing(FFmpegFile(file, corrected)) as decoder:
+        recording = _DecodedRecording(decoder.decode(), decoder.rate)
+    recording.rate, recording.notes = decoder.rate, sorted(decoder.notes)  # Both are certain only after decoding.
     return recording
 
 
@@ -160,10 +164,8 @@ def _open_with_libsndfile(path: str, file: IO[bytes]) -> Recording | None:
         return None
     with contextlib.ExitStack() as stack:
         stack.callback(sound.close)
-        if sound.format == "AU" and not sound.frames:  # There libsndfile believes a size of 0, as in WAV.
-            return None
         if sound.subtype.startswith("MPEG"):
-            return _decode_plain_mp3(path, file, sound)
+            return _decode_plain_mp3(file, sound)
         if sound.format == "FLAC" and not flac_ends_at(file, sound.frames):
             return None
         if not sound.subtype.startswith(_EXACT_SEEKING):
@@ -172,24 +174,24 @@ def _open_with_libsndfile(path: str, file: IO[bytes]) -> Recording | None:
     return _SeekingRecording(sound)
 
 
-def _decode_plain_mp3(path: str, file: IO[bytes], sound: Any) -> Recording | None:
+def _decode_plain_mp3(file: IO[bytes], sound: Any) -> Recording | None:
     """
     Decode an MP3 with libsndfile, unless that might not give the samples of all its frames.
 
     libsndfile stops at the length that it expects. That is a guess from the first frame if the file states none, and
     covers only the first of several joined files.
     """
-    with contextlib.closing(FFmpegFile(path)) as counter:
+    with contextlib.closing(FFmpegFile(file)) as counter:
         if counter.format != "mp3":
             return None
         expected = counter.count_samples()
-    if read_mp3_header(file).frames is not None and expected - _MAX_MP3_TRIM <= sound.frames <= expected:
+    if counter.mp3_header.frames is not None and expected - _MAX_MP3_TRIM <= sound.frames <= expected:
         expected = sound.frames
     if sound.frames < expected:
         return None
     with contextlib.suppress(UnreadableError):
         recording = _DecodedRecording(_decode_with_libsndfile(sound), sound.samplerate, sound.channels)
-        recording.notes = counter.notes
+        recording.notes = sorted(counter.notes)
         if recording.length == expected:
             return recording
         recording.close()
@@ -200,7 +202,7 @@ def _open_ogg(path: str, file: IO[bytes]) -> Recording:
     links = ogg_links(file)
     sound = _sound_file(path)
     if sound is None or not links:  # It is neither Vorbis nor Opus.
-        return _decode_with_ffmpeg(path)
+        return _decode_with_ffmpeg(file)
     with sound:
         rate, channels = sound.samplerate, sound.channels
         blocks = _decode_ogg_link(sound) if len(links) == 1 else _decode_ogg_links(file, links, rate, channels)

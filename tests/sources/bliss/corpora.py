@@ -70,11 +70,20 @@ class _Pipe:
         self.write = file.write
 
 
-def ffmpeg_file(name, samples, container, codec, *, piped=False, rate=16000, bit_rate=64000, **options):
-    """Encode int16 samples with FFmpeg. Return the bytes of the file."""
-    frame = av.AudioFrame.from_ndarray(samples[None], format="s16", layout="mono")
-    frame.sample_rate, frame.pts = rate, 0
+def ffmpeg_file(name, samples, container, codec, *, piped=False, rate=16000, bit_rate=64000, retime=None, **options):
+    """Encode int16 samples with FFmpeg. Return the bytes of the file. ``retime`` gives a packet's new time or None."""
     with open(name, "wb") as file, av.open(_Pipe(file) if piped else name, "w", container, options=options) as output:
         stream = output.add_stream(codec, rate=rate, layout="mono", bit_rate=bit_rate)
-        output.mux([*stream.encode(frame), *stream.encode(None)])
+        packets = []
+        for start in range(0, len(samples), 1024):  # A PCM packet is as long as the frame that it comes from.
+            frame = av.AudioFrame.from_ndarray(samples[None, start : start + 1024], format="s16", layout="mono")
+            frame.sample_rate, frame.pts = rate, start
+            packets += stream.encode(frame)
+        for packet in [*packets, *stream.encode(None)]:
+            if retime is not None:
+                seconds = retime(float(packet.pts * packet.time_base))
+                if seconds is None:
+                    continue
+                packet.pts = packet.dts = round(seconds / packet.time_base)
+            output.mux(packet)
     return Path(name).read_bytes()

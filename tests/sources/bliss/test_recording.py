@@ -1,6 +1,5 @@
 """Audio files of all formats, as they really come. The files have no ending that would tell their format."""
 
-import contextlib
 import os
 import struct
 import tracemalloc
@@ -15,41 +14,19 @@ from i6_hdf_recipes.sources.bliss import recording as recording_module
 from i6_hdf_recipes.sources.bliss.recording import open_recording
 from tests.helpers import refused, text_file
 from tests.sources.bliss.corpora import ffmpeg_file, sweep
-
-SAMPLES = sweep(40_001)
-ID3V1 = b"TAG" + bytes(125)
-# It has 2**14 bytes of noise, as a picture would, in which some look like the start of an MP3 frame.
-ID3V2 = b"ID3\3\0\0\0\1\0\0" + (b"\xff\xfb\x90\x64" + np.random.default_rng(0).bytes(252)) * 64
-
-
-def saved(container, subtype=None, samples=SAMPLES, rate=16000):
-    """Return the bytes that libsndfile writes."""
-    soundfile.write("saved", samples, rate, subtype, format=container)
-    return Path("saved").read_bytes()
-
-
-def opened(content):
-    return contextlib.closing(open_recording(os.path.abspath(text_file("file", content))))
-
-
-def decoded(content):
-    """Return the first channel as floats with the scale of int16, and the notes."""
-    with opened(content) as recording:
-        samples = recording.read(0, recording.length)[:, 0]
-        return samples * (1.0 if samples.dtype == np.int16 else 32768.0), list(recording.notes)
-
-
-def resembles(samples, original):
-    return len(samples) == len(original) and np.corrcoef(samples, original)[0, 1] > 0.98
-
-
-def with_sizes(wav, riff_size, data_size):
-    return wav[:4] + struct.pack("<I", riff_size) + wav[8:40] + struct.pack("<I", data_size) + wav[44:]
-
-
-def with_sample_count(flac, count):
-    return flac[:22] + struct.pack(">I", count) + flac[26:]
-
+from tests.sources.bliss.recordings import (
+    ID3V1,
+    ID3V2,
+    SAMPLES,
+    UNSTATED_DELAY,
+    decoded,
+    mp3,
+    opened,
+    resembles,
+    saved,
+    with_sample_count,
+    with_sizes,
+)
 
 FORMATS = [
     *(("WAV", subtype) for subtype in ("PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ULAW", "ALAW")),
@@ -209,16 +186,6 @@ def test_a_flac_with_tags_at_both_ends():
     np.testing.assert_array_equal(decoded(ID3V2 + saved("FLAC") + ID3V1)[0], SAMPLES)
 
 
-def mp3(samples=SAMPLES, **options):
-    content = bytearray(ffmpeg_file("saved", samples, "mp3", "libmp3lame", **{"id3v2_version": "0", **options}))
-    if options.get("write_xing") != "0" and not options.get("piped"):
-        # LAME delays the audio by 576 samples, but the FFmpeg of PyAV 19 states 47 in these 12 bits of the header.
-        position = content.index(b"Info") + 141
-        padding = int.from_bytes(content[position : position + 3], "big") & 0xFFF
-        content[position : position + 3] = (576 << 12 | padding).to_bytes(3, "big")
-    return bytes(content)
-
-
 def test_an_mp3_whose_title_is_not_utf8():
     tag = b"TAG" + "Grüße".encode("latin-1").ljust(125, b"\0")
     assert resembles(decoded(mp3() + tag)[0], SAMPLES)
@@ -230,7 +197,7 @@ def test_an_mp3_without_a_length_whose_bit_rate_changes(bit_rates):
     samples, notes = decoded(first + second)
     # A frame has 576 samples and 576 / 8 / 16000 seconds' worth of bytes. The encoder puts 1105 samples in front.
     frames = len(first) // (bit_rates[0] * 576 // 8 // 16000)
-    assert (len(samples), notes) == (2 * frames * 576, [])
+    assert (len(samples), notes) == (2 * frames * 576, [UNSTATED_DELAY])
     assert resembles(samples[frames * 576 + 1105 :][: len(SAMPLES)], SAMPLES)
 
 
@@ -282,6 +249,38 @@ def test_two_joined_mp3s(between):
     assert resembles(second[: len(SAMPLES)], SAMPLES[::-1])
 
 
+@pytest.mark.parametrize("tag", [b"", ID3V2], ids=len)
+@pytest.mark.parametrize("padding", [bytes(1), bytes(100), bytes(3000), b"\xff" * 50], ids=len)
+def test_padding_before_the_first_frame_of_an_mp3(tag, padding):
+    content = mp3()
+    for name in ("file", "file.mp3"):  # Only with that ending does libsndfile look behind the padding.
+        samples, notes = decoded(tag + padding + content, name)
+        assert resembles(samples, SAMPLES) and notes == []
+        with refused("it is cut short"):
+            decoded(tag + padding + content[: len(content) // 2], name)
+
+
+def test_padding_does_not_hide_the_first_of_two_joined_mp3s():
+    samples, _ = decoded(bytes(100) + mp3(write_xing="0") + mp3(SAMPLES[::-1].copy()))
+    assert resembles(samples[1105:][: len(SAMPLES)], SAMPLES) and len(samples) > 2 * len(SAMPLES)
+
+
+@pytest.mark.parametrize("between", [b"", ID3V2, bytes(100)], ids=len)
+def test_joined_mp3s_of_which_one_is_cut(between):
+    whole, cut = mp3(), mp3()[: -20 * 288]
+    for first, second in ((whole, cut), (cut, whole)):
+        with refused("it is cut short"):
+            decoded(first + between + second)
+
+
+@pytest.mark.parametrize("after", [b"", b"other bytes"])
+def test_an_mp3_that_was_copied_from_joined_ones_is_judged_by_its_own_count(after):
+    content = bytearray(mp3() + mp3()[: -20 * 288])
+    counts = content.index(b"Info") + 8
+    content[counts : counts + 8] = struct.pack(">II", len(content) // 288 - 1, len(content))
+    assert len(decoded(bytes(content) + after)[0]) > 2 * len(SAMPLES) - 20 * 576
+
+
 def test_other_bytes_in_an_mp3_are_counted():
     content = mp3()
     samples, notes = decoded(content[:-2880] + b"other bytes" + content[-2880:])
@@ -297,6 +296,47 @@ def test_other_joined_files(container, subtype):
     np.testing.assert_array_equal(decoded(b"".join(parts))[0], expected)
 
 
+def test_long_joined_flacs_of_equal_length():
+    noise = np.random.default_rng(0).integers(-(2**15), 2**15, (2, 2_200_000), np.int16)
+    parts = [saved("FLAC", samples=samples) for samples in noise]
+    assert len(parts[1]) > 2**22
+    np.testing.assert_array_equal(decoded(b"".join(parts))[0], noise.ravel())
+    with opened(parts[0]) as recording:
+        assert recording.decoded_bytes == 0  # One alone is still read in place.
+
+
+@pytest.mark.parametrize(
+    ("container", "codec", "options"),
+    [("ipod", "aac", {}), ("mp4", "aac", {"movflags": "empty_moov"}), ("asf", "wmav2", {}), ("flv", "aac", {})],
+)
+def test_joined_files_of_which_ffmpeg_would_read_only_the_first(container, codec, options):
+    content = ffmpeg_file("saved", SAMPLES, container, codec, **options)
+    assert len(decoded(content)[0]) > len(SAMPLES) - 1024
+    with refused("several audio files in a row"):
+        decoded(content * 2)
+
+
+def test_a_wma_that_is_cut_between_two_packets():
+    piped = ffmpeg_file("saved", SAMPLES, "asf", "wmav2", piped=True)
+    assert len(decoded(piped)[0]) > len(SAMPLES) - 1024
+    with refused("it is cut short"):
+        decoded(ffmpeg_file("saved", SAMPLES, "asf", "wmav2", packet_size="3200")[:-6400])
+
+
+@pytest.mark.parametrize("codec", ["pcm_s16le", "libmp3lame"])
+def test_an_avi_that_is_cut_or_damaged(codec):
+    content = ffmpeg_file("saved", SAMPLES, "avi", codec)
+    for whole in (content, ffmpeg_file("saved", SAMPLES, "avi", codec, piped=True)):
+        samples, notes = decoded(whole)
+        assert len(samples) >= len(SAMPLES) and set(notes) <= {UNSTATED_DELAY}
+    chunks = content[: content.rindex(b"idx1")].split(b"00wb")
+    for cut in (len(content) * 3 // 4, len(b"00wb".join(chunks[:20]))):  # inside a packet, and between two
+        with refused("it is cut short"):
+            decoded(content[:cut])
+    lost = len(b"00wb".join(chunks[:20]))
+    assert "that is shorter than its header states" in decoded(content[:lost] + bytes(8) + content[lost + 8 :])[1]
+
+
 def test_joined_files_that_cannot_be_one_recording():
     for container in ("WAV", "AIFF", "W64", "RF64", "CAF", "AU", "NIST"):
         with refused("several audio files in a row"):
@@ -309,9 +349,25 @@ def test_joined_files_that_cannot_be_one_recording():
 
 @pytest.mark.parametrize("container", ["ipod", "mp4"])
 def test_aac_is_not_shifted_by_the_delay_of_its_encoder(container):
-    samples, _ = decoded(ffmpeg_file("saved", SAMPLES, container, "aac"))
+    samples, notes = decoded(ffmpeg_file("saved", SAMPLES, container, "aac"))
+    assert notes == []
     assert len(SAMPLES) <= len(samples) < len(SAMPLES) + 1024
     assert resembles(samples[: len(SAMPLES)], SAMPLES)
+
+
+@pytest.mark.parametrize(
+    ("container", "options"),
+    [("mp4", {"movflags": "empty_moov"}), ("mp4", {"use_editlist": "0"}), ("adts", {}), ("mpegts", {}), ("flv", {})],
+)
+def test_aac_that_does_not_state_its_delay_is_counted(container, options):
+    samples, notes = decoded(ffmpeg_file("saved", SAMPLES, container, "aac", **options))
+    assert resembles(samples[1024:][: len(SAMPLES)], SAMPLES)
+    assert notes == [UNSTATED_DELAY]
+
+
+def test_aac_in_matroska_is_counted_just_if_it_is_shifted():
+    samples, notes = decoded(ffmpeg_file("saved", SAMPLES, "matroska", "aac"))  # Older FFmpegs write no delay.
+    assert resembles(samples[1024 * (notes == [UNSTATED_DELAY]) :][: len(SAMPLES)], SAMPLES)
 
 
 def test_the_first_of_several_audio_streams():

@@ -1,46 +1,23 @@
-"""Checks the length that a FLAC or MP3 file states, without decoding it."""
+"""Checks the length that a FLAC file states, without decoding it."""
 
 from __future__ import annotations
 
-__all__ = ["Mp3Header", "flac_ends_at", "read_mp3_header"]
+__all__ = ["flac_ends_at"]
 
 import os
 import re
 import sys
-from typing import IO, NamedTuple
+from typing import IO
 
-from .containers import read_at, tag_size
+from .containers import after_tags, read_at
 
 _FLAC_TAIL_BYTES = 2**22
 """How much of the end of a FLAC file is searched for the beginning of a second one."""
 _ROOM_FOR_TAGS = 4096
-
-
-class Mp3Header(NamedTuple):
-    """What an MP3 file says of its length. Many say nothing, and decoders then guess from the bit rate."""
-
-    frames: int | None
-    """How many frames of sound it has."""
-    size_agrees: bool
-    """Whether it states its size in bytes too, and has just that size."""
-
-
-def read_mp3_header(file: IO[bytes]) -> Mp3Header:
-    """
-    Read the counts in the first frame of an MP3. Such a frame has no sound, and the name "Xing", "Info" or "VBRI".
-
-    :param file: an MP3 file
-    """
-    start = _after_tags(file)
-    frame = read_at(file, start, 64)
-    if frame[36:40] == b"VBRI":
-        return Mp3Header(int.from_bytes(frame[50:54], "big"), False)
-    xing = re.search(rb"(?:Xing|Info)\0\0\0(?P<flags>.)(?P<frames>....)(?P<size>....)", frame, re.DOTALL)
-    if xing is None or not xing["flags"][0] & 1:  # The lowest two flags say whether each count is there.
-        return Mp3Header(None, False)
-    after_frames = read_at(file, start + int.from_bytes(xing["size"], "big") - 1, 256)  # from their last byte on
-    size_agrees = bool(xing["flags"][0] & 2) and len(after_frames) == 1 + tag_size(after_frames[1:])
-    return Mp3Header(int.from_bytes(xing["frames"], "big"), size_agrees)
+_PROBES = 8
+"""At how many places in a larger file the number of a frame is looked up."""
+_FRAME_START = re.compile(rb"\xff\xf8(?=..([\0-\x7f]|[\xc2-\xf4][\x80-\xbf]{1,3}))", re.DOTALL)
+"""Finds the number of a frame, and sometimes bytes of the sound that look like one."""
 
 
 def flac_ends_at(file: IO[bytes], length: int) -> bool:
@@ -54,12 +31,16 @@ def flac_ends_at(file: IO[bytes], length: int) -> bool:
     :param file: a FLAC file
     :param length: the number of samples that it states
     """
-    start = _after_tags(file)
+    start = after_tags(file)
     header = read_at(file, start, 18)
     frame_size, max_frame_bytes = int.from_bytes(header[10:12], "big"), int.from_bytes(header[15:18], "big")
     if not header.startswith(b"fLaC") or not frame_size or not 0 < length < frame_size * sys.maxunicode:
         return False
-    tail = read_at(file, max(file.seek(0, os.SEEK_END) - _FLAC_TAIL_BYTES, start + 4), _FLAC_TAIL_BYTES)
+    file_size = file.seek(0, os.SEEK_END)
+    # If joined files are equally long, the last frame is just what the first header promises.
+    if file_size > _FLAC_TAIL_BYTES and not _numbers_rise(file, file_size, max_frame_bytes):
+        return False
+    tail = read_at(file, max(file_size - _FLAC_TAIL_BYTES, start + 4), _FLAC_TAIL_BYTES)
     if re.search(rb"fLaC[\0\x80]\0\0\x22", tail):  # The beginning of another file that was joined to it.
         return False
     end = tail[-max_frame_bytes - _ROOM_FOR_TAGS :]
@@ -82,8 +63,21 @@ def _frame_sizes(data: bytes, number: int) -> list[int]:
     return sizes
 
 
-def _after_tags(file: IO[bytes]) -> int:
-    position = 0
-    while size := tag_size(read_at(file, position, 16)):
-        position += size
-    return position
+def _numbers_rise(file: IO[bytes], file_size: int, max_frame_bytes: int) -> bool:
+    """Say whether the numbers of the frames rise throughout the file. They start again where files were joined."""
+    places = [file_size * probe // _PROBES for probe in range(1, _PROBES)]
+    found = [_frame_number(read_at(file, place, min(4 * max_frame_bytes, 2**18))) for place in places]
+    numbers = [number for number in found if number is not None]
+    return numbers == sorted(numbers)
+
+
+def _frame_number(data: bytes) -> int | None:
+    """Return the number of a frame in the data. Only one that follows on the two before it is believed."""
+    seen = set()
+    for match in _FRAME_START.finditer(data):
+        # The bytes after a number can look like more of it. They become further characters.
+        number = ord(match[1].decode("utf-8", "replace")[0])
+        if number - 1 in seen and number - 2 in seen:
+            return number
+        seen.add(number)
+    return None
