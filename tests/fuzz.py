@@ -29,10 +29,23 @@ from i6_hdf_recipes.sources.index import Scan
 from i6_hdf_recipes.sources.text.vocabulary import read_vocabulary
 from tests import rasr_writer
 from tests.helpers import CART, CORPUS, RASR, SAMPLES, SPEECH, TEXT, text_file, write, write_old_nextgen, write_simple
+from tests.sources.bliss import recordings as audio
+from tests.sources.bliss.corpora import ffmpeg_file
 
 NAME = "input"
 SYNTAX = [*"{}[](),:;#'\"\\|-.e_09 \t\r\n\0\xa0\ufeff", "nan", "inf", "1e999", "9" * 30, "\\ud800", "\\x", "2-best"]
 """What means something in one of the text formats."""
+SOUND_FORMATS = ("WAV", "RF64", "W64", "AIFF", "AU", "CAF", "NIST", "FLAC", "OGG", "MP3")
+FFMPEG_FORMATS = {
+    "ipod": "aac",
+    "adts": "aac",
+    "mpegts": "aac",
+    "flv": "aac",
+    "webm": "libopus",
+    "ogg": "flac",
+    "asf": "wmav2",
+    "avi": "pcm_s16le",
+}
 
 
 def damage(data, draw):
@@ -147,6 +160,28 @@ def ctm_files():
     return saved(first + second, comments[0] + first + comments[1] + second)
 
 
+def recordings():
+    """One file for each way in which audio is read or checked."""
+    samples = audio.SAMPLES[:9000]
+    sound = {name: audio.saved(name, samples=samples) for name in SOUND_FORMATS}
+    mp3 = audio.mp3(samples)
+    return saved(
+        *sound.values(),
+        *(ffmpeg_file("saved", samples, container, codec) for container, codec in FFMPEG_FORMATS.items()),
+        audio.with_sizes(sound["WAV"], 0, 0) + b"LIST\4\0\0\0INFO" + audio.ID3V1,
+        audio.saved("WAV", "IMA_ADPCM", samples),
+        sound["OGG"] * 2,
+        sound["FLAC"] * 2,
+        bytes(100) + mp3,
+        mp3 + audio.ID3V2 + mp3,
+    )
+
+
+def read_audio():
+    recording = f'<recording name="r" audio="{NAME}"><segment/></recording>'
+    return read_source(hdf.BlissAudioSource(text_file("corpus.xml", f'<corpus name="c">{recording}</corpus>')))
+
+
 def read_column(column):
     return read_source(hdf.TextSource(column))
 
@@ -181,6 +216,7 @@ KINDS = {
         lambda: [CORPUS / "lexicon.xml"],
         lambda: read_source(hdf.BlissPhonemeSource(SPEECH / "corpus.xml", NAME)),
     ),
+    "audio": Kind(recordings, read_audio),
     "npz": Kind(lambda: [SPEECH / "embeddings.npz"], lambda: read_source(hdf.ArraySource(NAME, "x"))),
     "zip": Kind(
         sms_wsj_zip,
