@@ -95,6 +95,8 @@ def list_caches(caches: Sequence[AnyPath], encoding: str, scan: Scan) -> CacheIn
             for name, entry in list_archive(archive, scan.notes).items():
                 tag = _decode(name, encoding, archive)
                 if tag in found:
+                    if found[tag][0] < first_member and archives[found[tag][0]] == archive:
+                        raise DataError(f"{archive} is passed twice, maybe once through a bundle; pass it only once")
                     if found[tag][0] < first_member:
                         raise DataError(
                             f"segment {tag!r} is in both {archives[found[tag][0]]} and {archive}; "

@@ -177,6 +177,10 @@ def test_emission_ids_need_no_tying():
         (RasrFeatureSource(CORPUS / "alignment.cache.1"), ["it holds an alignment, not features", "alignment.cache.1"]),
         (RasrFeatureSource(CORPUS / "segments"), ["is not a RASR cache", "segments"]),
         (RasrFeatureSource(CORPUS), ["it is a whole cache"]),
+        (
+            RasrFeatureSource([CORPUS / "features.cache.1", CORPUS / "features.cache.bundle"]),
+            ["is passed twice", "features.cache.1"],
+        ),
         (RasrFeatureSource("a.cache"), ["does not exist", "a.cache"]),
         (
             RasrFeatureSource([RASR / f"archives/overlap.cache.{n}" for n in (1, 2)]),
