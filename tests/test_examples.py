@@ -146,6 +146,8 @@ def test_training_configs(run_example):
     configs = {}
     for path in output.glob("*.config"):  # without the model, which needs PyTorch
         exec(path.read_text().split("import torch")[0], configs.setdefault(path.stem, {}))
+    classes_dims, features_dims = (data.pop("dim_tags") for data in configs["single"]["extern_data"].values())
+    assert classes_dims[1] is features_dims[1]
     assert configs["single"]["extern_data"] == {
         "classes": {"dim": 57, "shape": (None,), "dtype": "int32", "sparse": True},
         "features": {"dim": 16, "shape": (None, 16), "dtype": "float32", "sparse": False},

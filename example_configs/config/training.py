@@ -7,7 +7,7 @@ RETURNN configs with no hand-written dims. Needs i6_core. Afterwards, with PyTor
 from i6_core.returnn.config import CodeWrapper, ReturnnConfig, WriteReturnnConfigJob
 from sisyphus import tk
 
-from i6_hdf_recipes import RasrDumpNextGenHDFJob, meta_dataset, meta_extern_data
+from i6_hdf_recipes import HDFData, RasrDumpNextGenHDFJob
 
 from .common import sample
 from .hybrid import dump_hybrid
@@ -34,12 +34,12 @@ def train_step(*, model, extern_data, **_):
 """
 
 
-def write_config(name, train, extern_data):
+def write_config(name, data, seq_ordering):
     options = {
         "task": "train",
         "backend": "torch",
-        "train": train,
-        "extern_data": extern_data,
+        "train": data.dataset(seq_ordering=seq_ordering),
+        "extern_data": data.extern_data(),
         "batch_size": 400,
         "optimizer": {"class": "adam"},
         "learning_rate": 0.01,
@@ -57,7 +57,7 @@ def write_config(name, train, extern_data):
 
 def py():
     hybrid = dump_hybrid()
-    write_config("single", hybrid.dataset(seq_ordering="random"), hybrid.extern_data())
+    write_config("single", HDFData(hybrid), "random")
 
     # Two tasks from one file.
     alignment, monophones = sample("rasr/corpus/alignment.cache.bundle"), sample("rasr/corpus/state-tying.monophone")
@@ -66,17 +66,15 @@ def py():
         features=sample("rasr/corpus/features.cache.bundle"),
         state_tying={"classes": sample("rasr/corpus/state-tying.cart-like"), "monophones": monophones},
     )
-    write_config("one_file", both.dataset(seq_ordering="laplace:2"), both.extern_data())
+    write_config("one_file", HDFData(both), "laplace:2")
 
     # The same two from separate files: the second task is added without dumping the features again.
     added = RasrDumpNextGenHDFJob({"monophones": alignment}, state_tying=monophones, segments=hybrid.out_shard_segments)
-    write_config(
-        "separate_files", meta_dataset([hybrid, added], seq_ordering="random"), meta_extern_data([hybrid, added])
-    )
+    write_config("separate_files", HDFData(hybrid).join(HDFData(added)), "random")
 
     # Short sequences first for two epochs, and shuffled from the third on.
     ordering = CodeWrapper(
         "__import__('returnn.util.math', fromlist=['StepFunction'])"
         ".StepFunction({2: 'sorted', 3: 'random'}, kw_name='epoch', ignore_other_kwargs=True)"
     )
-    write_config("curriculum", hybrid.dataset(seq_ordering=ordering), hybrid.extern_data())
+    write_config("curriculum", HDFData(hybrid), ordering)
