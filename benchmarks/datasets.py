@@ -40,7 +40,7 @@ def ogg_zip(folder: Path, counts: dict[str, int]) -> None:
     wanted.write_text("".join(f"{data.tag(number)}\n" for number in (1, count // 2, count - 1)))
     few = Work(lambda out: hdf.dump_hdf(source, out, segments=wanted, layout="flat"), count)
     every = Work(lambda out: hdf.dump_hdf(source, out, layout="flat"), count)
-    compare(folder, "`OggZipDataset`: 3 wanted tags of 300", few, "all 300", every)
+    compare(folder, "`OggZipDataset`: 3 wanted tags", few, "all tags", every)
 
 
 def write_zip(folder: Path, count: int) -> str:

@@ -188,19 +188,9 @@ def _durations(folder: Path, count: int) -> Flags:
     return _source("DurationSource", source=f"HDFSource({tiny_file(folder, count)!r})", stream="source")
 
 
-def unchanged(tag: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """
-    Return a sequence as it is, so that only the cost of ``TransformedSource`` itself is measured.
-
-    :param tag: of the sequence
-    :param arrays: its data
-    """
-    return arrays
-
-
 def _transformed(folder: Path, count: int) -> Flags:
     source = f"HDFSource({tiny_file(folder, count)!r})"
-    return _source("TransformedSource", source=source, function=f"{__name__}:unchanged")
+    return _source("TransformedSource", source=source, function="benchmarks.scale_function:unchanged")
 
 
 def _dataset(folder: Path, count: int) -> Flags:
@@ -238,7 +228,7 @@ CASES = [
     Case("one `.npy` with lengths", 10_000, _npy_frames),
     Case("HDF, as in `convert`", 100_000, _convert),
     Case("durations", 30_000, _durations),
-    Case("a function per sequence", 30_000, _transformed, (__name__,)),
+    Case("a function per sequence", 30_000, _transformed),
     Case("RETURNN dataset", 30_000, _dataset, _RETURNN),
     Case("forward pass, with torch", 5_000, _forward, ("torch",), num_shards=1),
     Case("SMS-WSJ, mixed", 10, _sms_wsj, ("scipy.fft", "soundfile")),
