@@ -78,7 +78,7 @@ def write_simple(path, sequences, dim, ndim, **options):
 
 
 def write_old_nextgen(path, sequences, parsers, num_classes=5):
-    """As the private jobs do, with variable-length strings that stock RETURNN can no longer read."""
+    """As hand-made NextGen writers do, with variable-length strings that stock RETURNN can no longer read."""
     with h5py.File(path, "w") as file:
         file["seq_names"] = np.array(list(sequences), h5py.string_dtype())
         for name, parser in parsers.items():

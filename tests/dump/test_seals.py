@@ -7,18 +7,12 @@ import numpy as np
 import pytest
 
 import i6_hdf_recipes as hdf
-from i6_hdf_recipes.dump.plan import make_plan
-from i6_hdf_recipes.dump.recipe import Recipe
 from i6_hdf_recipes.dump.report import write_report
 from i6_hdf_recipes.dump.shard import write_shard
 from tests.helpers import ALIGNMENTS, CART, CORPUS, SAMPLES, SPEECH, ListSource, read, refused, text_file, write
+from tests.planning import planned
 
 STREAMS = [hdf.SparseStream("y", 4)]
-
-
-def planned(source, segments=None, num_shards=1):
-    recipe = Recipe(source, segments, num_shards, "flat", None, "error", None)
-    return recipe, make_plan(recipe, "work").shards
 
 
 def change(path):
@@ -59,7 +53,7 @@ def test_a_change_after_the_plan(path):
 
 
 def test_a_change_of_size_alone():
-    recipe, (shard,) = planned(ListSource(STREAMS, {"a": {"y": [1]}}), text_file("list", "a"))
+    recipe, (shard,) = planned(ListSource(STREAMS, {"a": {"y": [1]}}), segments=text_file("list", "a"))
     modified = os.stat("list").st_mtime_ns
     os.utime(text_file("list", "a\nb"), ns=(0, modified))
     with refused("list was changed or removed"):

@@ -6,7 +6,7 @@ import traceback
 
 import pytest
 
-from i6_hdf_recipes import DataError, HDFSource, ScalarStream, TransformedSource, dump_hdf
+from i6_hdf_recipes import HDFSource, ScalarStream, TransformedSource, dump_hdf
 from tests.helpers import ListSource, content_of, read, refused, values_of, write
 
 STREAMS = [ScalarStream("x", "int32")]
@@ -68,7 +68,7 @@ def test_a_lost_shard_is_restored_only_as_it_was(dump, state):
 
 def test_no_shard_of_an_unfinished_run_is_trusted(dump, state):
     state["b"] = "not a number"
-    with pytest.raises(DataError):
+    with refused("cannot be stored as int32", "'b'"):
         dump()
     assert values_of(read("out/data.hdf.0"), "x") == [1]
     state.update(a=5, b=6)

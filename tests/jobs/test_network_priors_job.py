@@ -7,7 +7,7 @@ import pytest
 
 from i6_hdf_recipes import DenseStream
 from i6_hdf_recipes.statistics import network_priors
-from tests.graphs import copy_examples, evaluate, manage, needs_sisyphus, run_graph
+from tests.graphs import assert_messages, copy_examples, evaluate, manage, needs_sisyphus, run_graph
 from tests.helpers import fed_corpus, write
 from tests.statistics import support
 from tests.statistics.support import Diphone, Triphone, priors_by_formula, probabilities, random_features, softmax
@@ -41,9 +41,8 @@ def test_ids_requirements_and_refusals():
     assert len(set(found["same"])) == 1
     assert len({*found["same"], *found["others"]}) == 6
     assert found["gpus"] == {"plan": 0, "accumulate": 1, "merge": 0}
-    faults = ["cannot be a job's argument", "make_model is", "model_args is", "context is", "share is", "num_shards is"]
-    for fault, message in zip(faults, found["refusals"]):
-        assert fault in message
+    options = {name: f"DataError: {name} is" for name in ("model_args", "context", "share", "num_shards")}
+    assert_messages(found["refusals"], {"lambda": "cannot be a job's argument", "path": "make_model is", **options})
 
 
 def test_a_checkpoint_that_changes_and_a_model_without_a_right_context(setup):

@@ -1,6 +1,6 @@
 """What a dump job makes of its options while the graph is built."""
 
-from config.graph_tools import CART, FEATURES, result, sample
+from config.graph_tools import CART, FEATURES, message_of, result, sample
 from i6_core.corpus import SegmentCorpusBySpeakerJob
 from i6_core.rasr import FlagDependentFlowAttribute
 from i6_core.util import MultiPath
@@ -11,13 +11,6 @@ import i6_hdf_recipes as hdf
 class OnGpu(hdf.RasrFeatureSource):
     def write_task_rqmt(self):
         return {"gpu": 1}
-
-
-def refusal(make):
-    try:
-        make()
-    except hdf.DataError as error:
-        return str(error)
 
 
 large = hdf.DumpHDFJob(hdf.DurationSource(OnGpu(FEATURES)))
@@ -37,7 +30,7 @@ result(
         "same_jobs": [job is listed for job in jobs],
         "names": listed.recipe.stream_names(),
         "num_shards": len(listed.out_hdf_files),
-        "data": refusal(lambda: hdf.RasrDumpNextGenHDFJob(features={"data": FEATURES})),
-        "by_speaker": refusal(lambda: hdf.RasrDumpNextGenHDFJob(features=FEATURES, segments=by_speaker)),
+        "data": message_of(lambda: hdf.RasrDumpNextGenHDFJob(features={"data": FEATURES})),
+        "by_speaker": message_of(lambda: hdf.RasrDumpNextGenHDFJob(features=FEATURES, segments=by_speaker)),
     }
 )

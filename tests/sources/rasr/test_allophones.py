@@ -8,7 +8,7 @@ import pytest
 from i6_hdf_recipes import FactoredHybridSource, RasrAlignmentSource, TextFile
 from tests import rasr_writer as rasr
 from tests.helpers import CART, CORPUS, RASR, assert_same, dumped, refused, text_file, values_of
-from tests.sources.rasr.planning import planned, written
+from tests.planning import planned, written
 
 
 def source(tying, allophones="a{#+#}\nb{#+#}\n", ids=(1, 0)):

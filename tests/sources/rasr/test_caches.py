@@ -11,7 +11,7 @@ from returnn.sprint.cache import FileArchive
 from i6_hdf_recipes import DataWarning, RasrFeatureSource, TextFile
 from tests import rasr_writer as rasr
 from tests.helpers import CORPUS, RASR, TAGS, assert_same, dumped, fed_features, refused, text_file, values_of
-from tests.sources.rasr.planning import planned, written
+from tests.planning import planned, written
 
 
 def archive(path, *pairs):

@@ -13,7 +13,7 @@ from tests.helpers import (
     refused,
     text_file,
 )
-from tests.sources.rasr.planning import planned, written
+from tests.planning import planned, written
 from tests.sources.sms_wsj.samples import CORPUS, EXAMPLES, FINAL, FIRST, HDF, assert_reference, options, zipped
 
 

@@ -2,11 +2,11 @@
 
 import os
 
-from config.graph_tools import SETUP, result
+from config.graph_tools import SETUP, message_of, result
 from i6_core.returnn import CodeWrapper, PtCheckpoint, ReturnnConfig
 from sisyphus import tk
 
-from i6_hdf_recipes import DataError, DumpHDFJob, ReturnnForwardSource
+from i6_hdf_recipes import DumpHDFJob, ReturnnForwardSource
 from i6_hdf_recipes.sources.index import Scan
 
 
@@ -59,10 +59,7 @@ mine.config["more"] = 1
 
 def refusal(code):
     dataset = {"class": "Task12AXDataset", "num_seqs": CodeWrapper(code)}
-    try:
-        ReturnnForwardSource(config(), dataset).index(Scan(SETUP))
-    except DataError as error:
-        return str(error)
+    return message_of(lambda: ReturnnForwardSource(config(), dataset).index(Scan(SETUP)))
 
 
 result(
