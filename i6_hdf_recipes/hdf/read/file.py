@@ -18,6 +18,7 @@ from ...support.checksums import XXH3, Checksum, is_available, new_checksum
 from .. import layout as fmt
 from .columns import Column, flat_columns, nextgen_columns
 from .handle import HDF5_ERRORS, Handle, open_structure
+from .links import check_stands_alone
 from .strings import read_seq_names, read_tags, read_whole
 
 SIZES = "sizes"
@@ -133,6 +134,8 @@ class HDFFile:
         return checksum.hexdigest()
 
     def _load(self, file: h5py.File) -> None:
+        if fmt.DESCRIPTION not in file.attrs:
+            check_stands_alone(file)
         self.has_flat_layout = "seqTags" in file and "seqLengths" in file
         self.has_nextgen_layout = "seq_names" in file and "streams" in file
         self.layout = self._layout_of(file)
