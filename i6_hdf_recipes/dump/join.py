@@ -13,7 +13,7 @@ from ..errors import DataError
 from ..sources.base import BlockSource
 from ..sources.index import Index
 from ..streams import Stream, stored_streams
-from ..streams.block import Block
+from ..streams.block import Block, checked_rows
 from ..support.arrays import Ragged, offsets_of
 
 
@@ -104,21 +104,14 @@ class _Cursor:
             raise self._miscount("more")
         if self._streams is None:
             self._streams = list(block.streams or ())
-        data = {s.name: self._checked(s, block.data[s.name], tags) for s in stored_streams(self._streams)}
+        data = {}
+        for stream in stored_streams(self._streams):
+            where = f"{self._index.origin}: stream {stream.name!r}"
+            data[stream.name] = checked_rows(block.data[stream.name], stream.checked, where, tags)
         self._block = Block(data, block.excluded, block.notes)
         self._offsets = {name: offsets_of(rows.lengths) for name, rows in data.items()}
         self._size, self._used = len(block), 0
         self._num_loaded += len(block)
-
-    def _checked(self, stream: Stream, rows: Ragged, tags: np.ndarray) -> Ragged:
-        where = f"{self._index.origin}: stream {stream.name!r}"
-        if rows.lengths.sum() != len(rows.values):
-            raise DataError(f"{where}: the lengths of a block do not add up to its rows; mend the source")
-        try:
-            return Ragged(stream.checked(rows.values), rows.lengths)
-        except DataError as error:
-            number, problem = rows.first_fault(stream.checked) or (0, error)
-            raise DataError(f"{where}, sequence {tags[number].decode()!r}: {problem}") from None
 
     def _miscount(self, how: str) -> DataError:
         count = len(self._index.tags)

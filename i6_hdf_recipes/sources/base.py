@@ -18,7 +18,7 @@ from ..support.arrays import as_array
 from ..support.files import AnyPath, as_list
 from ..support.hashing import HashedByArguments
 from ..support.tags import pack_tags, unpack_tags
-from .gather import SequenceData, blocks_from_sequences, count_rounded, stream_for_array
+from .gather import SequenceData, blocks_from_sequences, noting_roundings, stream_for_array
 from .index import Index, Scan
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ class Source(BlockSource[Index]):
         if index.streams is None:
             return blocks_from_sequences(index.origin, _dense_streams, _of_first_precision(index.origin, sequences))
         notes: Counter[str] = Counter()
-        noted = _noting_roundings(index.streams, sequences, notes)
+        noted = noting_roundings(index.streams, sequences, notes)
         return blocks_from_sequences(index.origin, index.streams, noted, notes)
 
 
@@ -162,17 +162,6 @@ def _sequences(source: Source, index: Index) -> Iterator[tuple[str, SequenceData
             yield tag, Excluded(f"left out by {index.origin}")
         else:
             yield tag, data
-
-
-def _noting_roundings(
-    streams: Sequence[Stream], sequences: Iterable[tuple[str, SequenceData]], notes: Counter[str]
-) -> Iterator[tuple[str, SequenceData]]:
-    """Pass the sequences on, and count those with floats that a declared stream will round."""
-    for tag, data in sequences:
-        if isinstance(data, Mapping):  # Anything else is excluded, or is refused by the caller.
-            rounded = count_rounded(streams, data)
-            notes.update(f"sequences of {s.name!r} rounded to {s.dtype}" for s in streams if rounded.get(s.name))
-        yield tag, data
 
 
 def _of_first_precision(

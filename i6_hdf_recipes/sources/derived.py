@@ -5,6 +5,7 @@ from __future__ import annotations
 __all__ = ["DurationSource", "SequenceFunction", "TransformedSource"]
 
 import dataclasses
+import functools
 import itertools
 import warnings
 from collections import Counter
@@ -14,13 +15,13 @@ from typing import TYPE_CHECKING, Any, Callable, Dict, Iterator, Mapping, Option
 import numpy as np
 
 from ..errors import DataError, DataWarning
-from ..streams import SegmentAlignmentStream, Stream
-from ..streams.block import Block, Excluded
-from ..support.arrays import Ragged, offsets_of
+from ..streams import SegmentAlignmentStream, Stream, stored_streams
+from ..streams.block import Block, Excluded, checked_rows
+from ..support.arrays import Ragged, cast_checked, offsets_of
 from ..support.files import as_list
 from ..support.tags import unpack_tags
 from .base import BlockSource, check_methods_are_not_hidden, stream_names_of
-from .gather import SequenceData, blocks_from_sequences, count_rounded
+from .gather import SequenceData, blocks_from_sequences, noting_roundings
 from .index import PER_SEQUENCE, Index, Scan
 
 if TYPE_CHECKING:
@@ -47,10 +48,11 @@ class _DerivedSource(BlockSource[_DerivedIndex]):
     def _inner_blocks(self, index: _DerivedIndex) -> tuple[Sequence[Stream], Iterator[Block]]:
         """Return the other source's streams and blocks. If it learns its streams as it reads, it starts reading now."""
         blocks = iter(self.source.blocks(index.inner))
-        if index.inner.streams is not None:
-            return index.inner.streams, blocks
-        first = next(blocks)
-        return first.streams or (), itertools.chain([first], blocks)
+        streams = index.inner.streams
+        if streams is None:
+            first = next(blocks)
+            streams, blocks = list(first.streams or ()), itertools.chain([first], blocks)
+        return streams, _in_their_dtypes(index, streams, blocks)
 
 
 class TransformedSource(_DerivedSource):
@@ -114,14 +116,15 @@ class TransformedSource(_DerivedSource):
                     copies = {stream.name: data[stream.name].astype(stream.dtype) for stream in inner_streams}
                     result = self._call(name, f"{index.origin}, sequence {tag!r}", tag, copies)
                     if self.streams is None and isinstance(result, Mapping):
-                        for key, count in count_rounded(inner_streams, result).items():
+                        for key, count in _count_rounded(inner_streams, result).items():
                             rounded[key] += count
                             notes[f"stream {key!r}: results rounded to its dtype, which streams can change"] += count
                     if not isinstance(result, Excluded):
                         notes.update(lossy_notes)
                     yield tag, result
 
-        yield from blocks_from_sequences(f"{index.origin} through {name}", streams, sequences(), notes)
+        results = noting_roundings(self.streams or (), sequences(), notes)
+        yield from blocks_from_sequences(f"{index.origin} through {name}", streams, results, notes)
         for stream in streams:
             # NumPy turns float32 into float64 at every turn, and nobody misses those digits. They are only counted.
             if rounded[stream.name] and stream.dtype.itemsize < 4:
@@ -194,6 +197,23 @@ class DurationSource(_DerivedSource):
         )
 
 
+def _in_their_dtypes(index: Index, streams: Sequence[Stream], blocks: Iterator[Block]) -> Iterator[Block]:
+    """
+    Cast the values of each block, which a source may leave to the pipeline, and refuse those that do not fit.
+
+    Labels are not yet compared with the number of classes, since a user's function may be there to mend them.
+    """
+    done = 0
+    for block in blocks:
+        if done + len(block) <= len(index.tags):  # The pipeline reports a surplus.
+            for stream in stored_streams(streams):
+                cast = functools.partial(cast_checked, dtype=stream.dtype)
+                where = f"{index.origin}: stream {stream.name!r}"
+                block.data[stream.name] = checked_rows(block.data[stream.name], cast, where, index.tags[done:])
+        done += len(block)
+        yield block
+
+
 def _segments(alignments: Ragged) -> Ragged:
     """Turn each alignment into rows of class and duration: 5 5 7 becomes (5, 2), (7, 1)."""
     labels, offsets = alignments.values, offsets_of(alignments.lengths)
@@ -203,3 +223,19 @@ def _segments(alignments: Ragged) -> Ragged:
     boundaries = np.flatnonzero(is_boundary)
     rows = np.stack([labels[boundaries[:-1]].astype(np.int64), np.diff(boundaries)], 1)
     return Ragged(rows, np.diff(boundaries.searchsorted(offsets)))
+
+
+def _count_rounded(streams: Sequence[Stream], data: Mapping[str, ArrayLike]) -> dict[str, int]:
+    """Count for each stream of floats the values that its dtype cannot hold exactly."""
+    counts = {}
+    for stream in streams:
+        if stream.dtype.kind not in "fc" or stream.name not in data:
+            continue
+        try:
+            rows = stream.convert(data[stream.name])
+        except DataError:  # The pipeline reports it, with the stream and the tag.
+            continue
+        if rows.dtype.kind == stream.dtype.kind and rows.itemsize > stream.dtype.itemsize:
+            with np.errstate(over="ignore"):
+                counts[stream.name] = int(np.count_nonzero((rows.astype(stream.dtype) != rows) & ~np.isnan(rows)))
+    return counts

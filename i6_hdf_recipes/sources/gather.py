@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-__all__ = ["SequenceData", "blocks_from_sequences", "count_rounded", "stream_for_array"]
+__all__ = ["SequenceData", "blocks_from_sequences", "noting_roundings", "stream_for_array"]
 
 import itertools
 from collections import Counter
-from typing import TYPE_CHECKING, Any, Callable, Iterable, Iterator, Mapping, Sequence, Union
+from typing import TYPE_CHECKING, Any, Callable, Container, Iterable, Iterator, Mapping, Sequence, Union
 
 import numpy as np
 
@@ -65,25 +65,36 @@ def stream_for_array(name: str, value: ArrayLike) -> Stream:
     return DenseStream(name, array.shape[1:], array.dtype)
 
 
-def count_rounded(streams: Sequence[Stream], data: Mapping[str, ArrayLike]) -> dict[str, int]:
+def noting_roundings(
+    streams: Sequence[Stream],
+    sequences: Iterable[tuple[str, SequenceData]],
+    notes: Counter[str],
+    wanted: Container[str] | None = None,
+) -> Iterator[tuple[str, SequenceData]]:
     """
-    Count by stream the floats of one sequence that the stream's dtype cannot hold exactly.
+    Pass sequences on, and count those whose floats are wider than their stream's.
 
-    :param streams: those that do not hold floats are passed over
-    :param data: the sequence, not yet checked
+    :param streams: of the sequences
+    :param sequences: pairs of tag and data, not yet checked
+    :param notes: takes the counts
+    :param wanted: the tags to count; by default all
     """
-    counts = {}
-    for stream in streams:
-        if stream.dtype.kind not in "fc" or stream.name not in data:
-            continue
-        try:
-            rows = stream.convert(data[stream.name])
-        except DataError:  # The pipeline reports it, with the stream and the tag.
-            continue
-        if rows.dtype.kind == stream.dtype.kind and rows.itemsize > stream.dtype.itemsize:
-            with np.errstate(over="ignore"):
-                counts[stream.name] = int(np.count_nonzero((rows.astype(stream.dtype) != rows) & ~np.isnan(rows)))
-    return counts
+    float_streams = [stream for stream in streams if stream.dtype.kind in "fc"]
+    for tag, data in sequences:
+        for stream in float_streams:
+            if _is_wider(data, stream) and (wanted is None or tag in wanted):
+                notes[f"sequences of {stream.name!r} rounded to {stream.dtype}"] += 1
+        yield tag, data
+
+
+def _is_wider(data: SequenceData, stream: Stream) -> bool:
+    if not isinstance(data, Mapping):
+        return False
+    try:
+        array = as_array(data[stream.name])
+    except (KeyError, DataError):  # Checking the sequence reports it, with the stream and the tag.
+        return False
+    return bool(array.size) and array.dtype.kind in "fc" and array.itemsize > stream.dtype.itemsize
 
 
 def _learn_streams(

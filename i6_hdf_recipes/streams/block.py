@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-__all__ = ["Block", "Excluded"]
+__all__ = ["Block", "Excluded", "checked_rows"]
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Iterator, Sequence
+from typing import Callable, Iterator, Sequence
 
 import numpy as np
 
+from ..errors import DataError
 from ..support.arrays import Ragged
 from .base import Stream
 
@@ -50,3 +51,21 @@ class Block:
                 yield Excluded(self.excluded[position])
             else:
                 yield {stream.name: stream.unpack(rows) for stream, rows in zip(streams, sequence)}
+
+
+def checked_rows(rows: Ragged, check: Callable[[np.ndarray], np.ndarray], where: str, tags: np.ndarray) -> Ragged:
+    """
+    Return one stream of a block after a check, or raise an error that names the first faulty sequence.
+
+    :param rows: as the source gave them
+    :param check: returns the values in the stream's dtype, or raises a :class:`DataError`
+    :param where: names the source and the stream
+    :param tags: from the block's first sequence on
+    """
+    if rows.lengths.sum() != len(rows.values):
+        raise DataError(f"{where}: the lengths of a block do not add up to its rows; mend the source")
+    try:
+        return Ragged(check(rows.values), rows.lengths)
+    except DataError as error:
+        number, problem = rows.first_fault(check) or (0, error)
+        raise DataError(f"{where}, sequence {tags[number].decode()!r}: {problem}") from None

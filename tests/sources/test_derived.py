@@ -1,8 +1,18 @@
 import numpy as np
 import pytest
 
-from i6_hdf_recipes import DataWarning, DenseStream, DurationSource, EncodedAudioStream, SparseStream, TransformedSource
-from tests.helpers import ListSource, dumped, read, refused, values_of, write
+from i6_hdf_recipes import (
+    DataWarning,
+    DenseStream,
+    DurationSource,
+    EncodedAudioStream,
+    HDFSource,
+    Numbers,
+    SparseStream,
+    TextSource,
+    TransformedSource,
+)
+from tests.helpers import ListSource, dumped, read, refused, text_file, values_of, write
 
 TWO = ListSource([SparseStream("y", 4)], {"a": {"y": [1, 1, 2]}, "empty": {"y": []}, "b": {"y": [2, 3]}})
 
@@ -55,3 +65,28 @@ def test_a_source_that_learns_its_streams_can_be_transformed():
 def test_encoding_again_is_counted_if_it_is_lossy(codec, counts):
     audio = ListSource([EncodedAudioStream("x", codec=codec, sample_rate=8000)], {"a": {"x": np.ones((800, 1), "i2")}})
     assert list(dumped(TransformedSource(audio, lambda tag, data: data))[1]["counts"].values()) == counts
+
+
+@pytest.mark.parametrize(
+    ("line", "options", "fault"),
+    [
+        ("1 260", {"dtype": "uint8"}, "260 does not fit into uint8"),
+        ("1.2 1.7", {}, "1.2 is not a whole number"),
+    ],
+)
+@pytest.mark.parametrize("derived", [lambda source: TransformedSource(source, lambda _, data: data), DurationSource])
+def test_values_that_the_inner_stream_cannot_hold_are_refused(derived, line, options, fault):
+    source = TextSource(Numbers("classes", text_file("a.txt", f"0\n{line}\n"), "sequence", num_classes=100, **options))
+    with refused(fault, "'line-1'", "'classes'"):
+        dumped(derived(source))
+
+
+def test_a_function_may_mend_labels_that_are_out_of_range():
+    source = HDFSource(write("a.hdf", [SparseStream("y", 9)], {"a": {"y": [1, 8]}}), num_classes={"y": 4})
+    sequences, _ = dumped(TransformedSource(source, lambda _, data: {"y": data["y"].clip(0, 3)}))
+    assert values_of(sequences, "y") == [[1, 3]]
+
+
+def test_results_that_the_given_streams_round_are_counted():
+    source = TransformedSource(TWO, lambda _, data: {"x": data["y"][:, None] / 3}, DenseStream("x", 1, "float16"))
+    assert dumped(source)[1]["counts"] == {"sequences of 'x' rounded to float16": 2}

@@ -35,8 +35,6 @@ _logger = logging.getLogger("i6_hdf_recipes")
 class _DatasetIndex(Index):
     sequences: SplitIndex | CopyIndex = field(metadata=PER_SEQUENCE)
     returnn: Returnn
-    roundings: list[str]
-    """What the report counts for every sequence."""
 
 
 class ReturnnDatasetSource(BlockSource[_DatasetIndex]):
@@ -119,9 +117,7 @@ class ReturnnDatasetSource(BlockSource[_DatasetIndex]):
         if plan.why_one_pass:
             _logger.info("%s was read in one pass, since %s", origin, plan.why_one_pass)
         scan.notes.update(plan.notes)
-        rounded = [key.stream for key in plan.keys if key.is_rounded]
-        roundings = [f"sequences of {stream.name!r} rounded to {stream.dtype}" for stream in rounded]
-        return _DatasetIndex(origin, plan.index.streams, plan.index.tags, plan.index, returnn, roundings)
+        return _DatasetIndex(origin, plan.index.streams, plan.index.tags, plan.index, returnn)
 
     def blocks(self, index: _DatasetIndex) -> Iterator[Block]:
         """
@@ -134,9 +130,7 @@ class ReturnnDatasetSource(BlockSource[_DatasetIndex]):
         else:
             blocks = _run(index.returnn, index.origin, read_shard, index.sequences)
         with contextlib.closing(blocks):
-            for block in blocks:
-                block.notes.update(dict.fromkeys(index.roundings, len(block)))
-                yield block
+            yield from blocks
 
 
 def _run(

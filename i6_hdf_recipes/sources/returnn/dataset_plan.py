@@ -15,7 +15,7 @@ import numpy as np
 from ...errors import DataError
 from ...streams.block import Block
 from ...support.tags import find_tags, first_repeat, pack_tags, unpack_tags
-from ..gather import blocks_from_sequences
+from ..gather import blocks_from_sequences, noting_roundings
 from ..repeats import repeat_error, resolve_repeats
 from .dataset_copy import CopyIndex, write_copy
 from .dataset_options import (
@@ -161,20 +161,22 @@ def _try_one_sequence(dataset: Any, listing: EpochListing, place: int, request: 
 def _plan_one_pass(request: DatasetRequest, reason: str) -> DatasetPlan:
     origin = request.origin
     all_tags: list[str] = []
+    notes: Counter[str] = Counter()
+    wanted = None if request.wanted is None else set(unpack_tags(request.wanted))
     with opened_dataset(request.options, request.epoch) as dataset:
         if not load_first(dataset, origin, "its first sequence"):
             raise DataError(f"{origin} has no sequences in epoch {request.epoch}; check its dict")
         keys = describe_keys(dataset, request.choice, origin)
         streams = [key.stream for key in keys]
         ranges = {key.stream.name: (0, 0) for key in keys if key.lacks_classes}
-        sequences = _noting_tags(epoch_sequences(dataset, keys, origin), all_tags, request)
-        blocks = _noting_ranges(blocks_from_sequences(origin, streams, sequences), ranges)
+        sequences = _noting_tags(epoch_sequences(dataset, keys, origin), all_tags, wanted, request)
+        noted = noting_roundings(streams, sequences, notes, wanted)
+        blocks = _noting_ranges(blocks_from_sequences(origin, streams, noted), ranges)
         paths, lengths = write_copy(request.workdir, streams, blocks)
     for number, key in enumerate(keys):
         if key.lacks_classes:
             keys[number] = with_classes_from_range(key, *ranges[key.stream.name], origin)
 
-    notes: Counter[str] = Counter()
     places, tags = _without_repeats(pack_tags(all_tags, origin), request, notes)
     starts = np.cumsum(lengths, axis=0) - lengths
     index = CopyIndex(origin, [key.stream for key in keys], tags, paths, starts[places], lengths[places])
@@ -182,10 +184,9 @@ def _plan_one_pass(request: DatasetRequest, reason: str) -> DatasetPlan:
 
 
 def _noting_tags(
-    sequences: Iterable[tuple[str, dict[str, Any]]], tags: list[str], request: DatasetRequest
+    sequences: Iterable[tuple[str, dict[str, Any]]], tags: list[str], wanted: set[str] | None, request: DatasetRequest
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """Pass the sequences on, and append their tags to ``tags``. Refuse a repeat now, not hours later."""
-    wanted = None if request.wanted is None else set(unpack_tags(request.wanted))
     seen = set()
     for tag, data in sequences:
         if request.on_repeated == "error" and (wanted is None or tag in wanted):

@@ -9,6 +9,7 @@ import itertools
 import os
 import warnings
 import weakref
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Iterator, Mapping, Sequence
 
@@ -17,7 +18,7 @@ import numpy as np
 from ...errors import DataError, DataWarning
 from ...streams.block import Block
 from ...support.tags import unpack_tags
-from ..gather import blocks_from_sequences
+from ..gather import blocks_from_sequences, noting_roundings
 from ..index import PER_SEQUENCE, Index
 from .dataset_options import close_dataset, open_dataset
 from .dataset_split import doubt_about_splitting, reseeded
@@ -79,7 +80,9 @@ def read_shard(index: SplitIndex) -> Iterator[Block]:
             dataset = _open_for_shard(index)
             stack.callback(close_dataset, dataset)
         select(dataset, index.epoch, index.positions, index.origin)
-        yield from blocks_from_sequences(index.origin, index.streams or (), _shard_sequences(dataset, index))
+        notes: Counter[str] = Counter()
+        sequences = noting_roundings(index.streams or (), _shard_sequences(dataset, index), notes)
+        yield from blocks_from_sequences(index.origin, index.streams or (), sequences, notes)
 
 
 def select(dataset: Any, epoch: int, positions: np.ndarray, origin: str) -> None:

@@ -35,8 +35,6 @@ class DataKey(NamedTuple):
     """Whether the dataset gives (T,) integers that are stored as (T, 1), so that RETURNN takes them for no labels."""
     lacks_classes: bool
     """Whether the dataset calls it sparse without a number of classes. Only all values together can then tell."""
-    is_rounded: bool
-    """Whether the dataset gives wider floats than the stream holds."""
 
 
 def describe_keys(dataset: Any, choice: KeyChoice, origin: str) -> list[DataKey]:
@@ -121,13 +119,11 @@ def _describe_key(dataset: Any, name: str, first: np.ndarray, choice: KeyChoice)
     if name in choice.dtypes:
         stream = stream.with_dtype(choice.dtypes[name])
     holds_integers = isinstance(stream, DenseStream) and stream.dtype.kind in "iu" and first.dtype.kind in "iu"
-    holds_floats = stream.dtype.kind in "fc" and first.dtype.kind in "fc"
     return DataKey(
         name,
         stream.renamed(choice.rename_streams.get(name, name)),
         gets_axis=gets_axis,
         lacks_classes=holds_integers and bool(dataset.is_data_sparse(name)),
-        is_rounded=holds_floats and first.itemsize > stream.dtype.itemsize,
     )
 
 

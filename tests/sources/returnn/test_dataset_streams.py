@@ -4,7 +4,7 @@ import pytest
 from i6_hdf_recipes import DataWarning, DenseStream, HDFReader, ReturnnDatasetSource, SparseStream, dump_hdf
 from i6_hdf_recipes.datasets import FastHDFDataset
 from i6_hdf_recipes.streams import EncodedAudioStream, ScalarStream, VectorStream
-from tests.helpers import assert_same, dumped, epoch_of, refused, values_of, write
+from tests.helpers import assert_same, dumped, epoch_of, refused, text_file, values_of, write
 from tests.sources.returnn.datasets import lm_dataset, meta_dataset, needs_recent_returnn, ogg_zip
 
 pytestmark = pytest.mark.parametrize("split", [True, False])
@@ -81,6 +81,14 @@ def test_floats_are_stored_as_float16_with_a_count(split):
     assert values_of(sequences, "audio") == [data["data"].astype("f2").tolist() for _, data in epoch_of(dataset)]
     assert report["streams"]["audio"]["dtype"] == "float16"
     assert report["counts"] == {"sequences of 'audio' rounded to float16": 6}
+
+
+def test_only_the_wanted_sequences_that_are_wider_count_as_rounded(split):
+    dtypes = {"r": "float16", "s": "float32", "t": "float32"}
+    files = [write(f"{tag}.hdf", [DenseStream("x", 1, dtypes[tag])], {tag: {"x": [[0.1]]}}) for tag in dtypes]
+    source = ReturnnDatasetSource({"class": "HDFDataset", "files": files}, dtypes={"x": "float16"}, split=split)
+    _, report = dumped(source, segments=text_file("list", "r\ns\n"))
+    assert report["counts"] == {"sequences of 'x' rounded to float16": 1}
 
 
 def test_a_value_that_does_not_fit_the_dtype(split):
