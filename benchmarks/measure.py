@@ -6,7 +6,6 @@ import contextlib
 import gc
 import io
 import shutil
-import statistics
 import time
 from pathlib import Path
 from typing import Callable, NamedTuple
@@ -24,7 +23,7 @@ class Work(NamedTuple):
 
 def compare(folder: Path, what: str, ours: Work, peer_name: str, peer: Work) -> None:
     """
-    Run both in turn, and print a table row from the medians.
+    Run both in turn, and print a table row from the quickest round of each.
 
     :param folder: for their outputs
     :param what: names the work
@@ -33,7 +32,7 @@ def compare(folder: Path, what: str, ours: Work, peer_name: str, peer: Work) -> 
     :param peer: the work, done by that
     """
     rounds = [(_cpu_time(ours, folder / "out"), _cpu_time(peer, folder / "out")) for _ in range(ROUNDS)]
-    our_time, peer_time = map(statistics.median, zip(*rounds))
+    our_time, peer_time = map(min, zip(*rounds))  # A busy host or fresh memory only ever adds time.
     cells = what, peer_name, _figure(our_time * 1e6), _figure(peer_time * 1e6), f"{_figure(peer_time / our_time)}x"
     print(f"| {' | '.join(cells)} |", flush=True)
 

@@ -21,7 +21,7 @@ def rows_of(table, columns):
     ("command", "header", "columns"),
     [
         ("benchmarks --size 0.001", "| Work |", 2),
-        ("benchmarks.scale --size 0.001", "| Source |", 1),
+        ("benchmarks.scale --size 0.001 --rounds 1", "| Source |", 1),
         ("benchmarks.long_tag --count 50", "| Layout |", 1),
     ],
 )
