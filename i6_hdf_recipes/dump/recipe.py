@@ -64,8 +64,8 @@ class Recipe(HashedByArguments):
         check_choice("compression", compression, COMPRESSIONS)
         check_choice("on_missing", on_missing, ON_MISSING)
         self.num_shards = self._count_shards(num_shards)
-        known = [name for source in self.sources for name in stream_names_of(source) or ()]
-        if names := [name for name in known if name not in self._unwritten()]:
+        # If some names are unknown, all wait for the plan: release 1.0 built such graphs, and its ids are pinned.
+        if names := self.stream_names():
             # Every layout takes dense streams, so this finds only what is wrong with the names.
             check_streams([DenseStream(name, 1) for name in names], layout)
 

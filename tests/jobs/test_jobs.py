@@ -121,7 +121,6 @@ def test_mistakes_show_when_the_graph_is_built():
         "nested function": "define it at the top level",
         "disguised function": "the function nested cannot be a job's argument",
         "function in a source": "define it at the top level",
-        "data beside unknown names": "NextGenHDFDataset keeps this name for itself",
         "dataset class": "the dataset class is 'FastHdfDataset'; use one of 'FastHDFDataset'",
         "layout": "cannot read the flat layout",
         "one name twice": "both have a stream 'features'",

@@ -27,9 +27,6 @@ mistakes = {
     "nested function": lambda: hdf.ConvertHDFJob(CART, function=nested()),
     "disguised function": lambda: hdf.ConvertHDFJob(CART, function=disguised()),
     "function in a source": lambda: hdf.DumpHDFJob(hdf.TransformedSource(hdf.HDFSource(CART), nested())),
-    "data beside unknown names": lambda: hdf.DumpNextGenHDFJob(
-        [hdf.HDFSource(CART), hdf.RasrFeatureSource(FEATURES, name="data")]
-    ),
     "dataset class": lambda: hdf.dataset_class("FastHdfDataset"),
     "layout": lambda: hdf.ConvertHDFJob(CART).dataset("nextgen"),
     "one name twice": lambda: hdf.meta_dataset([job, job]),
