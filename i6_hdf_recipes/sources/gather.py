@@ -13,7 +13,7 @@ import numpy as np
 from ..errors import DataError
 from ..hdf.write.sequences import convert_sequence
 from ..streams import DenseStream, ScalarStream, Stream, stored_streams
-from ..streams.block import Block, Excluded
+from ..streams.block import Block, Excluded, is_wider, rounding_note
 from ..support.arrays import Ragged, as_array
 
 if TYPE_CHECKING:
@@ -82,19 +82,19 @@ def noting_roundings(
     float_streams = [stream for stream in streams if stream.dtype.kind in "fc"]
     for tag, data in sequences:
         for stream in float_streams:
-            if _is_wider(data, stream) and (wanted is None or tag in wanted):
-                notes[f"sequences of {stream.name!r} rounded to {stream.dtype}"] += 1
+            if _has_wider_floats(data, stream) and (wanted is None or tag in wanted):
+                notes[rounding_note(stream)] += 1
         yield tag, data
 
 
-def _is_wider(data: SequenceData, stream: Stream) -> bool:
+def _has_wider_floats(data: SequenceData, stream: Stream) -> bool:
     if not isinstance(data, Mapping):
         return False
     try:
         array = as_array(data[stream.name])
     except (KeyError, DataError):  # Checking the sequence reports it, with the stream and the tag.
         return False
-    return bool(array.size) and array.dtype.kind in "fc" and array.itemsize > stream.dtype.itemsize
+    return bool(array.size) and is_wider(array, stream)
 
 
 def _learn_streams(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__all__ = ["Block", "Excluded", "checked_rows"]
+__all__ = ["Block", "Excluded", "checked_rows", "is_wider", "rounding_note"]
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -69,3 +69,22 @@ def checked_rows(rows: Ragged, check: Callable[[np.ndarray], np.ndarray], where:
     except DataError as error:
         number, problem = rows.first_fault(check) or (0, error)
         raise DataError(f"{where}, sequence {tags[number].decode()!r}: {problem}") from None
+
+
+def is_wider(values: np.ndarray, stream: Stream) -> bool:
+    """
+    Say whether values are floats of a wider dtype than a stream's floats, so that storing them may round.
+
+    :param values: as a source gives them. Integers never count, since they are stored exactly or refused.
+    :param stream: that is to hold them
+    """
+    return values.dtype.kind in "fc" and stream.dtype.kind in "fc" and values.itemsize > stream.dtype.itemsize
+
+
+def rounding_note(stream: Stream) -> str:
+    """
+    Return the words under which the report counts the sequences that a stream has rounded.
+
+    :param stream: holds floats
+    """
+    return f"sequences of {stream.name!r} rounded to {stream.dtype}"

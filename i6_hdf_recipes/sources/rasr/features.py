@@ -11,7 +11,7 @@ import numpy as np
 
 from ...errors import DataError
 from ...streams import DenseStream
-from ...streams.block import Block
+from ...streams.block import Block, is_wider, rounding_note
 from ...support.arrays import Ragged
 from ...support.files import Paths
 from ...support.tags import find_tags
@@ -100,8 +100,8 @@ class RasrFeatureSource(CacheSource[FeatureIndex]):
                 lengths.append(sum(map(len, parts)))
             values = np.concatenate(views) if views else np.empty((0, index.width))
             block = Block({self.name: Ragged(values, np.array(lengths))}, excluded)
-            if views and values.dtype.kind == stream.dtype.kind == "f" and values.itemsize > stream.dtype.itemsize:
-                block.notes[f"sequences of {self.name!r} rounded to {stream.dtype}"] = len(segments) - len(excluded)
+            if views and is_wider(values, stream):
+                block.notes[rounding_note(stream)] = len(segments) - len(excluded)
             yield block
 
     def _is_empty(self, content: memoryview) -> bool:

@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from ...streams import Stream
+from ...streams.block import rounding_note
 from ...support.arrays import Ragged, sequence_of
 from .lines import Lines
 from .parsers import LineParser
@@ -44,7 +45,7 @@ class NumberParser(LineParser):
         else:
             values = _floats(lines, tokens, counts)
             if stream.dtype == np.float16:  # Hardly any decimal is exact in binary, so float32 is not worth a count.
-                lines.notes[f"sequences of {stream.name!r} rounded to float16"] += _count_rounded(values, counts)
+                lines.notes[rounding_note(stream)] += _count_rounded(values, counts)
         return [Ragged(values.reshape(-1, *stream.shape), lengths)]
 
 
