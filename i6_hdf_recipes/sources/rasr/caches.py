@@ -95,13 +95,8 @@ def list_caches(caches: Sequence[AnyPath], encoding: str, scan: Scan) -> CacheIn
             for name, entry in list_archive(archive, scan.notes).items():
                 tag = _decode(name, encoding, archive)
                 if tag in found:
-                    if found[tag][0] < first_member and archives[found[tag][0]] == archive:
-                        raise DataError(f"{archive} is passed twice, maybe once through a bundle; pass it only once")
                     if found[tag][0] < first_member:
-                        raise DataError(
-                            f"segment {tag!r} is in both {archives[found[tag][0]]} and {archive}; "
-                            "pass only one of them, or a bundle, in which the last member counts"
-                        )
+                        raise _repeat_error(tag, archives[found[tag][0]], archive)
                     replaced += 1
                 found[tag] = (number, entry)
         if replaced:
@@ -115,6 +110,16 @@ def list_caches(caches: Sequence[AnyPath], encoding: str, scan: Scan) -> CacheIn
     tags = pack_tags(found, origin)
     entries = np.array([entry for _, entry in found.values()], np.int64).reshape(-1, 3)
     return CacheIndex(origin, [], tags, _files_of(found, archives, encoding), entries, encoding)
+
+
+def _repeat_error(tag: str, first: str, second: str) -> DataError:
+    """Return the error for a segment that two of the given caches have, in these archives."""
+    if first == second:
+        return DataError(f"{first} is passed twice, maybe once through a bundle; pass it only once")
+    return DataError(
+        f"segment {tag!r} is in both {first} and {second}; "
+        "pass only one of them, or a bundle, in which the last member counts"
+    )
 
 
 def _archives_of(cache: AnyPath, scan: Scan, outer_bundles: tuple[str, ...]) -> Iterator[str]:

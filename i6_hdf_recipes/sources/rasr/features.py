@@ -65,15 +65,16 @@ class RasrFeatureSource(CacheSource[FeatureIndex]):
         :param scan: takes the bundles and archives as inputs
         """
         listed = self._list(scan)
-        rows, wanted = np.arange(len(listed.tags)), listed
-        if scan.wanted is not None:  # The other segments follow, in case no wanted one has frames.
+        rows = wanted_rows = np.arange(len(listed.tags))
+        if scan.wanted is not None:
             found = find_tags(scan.wanted, listed.tags)
-            rows, wanted = np.concatenate([found[found >= 0], rows]), listed[found[found >= 0]]
+            wanted_rows = found[found >= 0]
+            rows = np.concatenate([wanted_rows, rows])  # The other segments follow, in case no wanted one has frames.
         for segment in listed[rows].segments():
             datatype, parts = _features_of(segment)
             if parts:
                 width = parts[0].shape[1]
-                rate = common_sample_rate(wanted) if datatype == _SAMPLES else None
+                rate = common_sample_rate(listed[wanted_rows]) if datatype == _SAMPLES else None
                 stream = DenseStream(self.name, width, self.dtype or parts[0].dtype, sample_rate=rate)
                 return FeatureIndex(**listed.fields([stream]), first_tag=segment.tag, datatype=datatype, width=width)
         raise DataError(f"{listed.origin} holds no features; check that RASR has written the cache")
