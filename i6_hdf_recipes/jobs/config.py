@@ -95,10 +95,14 @@ class _Imported(DelayedBase):
 
 
 class _DatasetClass(_Imported):
+    """One of our dataset classes."""
+
     module = "i6_hdf_recipes.datasets"
 
 
 class _BatchingFunction(_Imported):
+    """One of our batching functions."""
+
     module = "i6_hdf_recipes.datasets.batching"
 
 

@@ -80,7 +80,7 @@ def counted_frames(packets: Iterator[Any], header: Mp3Header, notes: set[str]) -
         else:
             counts[-1] += 1
         yield packet
-    total = sum(counts) + len(counts) - 1
+    total = sum(counts) + len(counts) - 1  # Seen from the front, each later header is one more frame.
     # A program that copies joined files into a new one leaves their old counts inside, and puts the total in front.
     if header.size_agrees or abs((header.frames or 0) - total) <= _SLACK_FRAMES:
         headers, counts = [header], [total]

@@ -86,7 +86,8 @@ class CorrectedFile(io.RawIOBase):
         :param offset: in bytes
         :param whence: as for any file
         """
-        self._position = max(offset + (0, self._position, self._end)[whence], 0)
+        origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._end}
+        self._position = max(origins[whence] + offset, 0)
         return self._position
 
     def read(self, size: int = -1) -> bytes:

@@ -22,7 +22,7 @@ def common_sample_rate(index: CacheIndex) -> int | None:
 
     :param index: the segments
     """
-    tables = functools.lru_cache(maxsize=None)(list_attributes)
+    tables = functools.lru_cache(maxsize=None)(list_attributes)  # Each archive is listed once, and only for this call.
     examples: dict[int | None, str] = {}
     for path, tag, offset in zip(index.files, unpack_tags(index.tags), index.entries[:, 0]):
         name = tag.encode(index.encoding) + ATTRIBUTES

@@ -47,6 +47,7 @@ _AFTER_VALUE = re.compile(_next_item(r"\}"))
 _SPACE, _FILE_END = re.compile(_GAP), re.compile(_GAP + r"(?:#[^\n]*)?\Z")
 _ONE_STRING = re.compile(_STRING)
 # A value that is skipped consists of brackets and of these pieces. A bracket in a string or a comment does not count.
+# Outside all brackets a comma ends the value, so there it is put in at the %s, among the characters that end a piece.
 _SKIPPED_PIECE = rf"""{_STRING}|#[^\n]*\n|[^'"#()\[\]{{}}%s]+"""
 _OUTSIDE_BRACKETS, _INSIDE_BRACKETS = re.compile(_SKIPPED_PIECE % ","), re.compile(_SKIPPED_PIECE % "")
 _OPENING = re.compile(r"[(\[{]")
