@@ -31,6 +31,11 @@ def pytest_pycollect_makemodule(module_path, parent):
     return _ModuleBelowTests.from_parent(parent, path=module_path)
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Keep bytes out of the tests' ids. Gzipped ones hold the time, and parallel workers must collect equal ids."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(autouse=True, scope="session")
 def quiet_returnn():
     log.initialize(verbosity=[0])
