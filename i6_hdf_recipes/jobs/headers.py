@@ -16,7 +16,7 @@ from ..errors import DataError, check_choice
 from ..hdf.read.reader import HDFReader
 from ..streams import Stream
 from ..streams.base import READERS
-from ..streams.describe import StringStream, stream_from_description
+from ..streams.describe import stream_from_description
 from ..support.hashing import resolved
 
 FIELDS = ("dim", "shape", "dtype", "sparse")
@@ -50,8 +50,6 @@ class Header:
             raise DataError(f"{self.path} lacks the layout that the reader {reader!r} needs; use the reader 'fast'")
         stream = self.streams[name]
         template = stream.template(reader)
-        if isinstance(stream, StringStream):
-            return {**template, "dtype": "string"}
         if name in self.dims:
             return self._with_given_dim(stream, template, self.dims[name])
         # SimpleHDFWriter declares the dim 1 when it was given none.

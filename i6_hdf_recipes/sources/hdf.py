@@ -18,7 +18,6 @@ from ..hdf.read.reader import HDFReader
 from ..hdf.shards import expand_folders
 from ..streams import DenseStream, SparseStream, Stream, stored_streams
 from ..streams.block import Block
-from ..streams.describe import StringStream
 from ..support.arrays import Ragged
 from ..support.files import Paths, as_list
 from ..support.hashing import resolved
@@ -189,7 +188,7 @@ def _writable_streams(reader: HDFReader, num_classes: Mapping[str, int]) -> list
     first, streams = reader.files[0], []
     for stream in reader.streams.values():
         where = f"{first.path}: stream {stream.name!r}"
-        if isinstance(stream, StringStream):
+        if not stream.is_writable:
             warnings.warn(f"{where} holds strings and is left out", DataWarning, stacklevel=2)
             continue
         if stream.name in num_classes:

@@ -52,6 +52,11 @@ class Stream(StreamValue):
         """Whether storing a sequence changes its values, as a lossy codec does."""
         return False
 
+    @property
+    def is_writable(self) -> bool:
+        """Whether our files can store it. Another writer's file may hold a kind that we only read."""
+        return True
+
     def with_classes(self, num_classes: int) -> Stream:
         """
         Return a stream for the same integers, taken as labels. A last axis of size 1 is dropped.

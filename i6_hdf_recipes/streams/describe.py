@@ -27,6 +27,19 @@ class StringStream(Stream):
         super().__init__(name, shape, "uint8")
         vars(self)["dtype"] = dtype  # The constructor takes only numeric ones.
 
+    @property
+    def is_writable(self) -> bool:
+        """False, since our files hold only numbers."""
+        return False
+
+    def template(self, reader: str) -> dict[str, Any]:
+        """
+        Return the entry of ``extern_data``, with RETURNN's own name for the dtype of strings.
+
+        :param reader: "fast", "hdf" or "nextgen"
+        """
+        return {**super().template(reader), "dtype": "string"}
+
     def with_dtype(self, dtype: Any) -> StringStream:
         """
         Return the same stream with strings of another width.

@@ -118,12 +118,13 @@ def _describe_key(dataset: Any, name: str, first: np.ndarray, choice: KeyChoice)
     gets_axis = first.ndim == 1 and stream.has_time_axis and stream.shape == (1,)
     if name in choice.dtypes:
         stream = stream.with_dtype(choice.dtypes[name])
-    holds_integers = isinstance(stream, DenseStream) and stream.dtype.kind in "iu" and first.dtype.kind in "iu"
+    holds_integers = stream.dtype.kind in "iu" and first.dtype.kind in "iu"
+    may_be_labels = holds_integers and stream.has_time_axis and not stream.num_classes
     return DataKey(
         name,
         stream.renamed(choice.rename_streams.get(name, name)),
         gets_axis=gets_axis,
-        lacks_classes=holds_integers and bool(dataset.is_data_sparse(name)),
+        lacks_classes=may_be_labels and bool(dataset.is_data_sparse(name)),
     )
 
 
@@ -143,7 +144,7 @@ def _stream_of(dataset: Any, name: str, first: np.ndarray) -> Stream:
         return stream
     if first.ndim == 0:
         return ScalarStream(name, dtype)
-    if isinstance(own, VectorStream):
+    if own is not None and not own.has_time_axis:
         return VectorStream(name, len(first), dtype)
     shape = first.shape[1:]
     if not shape and dtype.kind in "iu":
@@ -166,7 +167,7 @@ def _own_stream(dataset: Any, name: str) -> Stream | None:
         inner, inner_name = dataset.data_map[name]  # a MetaDataset
         stream = _own_stream(dataset.datasets[inner], inner_name)
         # Release 1.0 stored a vector from a MetaDataset as a sequence, and the same job must give the same file.
-        return None if isinstance(stream, VectorStream) else stream
+        return stream if stream is not None and stream.has_time_axis else None
     streams = getattr(dataset, "streams", None)
     if isinstance(streams, dict) and isinstance(streams.get(name), Stream):
         return streams[name]
