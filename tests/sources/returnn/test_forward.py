@@ -2,8 +2,10 @@
 
 import json
 import os
+import tracemalloc
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from example_configs.checkouts import find_minireturnn
@@ -120,6 +122,32 @@ def forward_step(*, extern_data, **options):
     manage("config/graph.py")
     assert Path("seen").read_text().split() == list(FEATURES)
     assert_same(read(json.loads(Path("result.json").read_text())), expected())
+
+
+@pytest.mark.training
+def test_neither_process_holds_the_outputs():
+    # The attention of each sequence is (1000, 500) floats, so all outputs together take 200 MB.
+    features = {f"c/{number}": {"features": np.ones((1000, 3))} for number in range(100)}
+    dataset = {"class": "FastHDFDataset", "files": [write("long.hdf", [DenseStream("features", 3)], features)]}
+    note_memory = """
+import psutil
+step = forward_step
+def forward_step(**options):
+    with open("memory", "a") as file:
+        print(psutil.Process().memory_info().rss, file=file)
+    step(**options)
+"""
+    source = source_of("batch_size = 1000", note_memory, dataset=dataset, streams=["attention"])
+    tracemalloc.start()
+    try:
+        result = dump_hdf(source, "out", layout="flat")
+        own_peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert os.path.getsize(result.files[0]) > 200e6
+    assert own_peak < 50e6
+    in_returnn = np.loadtxt("memory")[10:]  # The first steps load parts of PyTorch.
+    assert np.ptp(in_returnn) < 50e6
 
 
 @pytest.mark.training

@@ -3,6 +3,7 @@ import json
 import math
 import os
 import pprint
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 from returnn.datasets.util.vocabulary import BytePairEncoding
 from returnn.util.basic import better_repr
 
-from i6_hdf_recipes import DataWarning, SearchOutputSource, TextFile
+from i6_hdf_recipes import DataWarning, SearchOutputSource, TextFile, dump_hdf
 from i6_hdf_recipes.sources.index import Scan
 from i6_hdf_recipes.sources.text import line_file, search_output, text_dict
 from tests.graphs import needs_i6_core, run_graph
@@ -213,6 +214,20 @@ def test_a_file_that_ends_anywhere():
     for size in range(1, len(whole)):
         with refused("cut short", "input"):
             dump(whole[:size])
+
+
+def test_an_entry_takes_under_a_kilobyte_of_memory_even_if_its_text_is_longer():
+    count = 25_000  # With fewer, the buffers of a fixed size would make the peak.
+    n_best = repr([(-1.5, "a b " * 10), (-2.5, "b a " * 300)])
+    path = text_file("input", "{\n" + "".join(f"'c/{number}': {n_best},\n" for number in range(count)) + "}\n")
+    tracemalloc.start()
+    try:
+        result = dump_hdf(SearchOutputSource(path, text_file("tokens", "a\nb\n")), "out", layout="flat")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert result.report["num_sequences"] == count
+    assert peak < 1000 * count
 
 
 def test_both_files_are_declared():
