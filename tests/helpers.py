@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import tracemalloc
 from pathlib import Path
 
 import h5py
@@ -157,3 +158,13 @@ def refused(fault, *details):
         yield
     for part in (fault, *details):
         assert str(part) in str(caught.value)
+
+
+@contextlib.contextmanager
+def tracing_memory():
+    """Inside it, tracemalloc.get_traced_memory() gives the bytes that are held, and their peak."""
+    tracemalloc.start()
+    try:
+        yield
+    finally:
+        tracemalloc.stop()

@@ -17,7 +17,7 @@ from i6_hdf_recipes import ArraySource, HDFReader, RasrFeatureSource
 from i6_hdf_recipes.sources.text.vocabulary import read_vocabulary
 from tests import rasr_writer as rasr
 from tests.fuzz import KINDS, fuzz, hdf_files, read_source
-from tests.helpers import RASR, dumped, refused, text_file
+from tests.helpers import RASR, dumped, refused, text_file, tracing_memory
 
 CACHE_HEADER_BYTES = 8
 
@@ -101,22 +101,16 @@ BAD_ENTRY = "segment 's': the entry is cut short or corrupt"
     ],
 )
 def test_a_length_field_allocates_nothing(use, fault):
-    tracemalloc.start()
-    try:
+    with tracing_memory():
         with refused(fault, "input"):
             use()
         assert tracemalloc.get_traced_memory()[1] < 20e6
-    finally:
-        tracemalloc.stop()
 
 
 def test_a_small_pickle_takes_little_memory():
-    tracemalloc.start()
-    try:
+    with tracing_memory():
         assert read_vocabulary(text_file("v.pkl", pickle.dumps({"a": 0}))).ids == {"a": 0}
         assert tracemalloc.get_traced_memory()[1] < 50e6
-    finally:
-        tracemalloc.stop()
 
 
 @pytest.mark.parametrize(

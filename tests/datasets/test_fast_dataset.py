@@ -24,7 +24,16 @@ from i6_hdf_recipes import (
     VectorStream,
 )
 from i6_hdf_recipes.datasets import FastHDFDataset
-from tests.helpers import assert_same, epoch_of, refused, text_file, write, write_old_nextgen, write_simple
+from tests.helpers import (
+    assert_same,
+    epoch_of,
+    refused,
+    text_file,
+    tracing_memory,
+    write,
+    write_old_nextgen,
+    write_simple,
+)
 
 RANDOM = np.random.default_rng(0)
 SEQUENCES = {
@@ -246,13 +255,10 @@ def test_a_thousand_shards_within_the_limit_of_open_files(compression):
 def test_memory_does_not_grow_from_epoch_to_epoch(cache_byte_size):
     write("a.hdf", [SparseStream("y", 2)], {f"s{n}": {"y": [1] * 50} for n in range(2000)})
     dataset = init_dataset(fast(["a.hdf"], seq_ordering="laplace:5", cache_byte_size=cache_byte_size))
-    tracemalloc.start()
-    try:
+    with tracing_memory():
         held = []
         for epoch in range(1, 8):
             epoch_of(dataset, epoch)
             gc.collect()
             held.append(tracemalloc.get_traced_memory()[0])
-    finally:
-        tracemalloc.stop()
     assert held[-1] - held[1] < 10_000  # less than one byte per sequence and epoch

@@ -14,7 +14,7 @@ from i6_hdf_recipes import DataWarning, NextGenHDFWriter, ScalarStream, SparseSt
 from i6_hdf_recipes.datasets import FastHDFDataset
 from i6_hdf_recipes.datasets.side import CacheBudget
 from tests.datasets.test_fast_dataset import SEQUENCES, STREAMS, TAGS, fast, install_cache_manager
-from tests.helpers import assert_same, epoch_of, refused, text_file, write, write_simple
+from tests.helpers import assert_same, epoch_of, refused, text_file, tracing_memory, write, write_simple
 
 FEATURES, CLASSES, SEGMENTS = STREAMS
 
@@ -145,12 +145,9 @@ def test_all_sides_share_one_cache(cache_byte_size, cached_streams):
         for name in ("x", "y")
     )
     dataset = FastHDFDataset(own, join=[{"files": joined}], cache_byte_size=cache_byte_size)
-    tracemalloc.start()
-    try:
+    with tracing_memory():
         dataset.get_corpus_seq(0)
         held = tracemalloc.get_traced_memory()[0]
-    finally:
-        tracemalloc.stop()
     assert round(held / 400_000) == cached_streams
 
 

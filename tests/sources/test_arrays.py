@@ -12,7 +12,7 @@ from i6_hdf_recipes import ArraySource, DataError, dump_hdf
 from i6_hdf_recipes.sources.index import Scan
 from tests.fuzz import damage, read_source
 from tests.graphs import needs_sisyphus, run_graph
-from tests.helpers import assert_same, dumped, read, refused, text_file, values_of
+from tests.helpers import assert_same, dumped, read, refused, text_file, tracing_memory, values_of
 
 VECTORS = {"c/b": np.array([1, 2], "f4"), "c/ü": np.array([3, 4], "f4"), "d": np.array([5, 6], "f4")}
 FORMS = {"archive": ("a.npz", {}), "folder": ("a", {}), "table": ("a.npy", {"tags": "list"})}
@@ -279,12 +279,9 @@ def test_frames_without_tags():
 def test_frames_are_not_loaded_as_a_whole():
     manifest = "".join(f"{number}.flac\t1\n" for number in range(400))
     source = fairseq_source(np.zeros((40_000, 256), "f4"), "100\n" * 400, manifest)
-    tracemalloc.start()
-    try:
+    with tracing_memory():
         frames = sum(len(block.data["x"].values) for block in source.blocks(source.index(Scan("."))))
         peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
     assert frames == 40_000
     assert peak < os.path.getsize("a.npy") / 2
 

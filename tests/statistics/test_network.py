@@ -5,7 +5,7 @@ import pytest
 
 from i6_hdf_recipes import DataWarning, DenseStream
 from i6_hdf_recipes.statistics import network_priors
-from tests.helpers import refused, write
+from tests.helpers import refused, tracing_memory, write
 from tests.statistics.support import Diphone, Triphone, priors_by_formula, random_features
 
 FEATURES = random_features([5, 1, 40, 13])
@@ -63,12 +63,9 @@ def test_sums_are_in_double_precision_and_the_floor_is_not_normalised_away():
 
 def test_the_posteriors_are_not_kept():
     path, model = stored(random_features([500] * 2)), Constant(np.full(20, 0.05))
-    tracemalloc.start()
-    try:
+    with tracing_memory():
         network_priors(path, "x", model)
         peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
     assert peak < 20**3 * 500 * 8 / 10  # a tenth of one sequence's posteriors
 
 

@@ -16,7 +16,7 @@ from i6_hdf_recipes import DataWarning, DenseStream, HDFReader, HDFWriter, NextG
 from i6_hdf_recipes.hdf.write import flat, nextgen, virtual
 from i6_hdf_recipes.hdf.write.builder import FileBuilder
 from i6_hdf_recipes.support.tags import pack_tags
-from tests.helpers import ROOT, assert_same, read, refused, stock_epoch, write
+from tests.helpers import ROOT, assert_same, read, refused, stock_epoch, tracing_memory, write
 
 STREAMS = [DenseStream("x", 2), SparseStream("y", 3), DenseStream("z", 1)]
 LONG = {
@@ -143,16 +143,13 @@ def test_nan_is_counted_and_warned_of():
 @both_writers
 def test_one_long_tag_pads_no_others(writer):
     def size_and_memory(tags):
-        tracemalloc.start()
-        try:
+        with tracing_memory():
             with writer("a.hdf", STREAMS[1:2]) as opened:
                 for tag in tags:
                     opened.add(tag, {"y": [1]})
             with HDFReader("a.hdf") as reader:
                 assert (list(reader), reader[tags[-1]]["y"].tolist()) == (tags, [1])
             return np.array([Path("a.hdf").stat().st_size, tracemalloc.get_traced_memory()[1]])
-        finally:
-            tracemalloc.stop()
 
     tags = [f"corpus/ü/{n}" for n in range(3000)]
     usual = size_and_memory(tags)

@@ -12,7 +12,7 @@ import soundfile
 
 from i6_hdf_recipes.sources.bliss import recording as recording_module
 from i6_hdf_recipes.sources.bliss.recording import open_recording
-from tests.helpers import refused, text_file
+from tests.helpers import refused, text_file, tracing_memory
 from tests.sources.bliss.corpora import ffmpeg_file, sweep
 from tests.sources.bliss.recordings import (
     ID3V1,
@@ -398,10 +398,7 @@ def test_a_long_decoded_recording_is_not_held_in_memory(monkeypatch):
     monkeypatch.setattr(recording_module, "MAX_BYTES_IN_MEMORY", 2**16)
     samples = np.tile(SAMPLES, 75)
     content = with_sample_count(saved("FLAC", samples=samples), 0)
-    tracemalloc.start()
-    try:
+    with tracing_memory():
         with opened(content) as recording:
             np.testing.assert_array_equal(recording.read(len(samples) - 100, 100)[:, 0], samples[-100:])
         assert tracemalloc.get_traced_memory()[1] < samples.nbytes / 4
-    finally:
-        tracemalloc.stop()

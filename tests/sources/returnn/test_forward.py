@@ -22,7 +22,7 @@ from tests.forward.model import (
     write_features,
 )
 from tests.graphs import evaluate, manage, needs_i6_core, needs_minireturnn, prepare, python, run_graph
-from tests.helpers import assert_same, dumped, read, refused, text_file, values_of, write
+from tests.helpers import assert_same, dumped, read, refused, text_file, tracing_memory, values_of, write
 
 DATASET = {"class": "HDFDataset", "files": ["features.hdf"]}
 
@@ -138,12 +138,9 @@ def forward_step(**options):
     step(**options)
 """
     source = source_of("batch_size = 1000", note_memory, dataset=dataset, streams=["attention"])
-    tracemalloc.start()
-    try:
+    with tracing_memory():
         result = dump_hdf(source, "out", layout="flat")
         own_peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
     assert os.path.getsize(result.files[0]) > 200e6
     assert own_peak < 50e6
     in_returnn = np.loadtxt("memory")[10:]  # The first steps load parts of PyTorch.

@@ -7,7 +7,7 @@ import numpy as np
 
 from i6_hdf_recipes.sources.returnn.forward_order import in_order
 from i6_hdf_recipes.streams.block import Excluded
-from tests.helpers import refused
+from tests.helpers import refused, tracing_memory
 
 
 def test_any_order_and_any_gaps():
@@ -23,12 +23,9 @@ def test_any_order_and_any_gaps():
 def test_sequences_that_wait_take_no_memory():
     tags = [str(number) for number in range(40)]
     sequences = ((tag, {"x": np.zeros(2**20, np.uint8)}) for tag in reversed(tags))
-    tracemalloc.start()
-    try:
+    with tracing_memory():
         assert [tag for tag, _ in in_order("the pass", tags, sequences, ".")] == tags
         assert tracemalloc.get_traced_memory()[1] < 8 * 2**20
-    finally:
-        tracemalloc.stop()
 
 
 def test_a_tag_that_was_not_asked_for():

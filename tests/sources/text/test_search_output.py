@@ -15,7 +15,7 @@ from i6_hdf_recipes import DataWarning, SearchOutputSource, TextFile, dump_hdf
 from i6_hdf_recipes.sources.index import Scan
 from i6_hdf_recipes.sources.text import line_file, search_output, text_dict
 from tests.graphs import needs_i6_core, run_graph
-from tests.helpers import TEXT, dumped, read, refused, text_file, values_of
+from tests.helpers import TEXT, dumped, read, refused, text_file, tracing_memory, values_of
 
 BPE = {"bpe_file": TEXT / "bpe.codes", "vocab_file": TEXT / "bpe.vocab", "unknown_label": "<unk>"}
 PLAIN = {"c/2": "b ü it's", "c/ü": "", "c/1": '"a" \\ 🙂 ' + "a b " * 40}
@@ -220,12 +220,9 @@ def test_an_entry_takes_under_a_kilobyte_of_memory_even_if_its_text_is_longer():
     count = 25_000  # With fewer, the buffers of a fixed size would make the peak.
     n_best = repr([(-1.5, "a b " * 10), (-2.5, "b a " * 300)])
     path = text_file("input", "{\n" + "".join(f"'c/{number}': {n_best},\n" for number in range(count)) + "}\n")
-    tracemalloc.start()
-    try:
+    with tracing_memory():
         result = dump_hdf(SearchOutputSource(path, text_file("tokens", "a\nb\n")), "out", layout="flat")
         peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
     assert result.report["num_sequences"] == count
     assert peak < 1000 * count
 
