@@ -50,7 +50,9 @@ class StreamValue(HashedByArguments):
         if self.labels is not None:
             if num_classes is None:
                 num_classes = len(self.labels)
-            if len(self.labels) != num_classes or not all(isinstance(label, str) for label in self.labels):
+            # Each file that is opened comes here with its vocabulary, so only the distinct types are looked at.
+            are_strings = all(issubclass(label_type, str) for label_type in set(map(type, self.labels)))
+            if len(self.labels) != num_classes or not are_strings:
                 raise DataError(f"stream {name!r}: labels must be {num_classes} strings, one for each class")
         self.num_classes = None if num_classes is None else self._positive("num_classes", num_classes)
         self._check_dtype()

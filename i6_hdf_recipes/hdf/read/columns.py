@@ -36,7 +36,7 @@ class Column:
     lengths: np.ndarray
     declared: tuple[int, int]
     """The (dim, ndim) that RETURNN reports."""
-    labels: list[str] | None
+    labels: tuple[str, ...] | None
     """As stored, even if they are placeholders."""
     unused_rows: int = 0
     """How many rows are stored after the last sequence."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 __all__ = ["check_size", "read_labels", "read_seq_names", "read_tags", "read_whole"]
 
+import functools
+
 import h5py
 import numpy as np
 
@@ -18,6 +20,8 @@ _WIDE_CHARACTERS = 128
 """Strings of a larger fixed width may be mostly padding, so they are never held whole in that form."""
 _PIECE_BYTES = 2**19
 _BATCH = 2**16
+_REMEMBERED_VOCABULARIES = 8
+"""More than a file usually has streams with labels, and few enough that keeping them costs little."""
 
 
 def check_size(dataset: h5py.Dataset, file_size: int) -> None:
@@ -51,7 +55,7 @@ def read_whole(dataset: h5py.Dataset, file_size: int, checksum: Checksum | None 
     return array
 
 
-def read_labels(dataset: h5py.Dataset, file_size: int, checksum: Checksum | None = None) -> list[str]:
+def read_labels(dataset: h5py.Dataset, file_size: int, checksum: Checksum | None = None) -> tuple[str, ...]:
     """
     Read the names of a stream's classes.
 
@@ -59,7 +63,10 @@ def read_labels(dataset: h5py.Dataset, file_size: int, checksum: Checksum | None
     :param file_size: in bytes
     :param checksum: gets the stored bytes
     """
-    return [label.decode("utf-8", "replace") for label in _as_bytes(read_whole(dataset, file_size, checksum)).tolist()]
+    labels = _as_bytes(read_whole(dataset, file_size, checksum)).tolist()
+    if not labels:
+        return ()
+    return _split_labels(b"\0".join(labels))  # No label holds a NUL.
 
 
 def read_tags(dataset: h5py.Dataset, file_size: int, checksum: Checksum | None = None) -> np.ndarray:
@@ -94,6 +101,13 @@ def read_seq_names(file: h5py.File, file_size: int) -> np.ndarray:
     if isinstance(names, h5py.Group):
         return pack_encoded_tags([name.encode() for name in names])
     return read_tags(names, file_size)
+
+
+# Every shard of a dump stores the whole vocabulary. With the cache they share one copy in memory, where a hundred
+# shards with two vocabularies of 30,000 words would take half a gigabyte.
+@functools.lru_cache(maxsize=_REMEMBERED_VOCABULARIES)
+def _split_labels(joined: bytes) -> tuple[str, ...]:
+    return tuple(joined.decode("utf-8", "replace").split("\0"))
 
 
 def _read_wide_tags(dataset: h5py.Dataset, file_size: int, checksum: Checksum | None) -> np.ndarray:

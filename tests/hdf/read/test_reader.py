@@ -1,4 +1,6 @@
 import json
+import sys
+import tracemalloc
 from pathlib import Path
 
 import h5py
@@ -16,7 +18,16 @@ from i6_hdf_recipes import (
     VectorStream,
     validate,
 )
-from tests.helpers import assert_same, read, refused, stock_epoch, write, write_old_nextgen, write_simple
+from tests.helpers import (
+    assert_same,
+    read,
+    refused,
+    stock_epoch,
+    tracing_memory,
+    write,
+    write_old_nextgen,
+    write_simple,
+)
 
 RANDOM = np.random.default_rng(0)
 SEQUENCES = {
@@ -203,3 +214,13 @@ def test_integers_that_the_common_dtype_would_round(other):
     write("a.hdf", [DenseStream("x", 1, "int64")], {"a": {"x": [[2**53 + 1]]}})
     with refused("9007199254740993 does not fit into float64", "a.hdf", "'x'"):
         HDFReader(["a.hdf", "b.hdf"])
+
+
+def test_files_with_the_same_vocabulary_hold_it_once():
+    words = [f"wörd{number}" for number in range(10_000)]
+    stream = SparseStream("y", labels=words)
+    files = [write(f"{number}.hdf", [stream], {f"s{number}": {"y": [number]}}) for number in range(30)]
+    with tracing_memory(), HDFReader(files) as reader:
+        held = tracemalloc.get_traced_memory()[0]
+    assert reader.streams["y"].labels == tuple(words)
+    assert held < 3 * sum(map(sys.getsizeof, words))
