@@ -9,15 +9,15 @@ import logging
 import os
 import re
 from collections import Counter
-from typing import Any, Iterator, Mapping
-
-import numpy as np
+from typing import Any, Mapping, Sequence
 
 from ..errors import DataError
+from ..hdf.read.agreement import check_same_labels, common_streams
+from ..hdf.read.file import HDFFile
 from ..hdf.read.reader import HDFReader
 from ..hdf.shards import EXCLUDED, REPORT, SEGMENTS, SEQ_LENS, shard_checksum, shard_path
 from ..streams import Stream
-from ..support.atomic import remove_leftovers, write_bytes, write_text
+from ..support.atomic import open_whole, remove_leftovers, write_text
 from .recipe import Recipe
 from .remarks import Remarks
 
@@ -49,13 +49,9 @@ def write_report(
     for number, path in enumerate(paths):
         if shard_checksum(path) != checksums[number]:
             raise DataError(f"{path} was changed or removed after it was written; write this shard again")
-    with HDFReader(paths, allow_repeated_tags=True) as reader:  # The plan has ruled repeats out.
-        _check_same_dtypes(reader)
-        for number, file in enumerate(reader.files):
-            write_bytes(os.path.join(folder, f"{SEGMENTS}.{number}"), _tag_lines(file.tags))
-        write_bytes(os.path.join(folder, SEGMENTS), _tag_lines(reader.packed_tags))
-        write_bytes(os.path.join(folder, SEQ_LENS), _seq_lens(reader))
-        report = _describe(recipe, reader, checksums, planned)
+    totals = _Totals(planned)
+    _write_lists(folder, paths, totals)
+    report = totals.as_report(recipe, checksums)
     if fingerprint is not None:
         report["fingerprint"] = fingerprint
     write_text(os.path.join(folder, EXCLUDED), (f"{tag}\n" for tag in report["excluded"]))
@@ -77,61 +73,97 @@ def log_report(folder: str, report: Mapping[str, Any]) -> None:
         _logger.warning("%s: %d", note, count)
 
 
-def _check_same_dtypes(reader: HDFReader) -> None:
-    """Refuse shards that have learned different dtypes for a stream. The reader has checked all else."""
-    first = reader.files[0]
-    for file in reader.files[1:]:
-        for name, column in file.columns.items():
-            if column.stream.dtype != first.columns[name].stream.dtype:
-                raise DataError(
-                    f"the shards disagree: stream {name!r} is {first.columns[name].stream.dtype} in {first.path}, "
-                    f"but {column.stream.dtype} in {file.path}; let the source give one dtype, or declare its streams"
-                )
+class _Totals:
+    """Adds up the shards of a dump, and refuses one that does not go with the first."""
+
+    def __init__(self, planned: Mapping[str, Any]) -> None:
+        self.streams: dict[str, Stream] = {}
+        """In the order of the first shard."""
+        self._first: HDFFile | None = None
+        self._shard_sizes: list[int] = []
+        self._rows: Counter[str] = Counter()
+        self._non_finite: Counter[str] = Counter()
+        self._remarks = Remarks()
+        self._remarks.add(planned)
+
+    def add(self, shard: HDFFile) -> None:
+        """Count the next shard."""
+        if self._first is None:
+            self._first, self.streams = shard, dict(shard.streams)
+        _check_agreement(self._first, shard)
+        for name, stream in shard.streams.items():
+            self.streams[name] = self.streams[name].merged(stream)
+            self._rows[name] += int(shard.lengths(name).sum())
+        for described in (shard.description or {})["streams"]:
+            self._non_finite[described["name"]] += described["non_finite"]
+        self._shard_sizes.append(len(shard.tags))
+        self._remarks.add(shard.notes)
+
+    def as_report(self, recipe: Recipe, checksums: Mapping[int, str]) -> dict[str, Any]:
+        """Return the content of the report, once all shards are counted."""
+        streams = {
+            name: {**stream.describe(), "rows": self._rows[name], "non_finite": self._non_finite[name]}
+            for name, stream in self.streams.items()
+        }
+        shards = [
+            {"file": shard_path("", number), "num_sequences": size, "checksum": checksums[number]}
+            for number, size in enumerate(self._shard_sizes)
+        ]
+        return {
+            "num_sequences": sum(self._shard_sizes),
+            "num_excluded": len(self._remarks.excluded),
+            "layout": recipe.layout,
+            "streams": streams,
+            "same_length": recipe.equal_lengths(list(self.streams.values())),
+            "shards": shards,
+            "counts": dict(self._remarks.counts),
+            "warnings": self._remarks.warnings,
+            "excluded": self._remarks.excluded,
+        }
 
 
-def _describe(
-    recipe: Recipe, reader: HDFReader, checksums: Mapping[int, str], planned: Mapping[str, Any]
-) -> dict[str, Any]:
-    remarks = Remarks()
-    remarks.add(planned)
-    non_finite: Counter[str] = Counter()
-    shards = []
-    for number, file in enumerate(reader.files):
-        remarks.add(file.notes)
-        non_finite.update({stream["name"]: stream["non_finite"] for stream in (file.description or {})["streams"]})
-        shards.append({"file": shard_path("", number), "num_sequences": len(file.tags), "checksum": checksums[number]})
-    streams = {
-        name: {**stream.describe(), "rows": int(reader.lengths(name).sum()), "non_finite": non_finite[name]}
-        for name, stream in reader.streams.items()
-    }
-    return {
-        "num_sequences": len(reader),
-        "num_excluded": len(remarks.excluded),
-        "layout": recipe.layout,
-        "streams": streams,
-        "same_length": recipe.equal_lengths(list(reader.streams.values())),
-        "shards": shards,
-        "counts": dict(remarks.counts),
-        "warnings": remarks.warnings,
-        "excluded": remarks.excluded,
-    }
+def _write_lists(folder: str, paths: Sequence[str], totals: _Totals) -> None:
+    """
+    Write the segment lists and the dict of lengths, and add each shard to the totals.
+
+    The shards are opened one at a time, since under Sisyphus this is a mini task with little memory.
+    """
+    segments_path, seq_lens_path = os.path.join(folder, SEGMENTS), os.path.join(folder, SEQ_LENS)
+    with open_whole(segments_path) as segments, open_whole(seq_lens_path) as seq_lens:
+        seq_lens.write(b"{\n")
+        for number, path in enumerate(paths):
+            with HDFReader(path, allow_repeated_tags=True) as reader:  # The plan has ruled repeats out.
+                totals.add(reader.files[0])
+                lengths = reader.lengths(_name_for_lengths(list(totals.streams.values())))
+            with open_whole(f"{segments_path}.{number}") as own_segments:
+                for start in range(0, len(reader), _BATCH):
+                    tags = reader.packed_tags[start : start + _BATCH].tolist()
+                    lines = b"\n".join(tags) + b"\n"
+                    segments.write(lines)
+                    own_segments.write(lines)
+                    seq_lens.write(_dict_entries(tags, lengths[start : start + _BATCH].tolist()))
+        seq_lens.write(b"}\n")
 
 
-def _tag_lines(tags: np.ndarray) -> Iterator[bytes]:
-    for start in range(0, len(tags), _BATCH):
-        yield b"\n".join(tags[start : start + _BATCH].tolist()) + b"\n"
+def _check_agreement(first: HDFFile, shard: HDFFile) -> None:
+    """Refuse shards that a reader would not take together, or that have learned different dtypes for a stream."""
+    for name in common_streams([first, shard], None):
+        check_same_labels([first, shard], name)
+    for name, column in shard.columns.items():
+        if column.stream.dtype != first.columns[name].stream.dtype:
+            raise DataError(
+                f"the shards disagree: stream {name!r} is {first.columns[name].stream.dtype} in {first.path}, "
+                f"but {column.stream.dtype} in {shard.path}; let the source give one dtype, or declare its streams"
+            )
 
 
-def _seq_lens(reader: HDFReader) -> Iterator[bytes]:
-    """Yield the text of a Python dict from tag to the length of the first stream with a time axis."""
-    streams: list[Stream] = list(reader.streams.values())
-    lengths = reader.lengths(next((stream for stream in streams if stream.has_time_axis), streams[0]).name)
-    yield b"{\n"
-    for start in range(0, len(reader), _BATCH):
-        tags = reader.packed_tags[start : start + _BATCH].tolist()
-        pairs = zip(tags, lengths[start : start + _BATCH].tolist())
-        if _NEEDS_ESCAPES.search(b"".join(tags)):
-            yield "".join(f"{tag.decode()!r}: {length},\n" for tag, length in pairs).encode()
-        else:  # The usual tags need no decoding.
-            yield b"".join([b"'%b': %d,\n" % pair for pair in pairs])
-    yield b"}\n"
+def _name_for_lengths(streams: Sequence[Stream]) -> str:
+    """Return the name of the first stream with a time axis, or else of the first of all."""
+    return next((stream for stream in streams if stream.has_time_axis), streams[0]).name
+
+
+def _dict_entries(tags: list[bytes], lengths: list[int]) -> bytes:
+    """Return some lines of a Python dict from tag to length."""
+    if _NEEDS_ESCAPES.search(b"".join(tags)):
+        return "".join(f"{tag.decode()!r}: {length},\n" for tag, length in zip(tags, lengths)).encode()
+    return b"".join([b"'%b': %d,\n" % pair for pair in zip(tags, lengths)])  # The usual tags need no decoding.

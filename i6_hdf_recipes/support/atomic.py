@@ -6,6 +6,7 @@ __all__ = [
     "PendingFile",
     "check_output_path",
     "explain_full_disk",
+    "open_whole",
     "remove_leftovers",
     "write_at",
     "write_bytes",
@@ -103,6 +104,22 @@ def explain_full_disk(path: str, scratch: str | None = None) -> Iterator[None]:
         raise OSError(error.errno, message) from error
 
 
+@contextlib.contextmanager
+def open_whole(path: str) -> Iterator[IO[bytes]]:
+    """
+    Open a file for writing that appears only when the ``with`` block ends without an error.
+
+    :param path: a file that is already there is replaced
+    """
+    pending = PendingFile(path)
+    try:
+        with explain_full_disk(path), open(pending.file.fileno(), "wb", closefd=False) as file:
+            yield file
+        pending.commit()
+    finally:
+        pending.discard()
+
+
 def write_bytes(path: str, pieces: Iterable[bytes]) -> None:
     """
     Write a file that appears only once it is whole.
@@ -110,13 +127,8 @@ def write_bytes(path: str, pieces: Iterable[bytes]) -> None:
     :param path: a file that is already there is replaced
     :param pieces: of its content
     """
-    pending = PendingFile(path)
-    try:
-        with explain_full_disk(path), open(pending.file.fileno(), "wb", closefd=False) as file:
-            file.writelines(pieces)
-        pending.commit()
-    finally:
-        pending.discard()
+    with open_whole(path) as file:
+        file.writelines(pieces)
 
 
 def write_text(path: str, pieces: Iterable[str]) -> None:
