@@ -32,7 +32,6 @@ import importlib
 from typing import TYPE_CHECKING
 
 from . import sources
-from ._aliases import register_old_modules
 from .dump import DumpResult, LengthMatch, dump_hdf
 from .errors import DataError, DataWarning, MissingDependencyError
 from .hdf import HDFReader, HDFWriter, NextGenHDFWriter
@@ -51,7 +50,6 @@ from .streams import (
 from .support.files import TextFile, path_of
 
 __all__ += sources.__all__
-register_old_modules()
 
 _NEED_SISYPHUS = {
     "DelayedCachedFile": ".caching",
@@ -68,9 +66,9 @@ _NEED_SISYPHUS = {
     "DumpNextGenHDFJob": ".jobs",
     "DurationDumpHDFJob": ".jobs",
     "FactoredHybridDumpNextGenHDFJob": ".jobs",
-    "HDFData": ".jobs",
+    "HDFData": ".config",
     "LabelPriorsJob": ".jobs",
-    "LoadPackage": ".jobs",
+    "LoadPackage": ".config",
     "MeanVarianceJob": ".jobs",
     "NetworkPriorsJob": ".jobs",
     "PosteriorPriorsJob": ".jobs",
@@ -78,10 +76,10 @@ _NEED_SISYPHUS = {
     "ReturnnDatasetDumpHDFJob": ".jobs",
     "SmsWsjDumpHDFJob": ".jobs",
     "TextDumpHDFJob": ".jobs",
-    "batching_function": ".jobs",
-    "dataset_class": ".jobs",
-    "meta_dataset": ".jobs",
-    "meta_extern_data": ".jobs",
+    "batching_function": ".config",
+    "dataset_class": ".config",
+    "meta_dataset": ".config",
+    "meta_extern_data": ".config",
 }
 
 if TYPE_CHECKING:
@@ -89,6 +87,14 @@ if TYPE_CHECKING:
         DelayedCachedFile as DelayedCachedFile,
         DelayedCachedFormat as DelayedCachedFormat,
         cache_dataset_files as cache_dataset_files,
+    )
+    from .config import (
+        HDFData as HDFData,
+        LoadPackage as LoadPackage,
+        batching_function as batching_function,
+        dataset_class as dataset_class,
+        meta_dataset as meta_dataset,
+        meta_extern_data as meta_extern_data,
     )
     from .jobs import (
         ArrayDumpHDFJob as ArrayDumpHDFJob,
@@ -102,9 +108,7 @@ if TYPE_CHECKING:
         DumpNextGenHDFJob as DumpNextGenHDFJob,
         DurationDumpHDFJob as DurationDumpHDFJob,
         FactoredHybridDumpNextGenHDFJob as FactoredHybridDumpNextGenHDFJob,
-        HDFData as HDFData,
         LabelPriorsJob as LabelPriorsJob,
-        LoadPackage as LoadPackage,
         MeanVarianceJob as MeanVarianceJob,
         NetworkPriorsJob as NetworkPriorsJob,
         PosteriorPriorsJob as PosteriorPriorsJob,
@@ -112,10 +116,6 @@ if TYPE_CHECKING:
         ReturnnDatasetDumpHDFJob as ReturnnDatasetDumpHDFJob,
         SmsWsjDumpHDFJob as SmsWsjDumpHDFJob,
         TextDumpHDFJob as TextDumpHDFJob,
-        batching_function as batching_function,
-        dataset_class as dataset_class,
-        meta_dataset as meta_dataset,
-        meta_extern_data as meta_extern_data,
     )
 else:
     # These names are imported on first use, so that all others work without Sisyphus.

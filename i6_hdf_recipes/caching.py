@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["Code", "DelayedCachedFile", "DelayedCachedFormat", "FileOfOurDataset", "cache_dataset_files"]
-
 import copy
 import os
 from typing import Any, TypeVar

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["DataError", "DataWarning", "MissingDependencyError", "MissingFileError", "check_choice", "require"]
-
 import importlib
 from typing import Any, Collection
 

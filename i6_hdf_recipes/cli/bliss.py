@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-__all__ = ["add_commands"]
-
 import argparse
 
+from ..audio.codecs import CODECS
 from ..errors import DataError
 from ..sources import BlissAudioSource, BlissPhonemeSource, BlissSpeakerSource, BlissWordSource
 from ..sources.bliss.audio import ON_UNREADABLE
-from ..streams.codecs import CODECS
 from ..support.files import with_encoding
 from .common import Commands, add_dump_command, run_dump
 

@@ -2,19 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = [
-    "FILES_HELP",
-    "Commands",
-    "add_command",
-    "add_dump_command",
-    "by_name",
-    "integers",
-    "length_matches",
-    "one_by_name",
-    "per_stream",
-    "run_dump",
-]
-
 import argparse
 import os
 import re

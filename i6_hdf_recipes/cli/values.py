@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["construct", "parse_literal", "parse_value", "signature_of"]
-
 import ast
 import contextlib
 import functools

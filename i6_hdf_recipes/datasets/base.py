@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["DataKey", "RandomAccessDataset", "local_path", "local_paths"]
-
 from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
@@ -13,7 +11,8 @@ from returnn.util.basic import NumbersDict
 from ..errors import DataError
 from ..streams import Stream
 from ..support.files import as_list, path_of
-from ..support.tags import TagLookup, unpack_tags
+from ..support.tag_search import TagLookup
+from ..support.tags import unpack_tags
 
 
 class DataKey(NamedTuple):

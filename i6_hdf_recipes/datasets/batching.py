@@ -7,8 +7,6 @@ here lies between the two: the stock batching builds about ten ``NumbersDict`` o
 
 from __future__ import annotations
 
-__all__ = ["fast_batching"]
-
 import itertools
 import math
 from typing import Any, Dict, Iterable, Iterator, List

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["FastHDFDataset"]
-
 import re
 import warnings
 from typing import Any, Mapping, Sequence
@@ -11,8 +9,8 @@ from typing import Any, Mapping, Sequence
 from returnn.config import get_global_config
 
 from ..errors import DataError, DataWarning
-from ..hdf.layout import INPUT_STREAM
 from ..hdf.read.reader import describe_repeated_tag
+from ..streams.base import INPUT_STREAM
 from ..support.files import as_list
 from .base import DataKey, RandomAccessDataset
 from .side import CacheBudget, Side, SideOptions

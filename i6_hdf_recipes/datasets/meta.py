@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["ControlledMetaDataset"]
-
 from typing import Any, Iterable, Mapping, Sequence
 
 from returnn.datasets import hdf as stock

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["CacheBudget", "Side", "SideOptions"]
-
 import math
 from typing import Any, Mapping, NamedTuple, Sequence
 
@@ -14,7 +12,7 @@ from ..errors import DataError
 from ..hdf.layout import column_order
 from ..hdf.read.reader import HDFReader
 from ..support.files import as_list
-from ..support.tags import TagLookup
+from ..support.tag_search import TagLookup
 from .base import DataKey, local_paths
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["SmsWsjMixtureEarlyAlignmentDataset", "SmsWsjMixtureEarlyBpeDataset", "SmsWsjMixtureEarlyDataset"]
-
 import functools
 from typing import Any, Callable, Mapping, Sequence
 

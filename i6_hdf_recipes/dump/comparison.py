@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["have_same_content", "is_intact"]
-
 import filecmp
 
 import numpy as np

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["Fingerprint", "is_from_first_release"]
-
 import hashlib
 import numbers
 import os

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["OutputFolder"]
-
 import contextlib
 import fcntl
 import json

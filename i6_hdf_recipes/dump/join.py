@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["JoinedSources"]
-
 from collections import Counter
 from typing import Any, Iterator, Sequence
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["LengthMatch", "apply_matches", "equal_length_groups"]
-
 import numbers
 from fractions import Fraction
 from typing import Iterable, Sequence

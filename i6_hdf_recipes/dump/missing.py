@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-__all__ = ["exclusions_of"]
-
 from typing import Mapping
 
 import numpy as np
 
 from ..errors import DataError
 from ..sources.index import Index
-from ..support.tags import find_tags, pack_tags, unpack_tags
+from ..support.tag_search import find_tags
+from ..support.tags import pack_tags, unpack_tags
 
 
 def exclusions_of(

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["run_in_processes"]
-
 import multiprocessing
 import os
 import pickle

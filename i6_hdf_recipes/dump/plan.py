@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["Plan", "Shard", "make_plan"]
-
 import os
 from dataclasses import dataclass, field
 
@@ -16,7 +14,8 @@ from ..support.arrays import offsets_of
 from ..support.atomic import explain_full_disk
 from ..support.files import path_of
 from ..support.inputs import Seal, seal_of
-from ..support.tags import find_tags, first_repeat, join_tags
+from ..support.tag_search import find_tags, first_repeat
+from ..support.tags import join_tags
 from .missing import exclusions_of
 from .recipe import Recipe
 from .remarks import Remarks

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["progress_bar"]
-
 import contextlib
 import importlib.util
 from typing import Callable, Iterator

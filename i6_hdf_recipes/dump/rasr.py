@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["NamedCaches", "feature_sources", "frame_match", "holds_samples", "rasr_sources"]
-
 from typing import TYPE_CHECKING, Any, Mapping, Sequence, Union
 
 from ..errors import DataError

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["ON_MISSING", "LengthMatches", "Recipe", "Segments", "Sources"]
-
 import numbers
 from typing import Any, Mapping, Sequence, Union
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["Remarks"]
-
 import contextlib
 import warnings
 from collections import Counter

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["log_report", "write_report"]
-
 import json
 import logging
 import os
@@ -14,8 +12,9 @@ from typing import Any, Mapping, Sequence
 from ..errors import DataError
 from ..hdf.read.agreement import check_same_labels, common_streams
 from ..hdf.read.file import HDFFile
+from ..hdf.read.handle import shard_checksum
 from ..hdf.read.reader import HDFReader
-from ..hdf.shards import EXCLUDED, REPORT, SEGMENTS, SEQ_LENS, shard_checksum, shard_path
+from ..hdf.shards import EXCLUDED, REPORT, SEGMENTS, SEQ_LENS, shard_path
 from ..streams import Stream
 from ..support.atomic import open_whole, remove_leftovers, write_text
 from .recipe import Recipe

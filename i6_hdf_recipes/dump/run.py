@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-__all__ = ["DumpResult", "dump_hdf"]
-
 import contextlib
 import os
 from dataclasses import dataclass
 from typing import Any, Callable, Generator, Sequence
 
 from ..errors import DataError
-from ..hdf.shards import read_report, shard_checksum, shard_numbers, shard_path
+from ..hdf.read.handle import shard_checksum
+from ..hdf.shards import read_report, shard_numbers, shard_path
 from ..support.files import AnyPath, path_of
 from .comparison import have_same_content, is_intact
 from .fingerprint import Fingerprint, is_from_first_release

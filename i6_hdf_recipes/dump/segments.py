@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["SegmentLists"]
-
 import os
 from collections import Counter
 from typing import Sequence
@@ -13,7 +11,8 @@ import numpy as np
 from ..errors import DataError, MissingFileError
 from ..sources.index import Scan
 from ..support.files import AnyPath, path_of, read_text
-from ..support.tags import find_tags, first_repeat, join_tags, pack_tags, read_tags, repeated_positions, unpack_tags
+from ..support.tag_search import find_tags, first_repeat, repeated_positions
+from ..support.tags import join_tags, pack_tags, read_tags, unpack_tags
 
 _BLANKS = " \t\ufeff"
 """What is dropped from both ends of a line."""

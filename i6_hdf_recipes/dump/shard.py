@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["build_shard", "write_shard"]
-
 import contextlib
 import logging
 import os
@@ -13,7 +11,8 @@ from typing import Callable, Sequence
 import numpy as np
 
 from ..errors import DataError
-from ..hdf.shards import shard_checksum, shard_path
+from ..hdf.read.handle import shard_checksum
+from ..hdf.shards import shard_path
 from ..hdf.write.builder import FileBuilder
 from ..support.atomic import explain_full_disk, remove_leftovers
 from ..support.inputs import first_changed

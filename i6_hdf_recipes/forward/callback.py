@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["CollectingCallback", "HDFForwardCallback"]
-
 import re
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 

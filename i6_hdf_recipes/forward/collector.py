@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["Collector", "Target", "file_collector"]
-
 import functools
 import warnings
 from typing import Callable, Collection, Mapping, Protocol

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["ShardDataset"]
-
 import contextlib
 from typing import Any, Iterator
 

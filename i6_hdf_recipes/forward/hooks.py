@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["dump_batch", "forward_finish_hook", "forward_init_hook"]
-
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
 import numpy as np

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["Output", "Value", "lengths_name"]
-
 from dataclasses import dataclass
 from typing import Optional, Sequence, Tuple
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["run_shard"]
-
 import functools
 import importlib.util
 import warnings

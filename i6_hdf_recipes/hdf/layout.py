@@ -2,25 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = [
-    "COMPRESSIONS",
-    "DESCRIPTION",
-    "FORMAT_VERSION",
-    "H5PY2_LAYOUT",
-    "INPUT_STREAM",
-    "LAYOUTS",
-    "NOTES",
-    "add_to_checksum",
-    "check_nextgen_tags",
-    "check_streams",
-    "column_order",
-    "data_path",
-    "has_nextgen_tree",
-    "labels_path",
-    "nextgen_name",
-    "start_index_checksum",
-]
-
 import json
 from collections import Counter
 from typing import Any, Iterable, Sequence
@@ -31,7 +12,8 @@ from ..errors import DataError, check_choice
 from ..streams import Stream, stored_streams
 from ..streams.base import INPUT_STREAM
 from ..support.checksums import Checksum, new_checksum
-from ..support.tags import first_repeat, pack_encoded_tags
+from ..support.tag_search import first_repeat
+from ..support.tags import pack_encoded_tags
 
 FORMAT_VERSION = 2
 """The newest that this release reads. A file gets the lowest version that can describe it."""

@@ -2,22 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = [
-    "EXCLUDED",
-    "REPORT",
-    "SEGMENTS",
-    "SEQ_LENS",
-    "UNFINISHED",
-    "expand_folders",
-    "folder_fault",
-    "output_names",
-    "read_report",
-    "reported_checksums",
-    "shard_checksum",
-    "shard_numbers",
-    "shard_path",
-]
-
 import json
 import os
 import re

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["format_info", "info"]
-
 from typing import Any
 
 import numpy as np

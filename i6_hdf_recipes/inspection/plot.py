@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["plot_histograms", "plot_sequence"]
-
 import io
 import os
 import zlib

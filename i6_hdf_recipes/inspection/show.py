@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["find_sequence", "format_sequence", "label_runs"]
-
 import difflib
 import itertools
 import sys

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["stock_reader_problems"]
-
 import h5py
 
 from ..hdf.read.file import HDFFile

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["Findings", "examine", "validate"]
-
 import contextlib
 import logging
 import os

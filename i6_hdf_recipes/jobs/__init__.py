@@ -12,9 +12,7 @@ __all__ = [
     "DumpNextGenHDFJob",
     "DurationDumpHDFJob",
     "FactoredHybridDumpNextGenHDFJob",
-    "HDFData",
     "LabelPriorsJob",
-    "LoadPackage",
     "MeanVarianceJob",
     "NetworkPriorsJob",
     "PosteriorPriorsJob",
@@ -22,18 +20,11 @@ __all__ = [
     "ReturnnDatasetDumpHDFJob",
     "SmsWsjDumpHDFJob",
     "TextDumpHDFJob",
-    "batching_function",
-    "dataset_class",
-    "meta_dataset",
-    "meta_extern_data",
 ]
 
 from .bliss import BlissAudioDumpHDFJob, BlissPhonemeDumpHDFJob, BlissSpeakerDumpHDFJob, BlissWordDumpHDFJob
-from .config import LoadPackage, batching_function, dataset_class
 from .convert import ArrayDumpHDFJob, ConvertHDFJob, DurationDumpHDFJob, ReturnnDatasetDumpHDFJob
-from .data import HDFData
 from .dump import DumpHDFJob, DumpNextGenHDFJob
-from .meta import meta_dataset, meta_extern_data
 from .network_priors import NetworkPriorsJob
 from .rasr import FactoredHybridDumpNextGenHDFJob, RasrDumpNextGenHDFJob
 from .sms_wsj import SmsWsjDumpHDFJob

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["StableJob"]
-
 import inspect
 from typing import Any, ClassVar
 

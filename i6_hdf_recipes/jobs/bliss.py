@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["BlissAudioDumpHDFJob", "BlissPhonemeDumpHDFJob", "BlissSpeakerDumpHDFJob", "BlissWordDumpHDFJob"]
-
 import json
 from typing import TYPE_CHECKING
 

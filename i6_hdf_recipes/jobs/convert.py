@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["ArrayDumpHDFJob", "ConvertHDFJob", "DurationDumpHDFJob", "ReturnnDatasetDumpHDFJob"]
-
 from typing import TYPE_CHECKING, Any, Callable, Mapping, Sequence
 
 from ..errors import DataError

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-__all__ = ["DumpHDFJob", "DumpNextGenHDFJob", "DumpOptions"]
-
 import contextlib
 import os
 from typing import Any, ClassVar, Iterator, Sequence, TypedDict
 
 from .._sisyphus import Task, gs
+from ..config.data import HDFData
+from ..config.extern_data import SameTime
 from ..dump.recipe import LengthMatches, Recipe, Segments, Sources
 from ..errors import DataError
 from ..hdf.shards import EXCLUDED, REPORT, SEGMENTS, SEQ_LENS, shard_path
 from ..support.atomic import write_text
 from .base import StableJob
-from .data import HDFData
 from .dump_tasks import run_plan, run_report, run_write
-from .extern_data import SameTime
 
 _REPORT_RQMT = {"cpu": 1, "mem": 1, "time": 1}
 """The engine for mini tasks is small, and would wait for ever with a task that asks for more than it has."""

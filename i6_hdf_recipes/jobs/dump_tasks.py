@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["run_plan", "run_report", "run_write"]
-
 import os
 import shutil
 import tempfile
@@ -13,7 +11,8 @@ from ..dump.recipe import Recipe
 from ..dump.report import log_report, write_report
 from ..dump.shard import write_shard
 from ..errors import DataError
-from ..hdf.shards import shard_checksum, shard_path
+from ..hdf.read.handle import shard_checksum
+from ..hdf.shards import shard_path
 from . import work_folder
 
 

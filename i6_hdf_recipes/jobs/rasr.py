@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["FactoredHybridDumpNextGenHDFJob", "RasrDumpNextGenHDFJob"]
-
 from typing import TYPE_CHECKING, Mapping
 
 from ..dump.rasr import NamedCaches, feature_sources, frame_match, rasr_sources

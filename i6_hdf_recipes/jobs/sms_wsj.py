@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["SmsWsjDumpHDFJob"]
-
 from typing import Any
 
 from ..sources.sms_wsj.source import SmsWsjSource

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["ContextPriorsJob", "LabelPriorsJob", "MeanVarianceJob", "PosteriorPriorsJob", "PriorFilesJob"]
-
 import logging
 import os
 import tempfile

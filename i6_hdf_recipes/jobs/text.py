@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["TextDumpHDFJob"]
-
 from typing import TYPE_CHECKING, Sequence
 
 from ..sources.text.columns import TextColumn

@@ -2,17 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = [
-    "REMARKS",
-    "SOURCES",
-    "is_planned_by_first_release",
-    "load_checksum",
-    "load_remarks",
-    "load_shard",
-    "save_checksum",
-    "save_plan",
-]
-
 import contextlib
 import functools
 import os

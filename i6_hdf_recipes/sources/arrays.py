@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["ArraySource"]
-
 import abc
 import dataclasses
 import os

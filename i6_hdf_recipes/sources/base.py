@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["BlockSource", "Source", "check_methods_are_not_hidden", "stream_names_of"]
-
 import abc
 import itertools
 from collections import Counter
@@ -16,10 +14,11 @@ from ..streams import Stream
 from ..streams.block import Block, Excluded
 from ..support.arrays import as_array
 from ..support.files import AnyPath, as_list
-from ..support.hashing import HashedByArguments
+from ..support.hashing import HashedByArguments, is_our_class
 from ..support.tags import pack_tags, unpack_tags
 from .gather import SequenceData, blocks_from_sequences, noting_roundings, stream_for_array
 from .index import Index, Scan
+from .locations import LocatedIndex, Locations
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -82,14 +81,14 @@ class Source(BlockSource[Index]):
 
     @abc.abstractmethod
     def tags(self) -> Iterable[str]:
-        """Return all tags, in the source's own order."""
+        """Return all tags in the source's own order, or a mapping from each to any picklable location. It runs once."""
 
     @abc.abstractmethod
-    def read(self, tags: Sequence[str]) -> Iterable[Mapping[str, ArrayLike] | None]:
+    def read(self, tags: Any) -> Iterable[SequenceData | None]:
         """
         Yield for each tag in turn an array or list for every stream, or None to leave the sequence out.
 
-        :param tags: those of one shard
+        :param tags: those of one shard, as a list, or as their part of the mapping that :meth:`tags` returned
         """
 
     def declared_inputs(self) -> Sequence[AnyPath]:
@@ -97,27 +96,27 @@ class Source(BlockSource[Index]):
         return []
 
     def index(self, scan: Scan) -> Index:
-        """
-        Ask :meth:`streams` and :meth:`tags`.
-
-        :param scan: takes the declared inputs
-        """
         for path in as_list(self.declared_inputs()):
             scan.declare(path)
         name = type(self).__name__
-        streams = self.streams()
-        return Index(name, None if streams is None else list(streams), pack_tags(self.tags(), name))
+        with scan.as_current():
+            streams, tags = type(self).streams(self), self.tags()
+            if not isinstance(tags, Mapping):
+                return Index(name, None if streams is None else list(streams), pack_tags(tags, name))
+            locations = tags if isinstance(tags, Locations) else Locations(tags.items(), origin=name)
+        locations.streams = locations.streams or streams
+        return locations.as_index()
 
     def blocks(self, index: Index) -> Iterator[Block]:
-        """
-        Check and gather what :meth:`read` yields.
-
-        :param index: holds the tags of one shard
-        """
-        sequences = _sequences(self, index)
+        part = index.as_locations() if isinstance(index, LocatedIndex) else list(unpack_tags(index.tags))
+        notes: Counter[str] = part.notes if isinstance(part, Locations) else Counter()
+        # The extra tag lets a surplus sequence through, so that the pipeline can report it.
+        tags = itertools.chain(unpack_tags(index.tags), ["(none)"])
+        left_out = Excluded(f"left out by {index.origin}")
+        sequences = ((tag, left_out if data is None else data) for tag, data in zip(tags, self.read(part)))
         if index.streams is None:
-            return blocks_from_sequences(index.origin, _dense_streams, _of_first_precision(index.origin, sequences))
-        notes: Counter[str] = Counter()
+            checked = _of_first_precision(index.origin, sequences)
+            return blocks_from_sequences(index.origin, _dense_streams, checked, notes)
         noted = noting_roundings(index.streams, sequences, notes)
         return blocks_from_sequences(index.origin, index.streams, noted, notes)
 
@@ -130,7 +129,7 @@ def check_methods_are_not_hidden(source: BlockSource[Any]) -> None:
     """
     methods = ["index", "blocks", "default_num_shards"]
     if isinstance(source, Source):
-        methods += ["streams", "tags", "read"]
+        methods += ["tags", "read"] if is_our_class(type(source)) else ["streams", "tags", "read"]
     for name in methods:
         if name in vars(source) and not callable(vars(source)[name]):
             raise DataError(
@@ -152,16 +151,6 @@ def stream_names_of(source: BlockSource[Any]) -> list[str] | None:
 
 def _dense_streams(first: Mapping[str, ArrayLike]) -> list[Stream]:
     return [stream_for_array(name, value) for name, value in first.items()]
-
-
-def _sequences(source: Source, index: Index) -> Iterator[tuple[str, SequenceData]]:
-    tags = list(unpack_tags(index.tags))
-    # The extra tag lets a surplus sequence through, so that the pipeline can report it.
-    for tag, data in zip(itertools.chain(tags, ["(none)"]), source.read(list(tags))):
-        if data is None:
-            yield tag, Excluded(f"left out by {index.origin}")
-        else:
-            yield tag, data
 
 
 def _of_first_precision(

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["DurationSource", "SequenceFunction", "TransformedSource"]
-
 import dataclasses
 import functools
 import itertools

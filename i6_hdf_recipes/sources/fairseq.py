@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["read_sequences", "read_tags_or_manifest"]
-
 import itertools
 import re
 import warnings

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["SequenceData", "blocks_from_sequences", "noting_roundings", "stream_for_array"]
-
 import itertools
 from collections import Counter
 from typing import TYPE_CHECKING, Any, Callable, Container, Iterable, Iterator, Mapping, Sequence, Union

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["HDFSource", "restores_shapes"]
-
 import os
 import warnings
 from dataclasses import dataclass, field
@@ -21,7 +19,8 @@ from ..streams.block import Block
 from ..support.arrays import Ragged
 from ..support.files import Paths, as_list
 from ..support.hashing import resolved
-from ..support.tags import find_tags, first_repeat, pack_tags
+from ..support.tag_search import find_tags, first_repeat
+from ..support.tags import pack_tags
 from .base import BlockSource
 from .index import PER_SEQUENCE, Index, Scan, SequenceFiles
 from .repeats import ON_REPEATED, repeat_error, resolve_repeats

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-__all__ = ["PER_SEQUENCE", "Index", "Scan", "SequenceFiles"]
-
+import contextlib
+import contextvars
 import dataclasses
 import os
 from collections import Counter
@@ -53,6 +53,22 @@ class Scan:
                 self.inputs.setdefault(os.path.abspath(name), seal)
         return path
 
+    @contextlib.contextmanager
+    def as_current(self) -> Iterator[None]:
+        token = _current_scan.set(self)
+        try:
+            yield
+        finally:
+            _current_scan.reset(token)
+
+
+_current_scan: contextvars.ContextVar[Scan] = contextvars.ContextVar("scan")
+
+
+def current_scan() -> Scan:
+    """Return the scan for which a source's ``tags`` is running, so that simple sources need no parameter for it."""
+    return _current_scan.get(Scan(workdir=os.curdir))  # A user may also call tags() by hand.
+
 
 PER_SEQUENCE = {"per_sequence": True}
 """Marks a field of an index that has one entry per tag, and that ``value[rows]`` cuts for a shard."""
@@ -84,7 +100,7 @@ class Index:
         parts = {
             item.name: getattr(self, item.name)[rows]
             for item in dataclasses.fields(self)
-            if item.metadata == PER_SEQUENCE
+            if item.metadata == PER_SEQUENCE and getattr(self, item.name) is not None
         }
         return dataclasses.replace(self, **parts)
 

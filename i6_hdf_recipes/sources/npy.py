@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["NpyHeader", "list_members", "read_array", "read_header", "read_member", "read_rows", "reading"]
-
 import contextlib
 import functools
 import io

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-__all__ = ["ON_REPEATED", "repeat_error", "resolve_repeats"]
-
 from collections import Counter
 
 import numpy as np
 
 from ..errors import DataError
-from ..support.tags import pack_tags, repeated_positions, unpack_tags
+from ..support.tag_search import repeated_positions
+from ..support.tags import pack_tags, unpack_tags
 
 ON_REPEATED = ("error", "first", "number")
 

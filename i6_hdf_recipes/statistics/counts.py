@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["CONTEXT_STREAMS", "context_priors", "label_counts", "label_priors"]
-
 from typing import Sequence
 
 import numpy as np

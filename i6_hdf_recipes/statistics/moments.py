@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["MeanVariance", "mean_variance"]
-
 from typing import NamedTuple
 
 import numpy as np

@@ -13,8 +13,6 @@ with 42 contexts and 252 centre states, the posteriors themselves would take 1.8
 
 from __future__ import annotations
 
-__all__ = ["PosteriorSums", "check_options", "choose_sequences", "network_priors", "sum_posteriors"]
-
 import hashlib
 import io
 import logging

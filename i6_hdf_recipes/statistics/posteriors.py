@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["posterior_priors", "sources_among"]
-
 import contextlib
 import functools
 import logging

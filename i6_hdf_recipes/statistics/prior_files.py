@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["derive_from_xml", "save_priors", "write_log_priors"]
-
 import contextlib
 import io
 import logging

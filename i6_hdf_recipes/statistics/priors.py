@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["FLOOR", "MAX_TABLE_CELLS", "ContextPriors", "check_floor"]
-
 from typing import NamedTuple
 
 import numpy as np

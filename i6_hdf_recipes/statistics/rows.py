@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["RowCheck", "check_finite", "checked_rows", "error_at", "require_dense", "verify_files"]
-
 import functools
 from typing import Callable, Iterator
 

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-__all__ = ["EncodedAudioStream"]
-
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
 import numpy as np
 
+from ..audio.codecs import CODECS, decode, encode
 from ..errors import DataError, check_choice
 from ..support.arrays import Ragged
 from .base import Stream
-from .codecs import CODECS, decode, encode
 from .kinds import DenseStream
 
 if TYPE_CHECKING:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["READERS", "Stream", "stored_streams"]
-
 import math
 from typing import TYPE_CHECKING, Any, Iterable, Mapping, Sequence
 

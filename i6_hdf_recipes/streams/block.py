@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["Block", "Excluded", "checked_rows", "is_wider", "rounding_note"]
-
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Callable, Iterator, Sequence

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["StringStream", "inferred_stream", "stream_from_description"]
-
 from typing import Any, Mapping, Sequence
 
 import numpy as np

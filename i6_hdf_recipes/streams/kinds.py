@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["DenseStream", "ScalarStream", "SegmentAlignmentStream", "SparseStream", "Stream", "VectorStream"]
-
 from typing import TYPE_CHECKING, Sequence
 
 import numpy as np

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["StreamValue"]
-
 import copy
 import numbers
 from typing import TYPE_CHECKING, Any, ClassVar, Mapping, Sequence, TypeVar

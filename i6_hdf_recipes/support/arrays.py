@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["Ragged", "as_array", "cast_checked", "offsets_of", "sequence_of", "split_by_size"]
-
 import functools
 from typing import Any, Callable, Iterator, NamedTuple
 

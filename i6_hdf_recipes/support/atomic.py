@@ -2,17 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = [
-    "PendingFile",
-    "check_output_path",
-    "explain_full_disk",
-    "open_whole",
-    "remove_leftovers",
-    "write_at",
-    "write_bytes",
-    "write_text",
-]
-
 import contextlib
 import errno
 import glob

@@ -9,8 +9,6 @@ spawns, before they unpickle a dataset.
 
 from __future__ import annotations
 
-__all__ = ["IMPORT_FOLDER", "loading_code"]
-
 import os
 
 IMPORT_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "only_this_package")

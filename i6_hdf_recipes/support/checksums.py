@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["CRC32", "XXH3", "Checksum", "is_available", "new_checksum", "preferred_algorithm"]
-
 import importlib
 import zlib
 from typing import Any, Protocol

@@ -2,16 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = [
-    "HashedByArguments",
-    "changed_arguments",
-    "defaults_of",
-    "inherited_defaults",
-    "is_our_class",
-    "normalise",
-    "resolved",
-]
-
 import contextlib
 import functools
 import inspect

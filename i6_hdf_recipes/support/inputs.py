@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["Seal", "first_changed", "seal_of"]
-
 import os
 import stat
 from typing import Mapping, NamedTuple

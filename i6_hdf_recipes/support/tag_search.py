@@ -12,8 +12,6 @@ themselves are always compared before anything is concluded.
 
 from __future__ import annotations
 
-__all__ = ["TagLookup", "find_tags", "first_repeat", "repeated_positions"]
-
 import numpy as np
 
 _BATCH = 2**11

@@ -7,19 +7,6 @@ holds ``bytes`` objects instead. Indexing, comparing, ``item`` and ``tolist`` wo
 
 from __future__ import annotations
 
-__all__ = [
-    "TagLookup",
-    "check_tag",
-    "find_tags",
-    "first_repeat",
-    "join_tags",
-    "pack_encoded_tags",
-    "pack_tags",
-    "read_tags",
-    "repeated_positions",
-    "unpack_tags",
-]
-
 import itertools
 import re
 from typing import Iterable, Iterator, Sequence
@@ -28,7 +15,6 @@ import numpy as np
 
 from ..errors import DataError
 from .files import AnyPath, path_of, read_lines
-from .tag_search import TagLookup, find_tags, first_repeat, repeated_positions
 
 MAX_TAG_LENGTH = 4096
 _FORBIDDEN = re.compile("[\0\n\r\ud800-\udfff]")

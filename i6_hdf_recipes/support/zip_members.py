@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["check_directory", "read_zip_member"]
-
 import os
 import struct
 import zipfile

@@ -3,15 +3,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 from i6_hdf_recipes.support import tag_search
-from i6_hdf_recipes.support.tags import (
-    TagLookup,
-    find_tags,
-    first_repeat,
-    join_tags,
-    pack_tags,
-    repeated_positions,
-    unpack_tags,
-)
+from i6_hdf_recipes.support.tag_search import TagLookup, find_tags, first_repeat, repeated_positions
+from i6_hdf_recipes.support.tags import join_tags, pack_tags, unpack_tags
 from tests.helpers import refused
 
 TAGS = st.lists(st.text("aü/", min_size=1, max_size=2) | st.text("ab", min_size=8, max_size=9), max_size=30)

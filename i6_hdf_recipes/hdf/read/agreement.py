@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["check_same_labels", "common_streams"]
-
 from typing import Sequence
 
 import numpy as np

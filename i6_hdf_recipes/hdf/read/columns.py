@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["Column", "flat_columns", "nextgen_columns"]
-
 import math
 from dataclasses import dataclass
 from typing import Any, Callable
@@ -13,11 +11,12 @@ import numpy as np
 
 from ...errors import DataError, check_choice
 from ...streams import SegmentAlignmentStream, Stream
+from ...streams.base import INPUT_STREAM
 from ...streams.describe import inferred_stream
 from ...support.arrays import offsets_of
 from ...support.checksums import Checksum
 from ...support.tags import unpack_tags
-from ..layout import INPUT_STREAM, nextgen_name
+from ..layout import nextgen_name
 from .handle import Handle
 from .storage import PerSequence, Storage, storage_of
 from .strings import MAX_EXPANSION, check_size, read_labels, read_whole

@@ -8,8 +8,6 @@ sequence lies. A shard then asks HDF5 only where the datasets are.
 
 from __future__ import annotations
 
-__all__ = ["Locations", "read_excerpt"]
-
 import contextlib
 import math
 from dataclasses import dataclass
@@ -19,9 +17,10 @@ import h5py
 import numpy as np
 
 from ...streams import Stream, stored_streams
+from ...streams.base import INPUT_STREAM
 from ...support.arrays import Ragged, split_by_size
 from ...support.tags import unpack_tags
-from ..layout import INPUT_STREAM, nextgen_name
+from ..layout import nextgen_name
 from .handle import Handle, damage_as_data_error, open_structure
 from .reader import MAX_OPEN_FILES, HDFReader
 from .storage import PerSequence, storage_of

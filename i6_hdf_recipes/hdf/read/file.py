@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["Column", "HDFFile", "SIZES"]
-
 import json
 import math
 from typing import Any, Callable
@@ -13,6 +11,7 @@ import numpy as np
 
 from ...errors import DataError
 from ...streams import Stream
+from ...streams.base import INPUT_STREAM
 from ...streams.describe import stream_from_description
 from ...support.checksums import XXH3, Checksum, is_available, new_checksum
 from .. import layout as fmt
@@ -190,7 +189,7 @@ class HDFFile:
 
     def _restore_shapes(self) -> None:
         """Join ``data`` and ``sizes`` if each sequence has as many sizes, whose product is its number of rows."""
-        values, sizes = self.columns.get(fmt.INPUT_STREAM), self.columns.get(SIZES)
+        values, sizes = self.columns.get(INPUT_STREAM), self.columns.get(SIZES)
         if not values or not sizes or not self.has_flat_layout or not len(self.tags):
             return
         if values.stored_dtype.kind not in "biufc" or sizes.stored_dtype.kind not in "iu" or sizes.stream.shape:

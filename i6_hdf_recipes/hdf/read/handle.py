@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["HDF5_ERRORS", "Handle", "damage_as_data_error", "open_structure", "shard_checksum"]
-
 import contextlib
 import io
 import json

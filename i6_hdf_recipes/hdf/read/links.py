@@ -8,8 +8,6 @@ virtual.
 
 from __future__ import annotations
 
-__all__ = ["check_stands_alone"]
-
 import re
 
 import h5py

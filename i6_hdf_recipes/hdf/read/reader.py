@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["HDFReader", "describe_repeated_tag"]
-
 import bisect
 import functools
 import math
@@ -16,7 +14,8 @@ from ...errors import DataError
 from ...streams import Stream, stored_streams
 from ...support.arrays import Ragged, offsets_of, split_by_size
 from ...support.files import Paths, as_list
-from ...support.tags import TagLookup, first_repeat, join_tags, unpack_tags
+from ...support.tag_search import TagLookup, first_repeat
+from ...support.tags import join_tags, unpack_tags
 from ..shards import expand_folders
 from .agreement import check_same_labels, common_streams
 from .file import SIZES, HDFFile

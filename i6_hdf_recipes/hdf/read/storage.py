@@ -12,8 +12,6 @@ dataset is read through h5py.
 
 from __future__ import annotations
 
-__all__ = ["PerSequence", "Storage", "storage_of"]
-
 import abc
 import array
 import math

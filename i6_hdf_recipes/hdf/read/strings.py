@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["check_size", "read_labels", "read_seq_names", "read_tags", "read_whole"]
-
 import functools
 
 import h5py

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["check_nextgen_views"]
-
 import h5py
 import numpy as np
 from h5py import h5d, h5s

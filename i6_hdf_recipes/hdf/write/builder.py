@@ -17,8 +17,6 @@ is written anew from them through h5py's ordinary calls.
 
 from __future__ import annotations
 
-__all__ = ["FileBuilder"]
-
 import contextlib
 import logging
 import os

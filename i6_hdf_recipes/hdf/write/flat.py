@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["Content", "tags_to_store", "write_flat_layout", "write_flat_layout_slowly"]
-
 import json
 import math
 from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
@@ -12,6 +10,7 @@ import h5py
 import numpy as np
 
 from ...streams import Stream
+from ...streams.base import INPUT_STREAM
 from ...support.atomic import write_at
 from ...support.checksums import XXH3
 from .. import layout as fmt
@@ -154,7 +153,7 @@ def _write_index(file: h5py.File, tags: np.ndarray, columns: Sequence[Sink]) -> 
     for column, sink in enumerate(columns):
         stream = sink.stream
         np.multiply(sink.lengths, stream.stored_rows()[0], out=lengths[:, column])
-        if stream.name == fmt.INPUT_STREAM:
+        if stream.name == INPUT_STREAM:
             file.attrs["inputPattSize"] = stream.declared_size()[0]
         else:
             file["targets/size"].attrs[stream.name] = stream.declared_size()

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["ALIGNMENT", "UnexpectedHDF5Error", "allocate", "creation_options", "edit_hdf5", "make_group"]
-
 import contextlib
 import io
 import os

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["add_nextgen_tree", "add_nextgen_tree_slowly"]
-
 import functools
 
 import h5py

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["convert_sequence", "unpad_batch"]
-
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
 import numpy as np

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["Sink", "Spool"]
-
 import array
 import math
 import os

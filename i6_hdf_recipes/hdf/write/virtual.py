@@ -20,8 +20,6 @@ one. The file format that lowlevel.py asks for gives all that. Each point is che
 
 from __future__ import annotations
 
-__all__ = ["has_damaged_mappings", "make_virtual"]
-
 import os
 import struct
 

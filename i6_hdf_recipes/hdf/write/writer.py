@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["HDFWriter", "NextGenHDFWriter", "convert_sequence"]
-
 import weakref
 from typing import TYPE_CHECKING, Iterable, Mapping, Sequence, TypeVar
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["ON_UNREADABLE", "BlissAudioSource"]
-
 import contextlib
 import numbers
 import os
@@ -13,20 +11,21 @@ from typing import TYPE_CHECKING, Iterator
 
 import numpy as np
 
+from ...audio.codecs import CODECS
+from ...audio.containers import UnreadableError
+from ...audio.pool import RecordingPool
+from ...audio.recording import NO_FILE, Recording, check_file, open_recording
+from ...audio.samples import convert_samples, cut_segment
 from ...errors import DataError, MissingFileError, check_choice, require
 from ...streams import DenseStream, EncodedAudioStream, Stream
 from ...streams.block import Block, Excluded
-from ...streams.codecs import CODECS
 from ...support.files import AnyPath, find_beside
-from ...support.tags import find_tags, unpack_tags
+from ...support.tag_search import find_tags
+from ...support.tags import unpack_tags
 from ..base import BlockSource
 from ..gather import SequenceData, blocks_from_sequences
 from ..index import PER_SEQUENCE, Index, Scan, SequenceFiles
-from .containers import UnreadableError
 from .corpus import BlissSegment
-from .pool import RecordingPool
-from .recording import NO_FILE, Recording, check_file, open_recording
-from .samples import convert_samples, cut_segment
 from .segments import read_column
 
 if TYPE_CHECKING:

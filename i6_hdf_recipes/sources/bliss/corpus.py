@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["BlissCorpus", "BlissSegment"]
-
 import math
 import os
 from collections import Counter

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["Lexicon", "read_lexicon"]
-
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 

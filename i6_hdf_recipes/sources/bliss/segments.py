@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["CorpusColumn", "read_column", "transcriptions_of"]
-
 from typing import Callable, Iterator, NamedTuple
 
 import numpy as np

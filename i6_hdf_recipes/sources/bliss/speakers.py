@@ -2,36 +2,19 @@
 
 from __future__ import annotations
 
-__all__ = ["BlissSpeakerSource"]
-
-from dataclasses import dataclass, field
 from typing import Iterator
 
-import numpy as np
-
 from ...errors import DataError
-from ...streams import ScalarStream, Stream
-from ...streams.block import Block
+from ...streams import ScalarStream
 from ...support.files import AnyPath, with_encoding
-from ...support.tags import unpack_tags
-from ..base import BlockSource
-from ..gather import SequenceData, blocks_from_sequences
-from ..index import PER_SEQUENCE, Index, Scan
+from ..base import Source
+from ..index import current_scan
+from ..locations import Locations
 from ..text.vocabulary import read_vocabulary
-from .segments import read_column
+from .corpus import BlissCorpus
 
 
-@dataclass(frozen=True)
-class SpeakerIndex(Index):
-    """The speaker of each segment, and the table that numbers them."""
-
-    streams: list[Stream]
-    speakers: np.ndarray = field(metadata=PER_SEQUENCE)
-    """A name, or None."""
-    ids: dict[str, int]
-
-
-class BlissSpeakerSource(BlockSource[SpeakerIndex]):
+class BlissSpeakerSource(Source):
     """Gives each segment's speaker as a scalar class. The stream's labels are the table of speakers."""
 
     def __init__(
@@ -49,41 +32,28 @@ class BlissSpeakerSource(BlockSource[SpeakerIndex]):
         self.encoding = encoding
 
     def stream_names(self) -> list[str]:
-        """Return the name of the one stream."""
         return [self.name]
 
-    def index(self, scan: Scan) -> SpeakerIndex:
-        """
-        Read the corpus, and number its speakers.
-
-        :param scan: takes the corpus files and the table as inputs
-        """
-        origin, tags, speakers = read_column(self.corpus, scan, lambda segment: segment.speaker)
+    def tags(self) -> Locations:
+        corpus = BlissCorpus(self.corpus, current_scan())
+        speakers = [(segment.tag, segment.speaker) for segment in corpus]
         if self.speakers is None:
-            labels = sorted(set(speakers) - {None})
+            labels = sorted({speaker for _, speaker in speakers if speaker is not None})
             ids = {speaker: number for number, speaker in enumerate(labels)}
         else:
-            table = read_vocabulary(with_encoding(scan.declare(self.speakers), self.encoding))
+            table = read_vocabulary(with_encoding(current_scan().declare(self.speakers), self.encoding))
             labels, ids = table.labels(), table.ids
         if not labels:
-            raise DataError(f"{origin} names no speakers; add <speaker name=...> to its segments or recordings")
-        return SpeakerIndex(origin, [ScalarStream(self.name, labels=labels)], tags, speakers, ids)
+            raise DataError(f"{corpus.path} names no speakers; add <speaker name=...> to its segments or recordings")
+        return Locations(speakers, origin=corpus.path, streams=[ScalarStream(self.name, labels=labels)], shared=ids)
 
-    def blocks(self, index: SpeakerIndex) -> Iterator[Block]:
-        """
-        Look up the speakers of one shard.
-
-        :param index: the shard's part of the index
-        """
-        return blocks_from_sequences(index.origin, index.streams, self._sequences(index))
-
-    def _sequences(self, index: SpeakerIndex) -> Iterator[tuple[str, SequenceData]]:
-        for tag, speaker in zip(unpack_tags(index.tags), index.speakers):
+    def read(self, tags: Locations) -> Iterator[dict[str, int]]:
+        for tag, speaker in tags.items():
             if speaker is None:
-                raise DataError(f"{index.origin}, segment {tag!r} has no speaker; add one, or leave the segment out")
-            if speaker not in index.ids:
+                raise DataError(f"{tags.origin}, segment {tag!r} has no speaker; add one, or leave the segment out")
+            if speaker not in tags.shared:
                 raise DataError(
-                    f"{index.origin}, segment {tag!r} has the speaker {speaker!r}, who is not in the table; "
+                    f"{tags.origin}, segment {tag!r} has the speaker {speaker!r}, who is not in the table; "
                     "add the speaker, or leave the segment out"
                 )
-            yield tag, {self.name: index.ids[speaker]}
+            yield {self.name: tags.shared[speaker]}

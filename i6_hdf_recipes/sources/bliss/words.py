@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["BlissWordSource"]
-
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Iterator

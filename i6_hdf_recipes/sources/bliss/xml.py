@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["iterparse", "split_words"]
-
 import codecs
 import io
 import re

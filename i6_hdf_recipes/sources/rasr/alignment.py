@@ -8,8 +8,6 @@ groups of (label, weight) items that share a frame, and the rest of the head is 
 
 from __future__ import annotations
 
-__all__ = ["EMISSIONS", "PLAIN", "WEIGHTED", "WITH_ALPHABET", "Runs", "decode_alignment", "is_empty_alignment"]
-
 import math
 from typing import Iterator, NamedTuple, Sequence
 

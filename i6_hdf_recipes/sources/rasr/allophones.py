@@ -15,8 +15,6 @@ allophones can number them differently. An alignment that embeds its alphabet ca
 
 from __future__ import annotations
 
-__all__ = ["ALLOPHONE_BITS", "Allophones", "StateTying", "read_allophones", "read_state_tying"]
-
 from dataclasses import dataclass
 from typing import Sequence
 

@@ -13,8 +13,6 @@ checked: each pair must start exactly where the one before it ends.
 
 from __future__ import annotations
 
-__all__ = ["label_through_alphabets"]
-
 import functools
 from typing import Sequence
 

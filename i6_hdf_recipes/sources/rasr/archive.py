@@ -14,8 +14,6 @@ In a directory archive, an entry's name is its path below the directory, and the
 
 from __future__ import annotations
 
-__all__ = ["ATTRIBUTES", "OWN_FILE", "RESTORE", "Entry", "list_archive", "list_attributes", "read_entry"]
-
 import os
 import struct
 import warnings

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["common_sample_rate"]
-
 import functools
 import os
 import re

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["EMPTY", "CacheSource", "batches"]
-
 import abc
 import contextlib
 from typing import Iterable, Iterator, TypeVar

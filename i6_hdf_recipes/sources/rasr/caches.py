@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["CacheIndex", "Segment", "list_caches"]
-
 import itertools
 import operator
 import os

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["STATE_CLASSES", "DenseTying"]
-
 import re
 from typing import Sequence
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["FactoredHybridSource"]
-
 from dataclasses import dataclass
 from typing import Iterator
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["RasrFeatureSource"]
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Iterator
 
@@ -14,7 +12,7 @@ from ...streams import DenseStream
 from ...streams.block import Block, is_wider, rounding_note
 from ...support.arrays import Ragged
 from ...support.files import Paths
-from ...support.tags import find_tags
+from ...support.tag_search import find_tags
 from ..index import Scan
 from .attributes import common_sample_rate
 from .base import EMPTY, CacheSource, batches

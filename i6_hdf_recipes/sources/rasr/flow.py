@@ -13,8 +13,6 @@ the last chunk of audio is shorter as a rule. So the width fields are read with 
 
 from __future__ import annotations
 
-__all__ = ["ALIGNMENT", "SAMPLES", "STAMP_BYTES", "Cursor", "Features", "decode_features"]
-
 import struct
 from typing import Any, Iterator, NamedTuple
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["JoinedBytes", "UnusualError", "expect"]
-
 from typing import Sequence
 
 import numpy as np

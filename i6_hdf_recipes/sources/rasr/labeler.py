@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["Labeler"]
-
 from typing import Callable, Dict, Iterable, TypeVar
 
 import numpy as np

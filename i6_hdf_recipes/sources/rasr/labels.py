@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["RasrAlignmentSource", "alignment_blocks"]
-
 import warnings
 from collections import Counter
 from dataclasses import dataclass

@@ -19,8 +19,6 @@ and finds the words for a fault.
 
 from __future__ import annotations
 
-__all__ = ["decode_alignments", "decode_in_lockstep"]
-
 import itertools
 import struct
 from typing import Iterator, Sequence

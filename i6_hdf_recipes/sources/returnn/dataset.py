@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["ReturnnDatasetSource"]
-
 import contextlib
 import logging
 import warnings

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["CopyIndex", "write_copy"]
-
 import contextlib
 import io
 import math

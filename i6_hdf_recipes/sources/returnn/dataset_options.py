@@ -2,20 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = [
-    "EpochListing",
-    "class_name",
-    "close_dataset",
-    "dataset_origin",
-    "declare_dataset_inputs",
-    "is_partitioned",
-    "list_epoch",
-    "nested_datasets",
-    "open_dataset",
-    "opened_dataset",
-    "plain_options",
-]
-
 import contextlib
 import importlib.util
 import inspect

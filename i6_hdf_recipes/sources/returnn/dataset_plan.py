@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["DatasetPlan", "DatasetRequest", "plan_dataset"]
-
 import contextlib
 import warnings
 from collections import Counter
@@ -14,7 +12,8 @@ import numpy as np
 
 from ...errors import DataError
 from ...streams.block import Block
-from ...support.tags import find_tags, first_repeat, pack_tags, unpack_tags
+from ...support.tag_search import find_tags, first_repeat
+from ...support.tags import pack_tags, unpack_tags
 from ..gather import blocks_from_sequences, noting_roundings
 from ..repeats import repeat_error, resolve_repeats
 from .dataset_copy import CopyIndex, write_copy

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["KeptDataset", "SplitIndex", "WrongSequenceError", "epoch_sequences", "load_first", "read_shard", "select"]
-
 import contextlib
 import itertools
 import os

@@ -7,15 +7,6 @@ classes and options that are known to make each sequence from that sequence's in
 
 from __future__ import annotations
 
-__all__ = [
-    "doubt_about_splitting",
-    "doubt_about_tags",
-    "doubt_about_values",
-    "epoch_tags",
-    "reseeded",
-    "without_workers",
-]
-
 import numbers
 from typing import Any, Iterator, Mapping
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["DataKey", "KeyChoice", "describe_keys", "warn_of_narrow_labels", "with_classes_from_range"]
-
 import warnings
 from typing import TYPE_CHECKING, Any, Mapping, NamedTuple, Sequence
 

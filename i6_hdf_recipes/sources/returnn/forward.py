@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["ReturnnForwardSource"]
-
 import contextlib
 import copy
 import os

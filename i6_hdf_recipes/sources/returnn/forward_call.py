@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["ForwardPass", "list_tags", "run_pass"]
-
 import importlib
 from dataclasses import dataclass
 from typing import Any, Iterator
@@ -11,7 +9,8 @@ from typing import Any, Iterator
 import numpy as np
 
 from ...errors import require
-from ...support.tags import find_tags, pack_tags
+from ...support.tag_search import find_tags
+from ...support.tags import pack_tags
 from .dataset_split import epoch_tags
 from .forward_dataset import EPOCH, has_config_names, with_config_names
 from .forward_options import OutputOptions

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["EPOCH", "can_be_split", "has_config_names", "whole_dataset", "with_config_names", "with_own_seeds"]
-
 import functools
 import zlib
 from dataclasses import dataclass

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["OutputOptions"]
-
 import numbers
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Mapping, Sequence

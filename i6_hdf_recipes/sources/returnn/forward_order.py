@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["in_order"]
-
 import os
 import tempfile
 from typing import IO, Iterable, Iterator, Mapping, Sequence

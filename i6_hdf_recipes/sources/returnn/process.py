@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["Returnn", "find_returnn", "run_with_returnn"]
-
 import contextlib
 import os
 import pickle

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["send", "serve"]
-
 import contextlib
 import fcntl
 import importlib.util

@@ -7,8 +7,6 @@ there into the new array. Only this package writes into the pipes, so no user's 
 
 from __future__ import annotations
 
-__all__ = ["GREETING", "Message", "read_message", "skip_to_greeting"]
-
 import inspect
 import io
 import os

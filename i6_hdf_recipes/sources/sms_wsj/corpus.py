@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["Mixture", "read_mixtures"]
-
 import json
 from typing import Any, NamedTuple
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["LABEL_STREAM", "Alignments", "start_frames"]
-
 from typing import Callable, Sequence
 
 import numpy as np

@@ -15,8 +15,6 @@ them all. But it needs only their power, which allows three savings:
 
 from __future__ import annotations
 
-__all__ = ["Levels", "mix", "normal_energy", "rir_start"]
-
 import hashlib
 import math
 from typing import Iterator, NamedTuple, Sequence

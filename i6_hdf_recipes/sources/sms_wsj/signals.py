@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["MixtureFiles", "SignalReader", "Signals"]
-
 from dataclasses import dataclass
 from typing import Dict, List, Sequence
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["SmsWsjSource"]
-
 import os
 from dataclasses import dataclass, field
 from typing import Callable, Iterator, NamedTuple, Sequence
@@ -14,7 +12,8 @@ from ...hdf.shards import expand_folders
 from ...streams.block import Block
 from ...support.files import AnyPath, Paths, as_list
 from ...support.hashing import resolved
-from ...support.tags import find_tags, pack_tags
+from ...support.tag_search import find_tags
+from ...support.tags import pack_tags
 from ..base import BlockSource
 from ..gather import blocks_from_sequences
 from ..index import PER_SEQUENCE, Index, Scan

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["AudioFile", "AudioStore"]
-
 import io
 import os
 import struct

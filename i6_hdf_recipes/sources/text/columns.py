@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["ColumnScan", "FactoredTokens", "Numbers", "Subwords", "TextColumn", "Tokens"]
-
 import abc
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Mapping, Sequence

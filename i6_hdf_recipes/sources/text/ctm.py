@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["CtmSource"]
-
 import math
 import numbers
 import os

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["CorpusSegments", "CtmReader"]
-
 import array
 import bisect
 import itertools

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["WordFinder"]
-
 import re
 from typing import Collection
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["LineFile", "text_lines", "text_pieces"]
-
 import codecs
 import io
 import os

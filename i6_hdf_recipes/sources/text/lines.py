@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["Lines", "Spans"]
-
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Callable, NamedTuple

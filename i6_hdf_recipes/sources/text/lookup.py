@@ -15,8 +15,6 @@ full, so the hash decides only the speed, never the result.
 
 from __future__ import annotations
 
-__all__ = ["TokenTable"]
-
 import itertools
 from typing import Mapping
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["NumberParser"]
-
 import contextlib
 import decimal
 import math

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["FactorParser", "LineParser", "SubwordParser", "TokenParser"]
-
 import abc
 import functools
 import itertools

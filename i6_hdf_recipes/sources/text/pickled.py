@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["is_pickle", "pickled_entries"]
-
 import io
 import itertools
 import pickletools

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["SearchOutputSource"]
-
 import array
 import math
 import os

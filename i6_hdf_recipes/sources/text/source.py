@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["TextSource"]
-
 import os
 from dataclasses import dataclass, field
 from typing import Iterator, Sequence

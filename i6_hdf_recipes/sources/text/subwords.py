@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["ReturnnVocabulary"]
-
 import os
 import re
 import tempfile

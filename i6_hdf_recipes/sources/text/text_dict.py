@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["TextDictReader"]
-
 import ast
 import contextlib
 import json

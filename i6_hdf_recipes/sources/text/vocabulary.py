@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["Vocabulary", "read_vocabulary"]
-
 import ast
 import json
 import re

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["TextFile", "codec_name", "decode", "with_encoding", "with_fallback"]
-
 import codecs
 import contextlib
 import os

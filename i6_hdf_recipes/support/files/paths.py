@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["AnyPath", "Paths", "as_list", "files_below", "find_beside", "path_of", "stands_for_list"]
-
 import os
 from typing import Any, Iterator, Mapping, Sequence, Union
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__all__ = ["is_gzipped", "open_input", "read_bytes", "read_lines", "read_text"]
-
 import contextlib
 import gzip
 import os

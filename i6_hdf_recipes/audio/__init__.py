@@ -1,0 +1,1 @@
+"""Reading recordings, and the codecs of stored audio."""

@@ -1,0 +1,246 @@
+"""
+Opens an audio file so that segments can be cut from it.
+
+FFmpeg decodes whatever is there, so it takes each file that is in doubt. libsndfile takes a file only if its length is
+confirmed. It is quicker, it can seek exactly in PCM and FLAC, and it gives Opus at the recording's own sample rate,
+where FFmpeg always gives 48 kHz.
+"""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+import io
+import os
+import tempfile
+from typing import IO, Any, Iterable, Iterator
+
+import numpy as np
+
+from ..errors import require
+from .containers import CUT_SHORT, UnreadableError, check_whole, read_at, stated_samples
+from .ffmpeg import LOSSY_SLACK, FFmpegFile
+from .flac import flac_ends_at
+from .ogg import ogg_links
+from .unstated import CorrectedFile, find_end
+
+NO_FILE = os.devnull
+"""Stands for the path of a recording for which the corpus names no audio file."""
+MAX_BYTES_IN_MEMORY = 2**24
+"""A decoded recording that is larger goes to a temporary file."""
+
+_EXACT_SEEKING = ("PCM", "FLOAT", "DOUBLE", "ULAW", "ALAW")
+_MAX_MP3_TRIM = 3 * 1152
+"""The most samples that an MP3 encoder adds at both ends together, and that a decoder takes off again."""
+_UNKNOWN_LENGTH = 2**63 - 1
+"""What libsndfile gives as the length of a file if it finds none."""
+_BLOCK_SAMPLES = 2**16
+
+
+class Recording(abc.ABC):
+    """An open audio file."""
+
+    rate: int
+    """In Hz."""
+    channels: int
+    length: int
+    """In samples per channel."""
+    decoded_bytes = 0
+    """How much room its decoded samples take, in memory or in a temporary file."""
+    notes: Iterable[str] = ()
+    """What was skipped or guessed in the file, each as words that can follow "a recording"."""
+
+    @abc.abstractmethod
+    def read(self, start: int, count: int) -> np.ndarray:
+        """
+        Return (count, channels) samples: int16 if the file has 16 bits, and otherwise float32 from -1 to 1.
+
+        :param start: the first sample
+        :param count: how many; they must lie inside the recording
+        """
+
+    @abc.abstractmethod
+    def close(self) -> None:
+        """Free the file and the decoded samples."""
+
+
+def check_file(path: str) -> None:
+    """
+    Raise an :class:`UnreadableError` if a recording is missing or empty. The file is not opened.
+
+    :param path: an absolute path, or :data:`NO_FILE`
+    """
+    if path == NO_FILE:
+        raise UnreadableError("it has no attribute 'audio' in the corpus; add it")
+    if not os.path.exists(path):
+        raise UnreadableError("it does not exist; correct the path or restore the file")
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        raise UnreadableError("it is a folder, or may not be read; correct the path or the permissions")
+    if not os.path.getsize(path):
+        raise UnreadableError("it is empty; restore the file")
+
+
+def open_recording(path: str) -> Recording:
+    """
+    Open an audio file of any format. Raise an :class:`UnreadableError` if it is missing, damaged or cut short.
+
+    :param path: an absolute path
+    """
+    check_file(path)
+    with open(path, "rb") as file:
+        if file.read(4) == b"OggS":
+            return _open_ogg(path, file)
+        stated = stated_samples(file)
+        check_whole(file, stated)
+        end, notes = find_end(file, stated)
+        if end is None:
+            recording = _open_with_libsndfile(path, file) or _decode_with_ffmpeg(file)
+        else:
+            recording = _decode_with_ffmpeg(file, CorrectedFile(file, stated, end))
+        recording.notes = [*recording.notes, *notes]
+        return recording
+
+
+class _SeekingRecording(Recording):
+    """A file from which libsndfile reads just the wanted samples."""
+
+    def __init__(self, sound: Any) -> None:
+        self._sound = sound
+        self.rate, self.channels, self.length = sound.samplerate, sound.channels, sound.frames
+
+    def read(self, start: int, count: int) -> np.ndarray:
+        dtype = "int16" if self._sound.subtype == "PCM_16" else "float32"
+        if not count:  # Seeking to the very end of a FLAC file can fail.
+            return np.empty((0, self.channels), dtype)
+        try:
+            self._sound.seek(start)
+            samples: np.ndarray = self._sound.read(count, dtype, always_2d=True)
+        except RuntimeError as error:
+            raise UnreadableError(f"it cannot be decoded ({error}); restore the file") from None
+        if len(samples) < count:
+            raise UnreadableError(CUT_SHORT)
+        return samples
+
+    def close(self) -> None:
+        self._sound.close()
+
+
+class _DecodedRecording(Recording):
+    """All samples of a file in which seeking is not exact, decoded once from its start."""
+
+    def __init__(self, blocks: Iterable[np.ndarray], rate: int, channels: int = 1) -> None:
+        self.rate, self.channels, self.length = rate, channels, 0
+        self._dtype = np.dtype(np.float32)
+        with contextlib.ExitStack() as on_error:
+            self._samples = on_error.enter_context(tempfile.SpooledTemporaryFile(MAX_BYTES_IN_MEMORY))
+            for block in blocks:
+                self._dtype, self.channels = block.dtype, block.shape[1]
+                self.length += len(block)
+                self.decoded_bytes += self._samples.write(block.tobytes())
+            on_error.pop_all()
+
+    def read(self, start: int, count: int) -> np.ndarray:
+        frame_bytes = self.channels * self._dtype.itemsize
+        self._samples.seek(start * frame_bytes)
+        return np.frombuffer(self._samples.read(count * frame_bytes), self._dtype).reshape(count, self.channels)
+
+    def close(self) -> None:
+        self._samples.close()
+
+
+def _decode_with_ffmpeg(file: IO[bytes], corrected: CorrectedFile | None = None) -> Recording:
+    with contextlib.closing(FFmpegFile(file, corrected)) as decoder:
+        recording = _DecodedRecording(decoder.decode(), decoder.rate)
+    recording.rate, recording.notes = decoder.rate, sorted(decoder.notes)  # Both are certain only after decoding.
+    return recording
+
+
+def _open_with_libsndfile(path: str, file: IO[bytes]) -> Recording | None:
+    """Return None if libsndfile does not know the format, or might not give all samples."""
+    sound = _sound_file(path)
+    if sound is None:
+        return None
+    with contextlib.ExitStack() as stack:
+        stack.callback(sound.close)
+        if sound.subtype.startswith("MPEG"):
+            return _decode_plain_mp3(file, sound)
+        if sound.format == "FLAC" and not flac_ends_at(file, sound.frames):
+            return None
+        if not sound.subtype.startswith(_EXACT_SEEKING):
+            return _DecodedRecording(_decode_with_libsndfile(sound), sound.samplerate, sound.channels)
+        stack.pop_all()
+    return _SeekingRecording(sound)
+
+
+def _decode_plain_mp3(file: IO[bytes], sound: Any) -> Recording | None:
+    """
+    Decode an MP3 with libsndfile, unless that might not give the samples of all its frames.
+
+    libsndfile stops at the length that it expects. That is a guess from the first frame if the file states none, and
+    covers only the first of several joined files.
+    """
+    with contextlib.closing(FFmpegFile(file)) as counter:
+        if counter.format != "mp3":
+            return None
+        expected = counter.count_samples()
+    if counter.mp3_header.frames is not None and expected - _MAX_MP3_TRIM <= sound.frames <= expected:
+        expected = sound.frames
+    if sound.frames < expected:
+        return None
+    with contextlib.suppress(UnreadableError):
+        recording = _DecodedRecording(_decode_with_libsndfile(sound), sound.samplerate, sound.channels)
+        recording.notes = sorted(counter.notes)
+        if recording.length == expected:
+            return recording
+        recording.close()
+    return None
+
+
+def _open_ogg(path: str, file: IO[bytes]) -> Recording:
+    links = ogg_links(file)
+    sound = _sound_file(path)
+    if sound is None or not links:  # It is neither Vorbis nor Opus.
+        return _decode_with_ffmpeg(file)
+    with sound:
+        rate, channels = sound.samplerate, sound.channels
+        blocks = _decode_ogg_link(sound) if len(links) == 1 else _decode_ogg_links(file, links, rate, channels)
+        return _DecodedRecording(blocks, rate, channels)
+
+
+def _decode_ogg_links(file: IO[bytes], links: list[tuple[int, int]], rate: int, channels: int) -> Iterator[np.ndarray]:
+    """Show libsndfile each of several joined Ogg files apart, since it would stop after the first."""
+    for start, stop in links:
+        sound = _sound_file(io.BytesIO(read_at(file, start, stop - start)))
+        if sound is None or (sound.samplerate, sound.channels) != (rate, channels):
+            raise UnreadableError("its codec, sample rate or number of channels changes on the way; convert it")
+        with sound:
+            yield from _decode_ogg_link(sound)
+
+
+def _decode_ogg_link(sound: Any) -> Iterator[np.ndarray]:
+    missing = sound.frames
+    for block in _decode_with_libsndfile(sound):
+        missing -= len(block)
+        yield block
+    # A lost page would shift all that follows.
+    if missing > LOSSY_SLACK and sound.frames != _UNKNOWN_LENGTH:
+        raise UnreadableError(f"it is damaged, and {missing} samples cannot be decoded; restore the file")
+
+
+def _sound_file(file: str | IO[bytes]) -> Any:
+    """Open a file with libsndfile. Return None if it cannot."""
+    try:
+        return require("soundfile", "audio").SoundFile(file)
+    except (RuntimeError, TypeError):  # The second is for a name that ends in ".raw".
+        return None
+
+
+def _decode_with_libsndfile(sound: Any) -> Iterator[np.ndarray]:
+    """Yield blocks of (samples, channels) floats, as long as the decoder gives any."""
+    # After each read from a seekable file, soundfile seeks to where it is. That disturbs the state of a lossy decoder.
+    sound.seekable = lambda: False
+    try:
+        while len(block := sound.read(_BLOCK_SAMPLES, "float32", always_2d=True)):
+            yield block
+    except RuntimeError as error:
+        raise UnreadableError(f"it cannot be decoded ({error}); restore the file") from None
