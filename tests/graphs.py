@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -25,6 +26,14 @@ needs_minireturnn = pytest.mark.skipif(
     find_minireturnn() is None,
     reason="MiniReturnn was not found: check it out beside Sisyphus, or set MINIRETURNN_ROOT",
 )
+
+
+def older_returnn(month):
+    """The folder that holds RETURNN of "2024_08" or "2024_11", as scripts/test installs them."""
+    folder = os.environ.get(f"TEST_RETURNN_{month}")
+    if not folder:
+        pytest.skip(f"TEST_RETURNN_{month} is not set: use scripts/test, which installs that RETURNN")
+    return Path(folder)
 
 
 def prepare(graph, settings=""):
