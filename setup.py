@@ -8,6 +8,7 @@ HERE = Path(__file__).parent
 EXTRAS = {
     "returnn": ["returnn>=1.20241115.151509", "dm-tree", "sentencepiece"],
     "audio": ["soundfile>=0.12.1", "soxr>=0.3", "scipy>=1.6", "av>=12"],
+    "huggingface": ["pyarrow>=14"],
     "plot": ["matplotlib>=3.6"],
     # The package named sisyphus on PyPI is unrelated.
     "sisyphus": ["sisyphus @ git+https://github.com/rwth-i6/sisyphus.git"],
@@ -34,7 +35,7 @@ EXTRAS["lint"] = ["ruff", "mypy", "types-tqdm"]
 
 setup(
     name="i6_hdf_recipes",
-    version=re.search(r'__version__ = "(.+)"', (HERE / "i6_hdf_recipes" / "__init__.py").read_text())[1],
+    version=re.search(r'__version__ = "(.+)"', (HERE / "i6_hdf_recipes" / "version.py").read_text())[1],
     description="Quick and safe HDF dumps for RETURNN, as Sisyphus jobs, from the command line or from Python",
     long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

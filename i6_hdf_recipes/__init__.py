@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__version__ = "1.1.0"
-
 # The names that need Sisyphus are not listed, so that a star import works without it.
 __all__ = [
     "DataError",
@@ -48,6 +46,7 @@ from .streams import (
     VectorStream,
 )
 from .support.files import TextFile, path_of
+from .version import __version__ as __version__
 
 __all__ += sources.__all__
 

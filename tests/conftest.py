@@ -9,6 +9,7 @@ from returnn.log import log
 
 pytest.register_assert_rewrite("tests.helpers", "tests.graphs")
 
+from example_configs.checkouts import find_i6_core, find_minireturnn, find_sisyphus  # noqa: E402
 from i6_hdf_recipes.cli import main  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -29,6 +30,13 @@ class _ModuleBelowTests(pytest.Module):
 
 def pytest_pycollect_makemodule(module_path, parent):
     return _ModuleBelowTests.from_parent(parent, path=module_path)
+
+
+def pytest_collection_modifyitems(items):
+    found = {"Sisyphus": find_sisyphus(), "i6_core": find_i6_core(), "MiniReturnn": find_minireturnn()}
+    for item in items:
+        for name in [name for mark in item.iter_markers("checkout") for name in mark.args if not found[name]]:
+            item.add_marker(pytest.mark.skip(f"{name} was not found: see docs/architecture.md#development"))
 
 
 def pytest_make_parametrize_id(val, argname):

@@ -12,20 +12,12 @@ from pathlib import Path
 import pytest
 from returnn.config import Config
 
-from example_configs.checkouts import find_i6_core, find_minireturnn, find_sisyphus, sisyphus_environment
+from example_configs.checkouts import sisyphus_environment
 from tests.helpers import ROOT, SAMPLES
 
-needs_sisyphus = pytest.mark.skipif(
-    find_sisyphus() is None, reason="Sisyphus was not found: put its sis on PATH or set SISYPHUS_ROOT"
-)
-needs_i6_core = pytest.mark.skipif(
-    find_sisyphus() is None or find_i6_core() is None,
-    reason="i6_core or Sisyphus was not found: check them out side by side, or set I6_CORE_ROOT and SISYPHUS_ROOT",
-)
-needs_minireturnn = pytest.mark.skipif(
-    find_minireturnn() is None,
-    reason="MiniReturnn was not found: check it out beside Sisyphus, or set MINIRETURNN_ROOT",
-)
+needs_sisyphus = pytest.mark.checkout("Sisyphus")
+needs_i6_core = pytest.mark.checkout("Sisyphus", "i6_core")
+needs_minireturnn = pytest.mark.checkout("MiniReturnn")
 
 
 def older_returnn(month):

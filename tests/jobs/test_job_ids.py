@@ -3,10 +3,12 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tests.graphs import evaluate, needs_sisyphus
 from tests.helpers import ROOT
 
-pytestmark = needs_sisyphus
+pytestmark = [needs_sisyphus, pytest.mark.release]
 
 GRAPHS = Path(__file__).with_name("graph_files")
 
