@@ -17,20 +17,18 @@ EXTRAS = {
 FOR_SISYPHUS = ["psutil", "ipython", "flask"]
 FOR_I6_CORE = ["black", "librosa"]
 EXTRAS["demo"] = [*EXTRAS["returnn"], *FOR_SISYPHUS]
-EXTRAS["test"] = [
+EXTRAS["test-quick"] = [
     *EXTRAS["returnn"],
     *EXTRAS["audio"],
+    *EXTRAS["huggingface"],
     *EXTRAS["plot"],
     *FOR_SISYPHUS,
-    *FOR_I6_CORE,
     "pytest",
     "pytest-xdist",
     "hypothesis",
-    "pyarrow",
-    "better-exchook",
-    "setuptools",
-    "wheel",
 ]
+# With resampy and datasets, the tests compare with what users run today.
+EXTRAS["test"] = [*EXTRAS["test-quick"], *FOR_I6_CORE, "resampy", "datasets", "better-exchook", "setuptools", "wheel"]
 EXTRAS["lint"] = ["ruff", "mypy", "types-tqdm"]
 
 setup(

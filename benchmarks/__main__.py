@@ -8,7 +8,7 @@ from pathlib import Path
 
 from returnn.log import log
 
-from . import data, datasets, forwarding, mixing, reading, text, training, writing
+from . import data, datasets, forwarding, measure, mixing, reading, text, training, writing
 
 GROUPS = {
     group.__name__: group
@@ -34,7 +34,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=list(GROUPS))
     parser.add_argument("--size", type=float, default=1, help="multiplies the numbers of sequences")
+    parser.add_argument("--rounds", type=int, default=measure.ROUNDS, help="how often each side runs")
     args = parser.parse_args()
+    measure.ROUNDS = args.rounds
     log.initialize(verbosity=[1])
     counts = {shape: max(int(count * args.size), 20) for shape, count in data.COUNTS.items()}
     print("| Work | Peer | Ours, us | Peer, us | Ratio |\n|---|---|--:|--:|--:|")
@@ -43,4 +45,5 @@ def main() -> None:
             GROUPS[name](Path(folder), counts)
 
 
-main()
+if __name__ == "__main__":
+    main()
