@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import importlib
-from typing import Any, Collection
+import unicodedata
+from typing import Any, Callable, Collection, Container
 
 
 class DataError(ValueError):
@@ -23,24 +24,28 @@ class DataWarning(UserWarning):
 
 
 def check_choice(option: str, value: object, choices: Collection[object]) -> None:
-    """
-    Refuse a value that is not one of the choices.
-
-    :param option: its name, for the message
-    :param value: what was given
-    :param choices: what is allowed
-    """
+    """Refuse a value that is not one of the choices."""
     if value not in list(choices):
         raise DataError(f"{option} is {value!r}; use one of {', '.join(map(repr, choices))}")
 
 
-def require(module: str, extra: str) -> Any:
+def accents_hint(name: str, known: Container[str] | Callable[[str], object]) -> str:
     """
-    Import an optional dependency, or name the extra that brings it.
+    Return what a message adds after "is not in ..." if only the composition of the accents differs, and else "".
 
-    :param module: its full name
-    :param extra: the extra of this package that installs it
+    The two spellings of a letter such as "ä" look alike, so the message would seem false without it.
+    ``known`` holds the names that exist, or is a function that says whether one does.
     """
+    exists = known if callable(known) else known.__contains__
+    for form, how in (("NFC", "composed"), ("NFD", "decomposed")):
+        other = unicodedata.normalize(form, name)
+        if other != name and exists(other):
+            return f" (it is there with {how} accents, in Unicode's form {form}: bring both into one form)"
+    return ""
+
+
+def require(module: str, extra: str) -> Any:
+    """Import an optional dependency, or name the extra that brings it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:

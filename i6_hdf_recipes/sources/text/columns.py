@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
 from ...errors import DataError, check_choice
 from ...streams import DenseStream, ScalarStream, SparseStream, VectorStream
-from ...support.files import AnyPath, TextFile, codec_name, path_of, with_encoding, with_fallback
+from ...support.files import AnyPath, TextFile, codec_name, path_of, read_beside_text, with_encoding
 from ...support.hashing import HashedByArguments, resolved
 from ..index import Scan
 from .lines import Lines
@@ -40,10 +40,10 @@ class ColumnScan:
         :param path: the file
         :param encoding: the column's option of that name
         """
-        file = with_fallback(with_encoding(path, encoding), self.text_encoding)
-        key = file if isinstance(file, TextFile) else path_of(file)
+        file = with_encoding(path, encoding)
+        key = file if isinstance(file, TextFile) else (path_of(file), self.text_encoding)
         if key not in self.vocabularies:
-            self.vocabularies[key] = read_vocabulary(self.scan.declare(file))
+            self.vocabularies[key] = read_beside_text(read_vocabulary, self.scan.declare(file), self.text_encoding)
         return self.vocabularies[key]
 
 

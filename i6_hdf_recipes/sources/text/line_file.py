@@ -10,7 +10,7 @@ from typing import Iterable, Iterator
 import numpy as np
 
 from ...errors import DataError
-from ...support.files import AnyPath, TextFile, is_gzipped, open_input, path_of
+from ...support.files import AnyPath, encoding_of, is_gzipped, open_input, path_of, wrong_encoding
 
 _PIECE_BYTES = 2**18
 MAX_LINE_LENGTH = 2**20
@@ -32,7 +32,7 @@ class LineFile:
         self.path = path_of(path)
         self._offsets_path = f"{scratch_prefix}.offsets"
         with open_input(path), open(self.path, "rb") as raw:
-            is_plain = _encoding_of(path) == "utf-8" and not is_gzipped(raw)
+            is_plain = encoding_of(path) == "utf-8" and not is_gzipped(raw)
         if is_plain:
             self._plain_path = os.path.abspath(self.path)
             self._count = self._write_offsets(data for data, _ in _decoded(path))
@@ -129,13 +129,9 @@ def text_lines(path: AnyPath) -> Iterator[str]:
         yield unfinished
 
 
-def _encoding_of(path: AnyPath) -> str:
-    return path.encoding if isinstance(path, TextFile) else "utf-8"
-
-
 def _decoded(path: AnyPath) -> Iterator[tuple[bytes, str]]:
     """Yield each piece of a file with its text. A character that a piece cuts in two comes with the next text."""
-    decoder = codecs.getincrementaldecoder(_encoding_of(path))()
+    decoder = codecs.getincrementaldecoder(encoding_of(path))()
     with open_input(path) as file:
         size = 0
         while True:
@@ -159,11 +155,7 @@ def _wrong_encoding(path: AnyPath, offset: int) -> DataError:
         while offset > 0 and (data := file.read(min(offset, _PIECE_BYTES))):
             line += data.count(b"\n")
             offset -= len(data)
-    name = path_of(path)
-    return DataError(
-        f"{name}, line {line}: the text is not {_encoding_of(path)}; give the encoding of this file, such as 'latin-1' "
-        f"or 'utf-16', as in TextFile({name!r}, 'latin-1'). A TextSource also takes it as its option encoding"
-    )
+    return wrong_encoding(path, line)
 
 
 def _copied(pieces: Iterable[bytes], path: str) -> Iterator[bytes]:

@@ -47,11 +47,7 @@ def pickled_entries(path: AnyPath) -> list[tuple[Any, Any]]:
         raise DataError(
             f"{path_of(path)} is not a pickled plain dict from str to int ({error}); save the vocabulary as JSON"
         ) from error
-    # All byte strings are decoded as one text, so that they get the same encoding and at most one warning. The NUL
-    # before the first keeps a token from being taken for a BOM.
-    joined = b"".join(b"\0" + value for value in values if isinstance(value, bytes))
-    texts = iter(decode(joined, path).split("\0")[1:])
-    values = [next(texts, None) if isinstance(value, bytes) else value for value in values]
+    values = [decode(value, path) if isinstance(value, bytes) else value for value in values]
     return list(itertools.zip_longest(values[::2], values[1::2]))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from ...errors import DataError
 from ...streams.block import Block
 from ...support.arrays import split_by_size
-from ...support.files import AnyPath, TextFile, as_list, path_of, with_fallback
+from ...support.files import AnyPath, TextFile, as_list, path_of, read_beside_text
 from ..base import BlockSource
 from ..fairseq import read_tags_or_manifest
 from ..index import PER_SEQUENCE, Index, Scan
@@ -69,7 +69,7 @@ class TextSource(BlockSource[TextIndex]):
         if self.tags is None:
             tags = _line_tags(len(files[0]))
         else:
-            tags = read_tags_or_manifest(with_fallback(scan.declare(self.tags), self.encoding))
+            tags = read_beside_text(read_tags_or_manifest, scan.declare(self.tags), self.encoding)
             counts[path_of(self.tags)] = len(tags)
         if set(counts.values()) != {len(files[0])}:
             remarks = {file.path: " (its last line is blank)" for file in files if _ends_in_a_blank_line(file)}

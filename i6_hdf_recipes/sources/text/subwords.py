@@ -10,15 +10,7 @@ from typing import TYPE_CHECKING, Any, Mapping
 
 from ...errors import DataError, DataWarning, require
 from ...streams import SparseStream
-from ...support.files import (
-    AnyPath,
-    files_below,
-    path_of,
-    read_bytes,
-    read_text,
-    with_encoding,
-    with_fallback,
-)
+from ...support.files import AnyPath, files_below, path_of, read_beside_text, read_bytes, read_text, with_encoding
 from ...support.hashing import resolved
 from ..index import Scan
 from .vocabulary import read_vocabulary
@@ -59,7 +51,7 @@ class ReturnnVocabulary:
         self._contents: dict[str, bytes] = {}
         self._stand_ins: dict[int, int] = {}
         texts = {key: self._options[key] for key in _TEXT_FILES if self._options.get(key)}
-        self._read_texts({key: with_fallback(with_encoding(path, encoding), fallback) for key, path in texts.items()})
+        self._read_texts({key: with_encoding(path, encoding) for key, path in texts.items()}, fallback)
         if self._options.get("model_file"):
             self._contents["model_file"] = bytes(read_bytes(self._options["model_file"]))
 
@@ -108,9 +100,9 @@ class ReturnnVocabulary:
         if hasattr(self._made, "rnd"):
             self._made.set_random_seed(0)
 
-    def _read_texts(self, paths: Mapping[str, AnyPath]) -> None:
+    def _read_texts(self, paths: Mapping[str, AnyPath], fallback: str | None) -> None:
         if "bpe_file" in paths:
-            codes = _read_bpe_codes(paths["bpe_file"])
+            codes = read_beside_text(_read_bpe_codes, paths["bpe_file"], fallback)
             # subword-nmt splits at the ASCII space only, so a no-break space can be a symbol of its codes. RETURNN
             # splits at all of Unicode's white space, and fails on such codes. So it is shown a stand-in for each such
             # character: in the codes, in the vocabulary and in every sentence.
@@ -118,7 +110,7 @@ class ReturnnVocabulary:
             self._stand_ins = {ord(space): _PRIVATE_USE + ord(space) for space in spaces}
             self._contents["bpe_file"] = codes.translate(self._stand_ins).encode()
         if "vocab_file" in paths:
-            ids = read_vocabulary(paths["vocab_file"]).ids
+            ids = read_beside_text(read_vocabulary, paths["vocab_file"], fallback).ids
             ids = {token.translate(self._stand_ins): number for token, number in ids.items()}
             self._contents["vocab_file"] = ascii(ids).encode()
         if "special_symbols_via_file" in paths:

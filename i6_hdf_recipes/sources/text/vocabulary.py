@@ -5,11 +5,10 @@ from __future__ import annotations
 import ast
 import json
 import re
-import unicodedata
 import warnings
 from typing import Any, NamedTuple
 
-from ...errors import DataError, DataWarning
+from ...errors import DataError, DataWarning, accents_hint
 from ...support.files import AnyPath, path_of, read_text
 from .pickled import is_pickle, pickled_entries
 
@@ -59,13 +58,10 @@ class Vocabulary(NamedTuple):
 
         :param token: as the text has it
         """
-        for form in ("NFC", "NFD"):  # The two spellings of a letter such as "ä" look alike in a message.
-            if unicodedata.normalize(form, token) in self.ids:
-                return (
-                    f"the token {token!r} is not in {self.path}, which has it in Unicode's form {form}; "
-                    "bring the text and the vocabulary into one form"
-                )
-        return f"the token {token!r} is not in {self.path}; add it, or name an unknown label with the option unknown"
+        return (
+            f"the token {token!r} is not in {self.path}{accents_hint(token, self.ids)}; add it, or name an unknown "
+            "label with the option unknown"
+        )
 
 
 def read_vocabulary(path: AnyPath) -> Vocabulary:

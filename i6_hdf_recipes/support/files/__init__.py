@@ -7,19 +7,22 @@ __all__ = [
     "as_list",
     "codec_name",
     "decode",
+    "encoding_of",
     "files_below",
     "find_beside",
+    "held_in_memory",
     "is_gzipped",
     "open_input",
     "path_of",
+    "read_beside_text",
     "read_bytes",
     "read_lines",
     "read_text",
     "stands_for_list",
     "with_encoding",
-    "with_fallback",
+    "wrong_encoding",
 ]
 
-from .encodings import TextFile, codec_name, decode, with_encoding, with_fallback
+from .encodings import TextFile, codec_name, decode, encoding_of, read_beside_text, with_encoding, wrong_encoding
 from .paths import AnyPath, Paths, as_list, files_below, find_beside, path_of, stands_for_list
-from .text import is_gzipped, open_input, read_bytes, read_lines, read_text
+from .text import held_in_memory, is_gzipped, open_input, read_bytes, read_lines, read_text

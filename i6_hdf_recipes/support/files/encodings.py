@@ -1,16 +1,17 @@
-"""How the encoding of a text file is given, and how it is guessed if it is not."""
+"""How the encoding of a text file is given. Without one, a file is UTF-8."""
 
 from __future__ import annotations
 
 import codecs
-import contextlib
 import os
 import pathlib
-import warnings
 from dataclasses import dataclass
+from typing import Callable, TypeVar
 
-from ...errors import DataError, DataWarning
+from ...errors import DataError
 from .paths import AnyPath, path_of
+
+Content = TypeVar("Content")
 
 
 @dataclass(frozen=True)
@@ -40,40 +41,34 @@ class TextFile:
         return path_of(self.path)
 
 
-class _TextFileUnlessUtf8(TextFile):
-    """A file whose encoding takes the place of Latin-1 in the guess."""
+class EncodingError(DataError):
+    """A file is not in the encoding that it is read in."""
+
+
+def encoding_of(path: AnyPath) -> str:
+    """Return the encoding to read a file in."""
+    return path.encoding if isinstance(path, TextFile) else "utf-8"
 
 
 def with_encoding(path: AnyPath, encoding: str | None) -> AnyPath:
-    """
-    Apply the option ``encoding`` of a class to one of its files.
-
-    :param path: a :class:`TextFile` keeps its own encoding
-    :param encoding: None leaves it to the guess
-    """
+    """Apply the option ``encoding`` of a class to one of its files. A :class:`TextFile` keeps its own."""
     if encoding is None or isinstance(path, TextFile):
         return path
     return TextFile(path, encoding)
 
 
-def with_fallback(path: AnyPath, encoding: str | None) -> AnyPath:
-    """
-    Have a small file read in the encoding of the text that it belongs to, unless it is UTF-8 or has a BOM.
-
-    :param path: a :class:`TextFile` keeps its own encoding
-    :param encoding: of the text. One of the UTF family changes nothing, since the guess finds those by itself.
-    """
-    if encoding is None or isinstance(path, TextFile) or codec_name(encoding).startswith("utf"):
-        return path
-    return _TextFileUnlessUtf8(path, encoding)
+def read_beside_text(read: Callable[[AnyPath], Content], path: AnyPath, text_encoding: str | None) -> Content:
+    """Read the vocabulary or the tags of a text. If they are not UTF-8, they have the encoding given for the text."""
+    try:
+        return read(path)
+    except EncodingError:
+        if isinstance(path, TextFile) or text_encoding is None:
+            raise
+    return read(TextFile(path, text_encoding))
 
 
 def codec_name(encoding: str) -> str:
-    """
-    Return the one name that Python has for all spellings of an encoding, and refuse an unknown one.
-
-    :param encoding: such as "UTF8" or "latin-1"
-    """
+    """Return the one name that Python has for all spellings of an encoding, and refuse an unknown one."""
     try:
         "".encode(encoding)  # This refuses the codecs that are not for text, such as "hex".
         return codecs.lookup(encoding).name
@@ -82,42 +77,20 @@ def codec_name(encoding: str) -> str:
 
 
 def decode(data: bytes | bytearray, path: AnyPath) -> str:
-    """
-    Turn the content of a file into text, without a BOM.
-
-    :param data: the whole content
-    :param path: a :class:`TextFile` is read in its encoding. Any other is UTF-8, UTF-16 with a BOM, or else Latin-1.
-    """
-    if isinstance(path, TextFile) and not isinstance(path, _TextFileUnlessUtf8):
-        return _decode_as_given(data, path)
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        with contextlib.suppress(UnicodeDecodeError):
-            return data.decode("utf-16")
+    """Turn the content of a file into text, without a BOM."""
     try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-    if isinstance(path, TextFile):
-        return _decode_as_given(data, path)
-    name = path_of(path)
-    remedy = (
-        f"save the file as UTF-8, or give its encoding: with an encoding option, or as in TextFile({name!r}, "
-        "encoding='iso-8859-2')"
-    )
-    if not data.decode("utf-8", "ignore").isascii():
-        raise DataError(f"{name}, line {line}: not UTF-8, unlike other lines, which may be so by chance; {remedy}")
-    warnings.warn(
-        f"{name}, line {line}: not UTF-8, so the file is read as Latin-1; {remedy}", DataWarning, stacklevel=2
-    )
-    return data.decode("latin-1")
-
-
-def _decode_as_given(data: bytes | bytearray, file: TextFile) -> str:
-    try:
-        text = data.decode(file.encoding)
+        text = data.decode(encoding_of(path))
     except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise DataError(f"{file}, line {line}: the text is not {file.encoding}; give the encoding it has") from error
-    if text.startswith("\ufeff"):
-        return text[1:]
-    return text
+        raise wrong_encoding(path, data.count(b"\n", 0, getattr(error, "start", 0)) + 1) from error
+    if "\0" in text:  # UTF-16 without a BOM is valid UTF-8, but full of these.
+        raise wrong_encoding(path, text.count("\n", 0, text.index("\0")) + 1)
+    return text[1:] if text.startswith("\ufeff") else text
+
+
+def wrong_encoding(path: AnyPath, line: int) -> EncodingError:
+    """Return the error for a line that cannot be decoded."""
+    name = path_of(path)
+    return EncodingError(
+        f"{name}, line {line}: the text is not {encoding_of(path)}; give the file's encoding, such as "
+        f"'latin-1', 'iso-8859-2' or 'utf-16', with TextFile({name!r}, encoding) in place of its path"
+    )

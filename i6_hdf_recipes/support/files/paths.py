@@ -13,11 +13,7 @@ Paths = Union[AnyPath, Sequence[AnyPath]]
 
 
 def path_of(path: AnyPath) -> str:
-    """
-    Return the name to open. For a cached Sisyphus path, ``os.fspath`` would give a shell command instead.
-
-    :param path: a string, a ``pathlib.Path``, a Sisyphus path or a :class:`TextFile`
-    """
+    """Return the name to open. For a cached Sisyphus path, ``os.fspath`` would give a shell command instead."""
     if hasattr(path, "get_path"):
         return str(path.get_path())
     if not isinstance(path, (str, os.PathLike)):
@@ -29,8 +25,7 @@ def as_list(value: Any) -> list[Any]:
     """
     Return an argument that takes one thing or several as a list.
 
-    :param value: one thing; a list, tuple or range; or what i6_core gives for the outputs of a job's tasks: a dict
-        from task number to path, a ``MultiPath`` or a ``FlagDependentFlowAttribute``
+    i6_core gives the outputs of a job's tasks as a dict by number, a ``MultiPath`` or a ``FlagDependentFlowAttribute``.
     """
     if _is_flow_attribute(value):
         return as_list(_caches_of(value))
@@ -49,23 +44,14 @@ def as_list(value: Any) -> list[Any]:
 
 
 def stands_for_list(value: Any) -> bool:
-    """
-    Say whether a value is a ``MultiPath`` or ``FlagDependentFlowAttribute``, which hashes as its :func:`as_list`.
-
-    :param value: an argument of a source or job
-    """
+    """Say whether a value is a ``MultiPath`` or ``FlagDependentFlowAttribute``, which hashes as its :func:`as_list`."""
     return hasattr(value, "hidden_paths") or _is_flow_attribute(value)
 
 
 def files_below(folder: str, parents: tuple[str, ...] = ()) -> Iterator[str]:
-    """
-    Yield the files in a folder and its subfolders, also in linked ones, in no order.
-
-    :param folder: where to start
-    :param parents: the real paths of the folders above, so that a link back to one of them is not followed for ever
-    """
+    """Yield the files in a folder and its subfolders, also in linked ones, in no order."""
     real = os.path.realpath(folder)
-    if real in parents:
+    if real in parents:  # A link back to a folder above would be followed for ever.
         return
     for entry in list(os.scandir(folder)):
         if entry.is_dir():
@@ -75,13 +61,7 @@ def files_below(folder: str, parents: tuple[str, ...] = ()) -> Iterator[str]:
 
 
 def find_beside(name: str, listed_in: str, *, cwd_first: bool = False) -> str:
-    """
-    Resolve a path that a file mentions: in that file's folder, or else in the working directory.
-
-    :param name: as the file spells it
-    :param listed_in: the file; if it is a link, the folder of its target is tried too
-    :param cwd_first: try the working directory before the file's folder
-    """
+    """Resolve a path that a file mentions: in its folder or that of its link target, or else in the working one."""
     folders = [os.path.dirname(os.path.abspath(listed_in)), os.path.dirname(os.path.realpath(listed_in))]
     if cwd_first:
         folders.insert(0, os.getcwd())

@@ -21,11 +21,7 @@ _OTHER_COMPRESSION = re.compile(rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|PK\x03\x04
 
 
 def is_gzipped(file: IO[bytes]) -> bool:
-    """
-    Say whether a file starts with gzip's magic number.
-
-    :param file: is left at its start
-    """
+    """Say whether a file starts with gzip's magic number."""
     file.seek(0)
     magic = file.read(2)
     file.seek(0)
@@ -34,11 +30,7 @@ def is_gzipped(file: IO[bytes]) -> bool:
 
 @contextlib.contextmanager
 def open_input(path: AnyPath) -> Iterator[IO[bytes]]:
-    """
-    Open a file for reading bytes.
-
-    :param path: a regular file. It is decompressed if it is gzipped, whatever its name.
-    """
+    """Open a file for reading bytes."""
     name = path_of(path)
     if not os.path.exists(name):
         raise MissingFileError(f"{name} does not exist; check the path")
@@ -56,43 +48,37 @@ def open_input(path: AnyPath) -> Iterator[IO[bytes]]:
             raise DataError(f"{name}: the gzip data is cut short or corrupt ({error}); restore the file") from error
 
 
-def read_bytes(path: AnyPath) -> bytearray:
-    """
-    Return the content of a file of at most :data:`MAX_TEXT_BYTES`.
+@contextlib.contextmanager
+def held_in_memory(path: AnyPath) -> Iterator[None]:
+    """Name the file if the memory runs out while its content is read or worked on."""
+    try:
+        yield
+    except MemoryError:
+        raise DataError(
+            f"{path_of(path)} is too large for the memory of this process; is it the right file? If so, allow more"
+        ) from None
 
-    :param path: is unpacked if it is gzipped
-    """
-    data = bytearray()
-    with open_input(path) as file:
-        while piece := file.read(2**24):
-            data += piece
-            if len(data) > MAX_TEXT_BYTES:
-                raise DataError(f"{path_of(path)} holds more than {MAX_TEXT_BYTES} bytes; is it the right file?")
-    return data
+
+def read_bytes(path: AnyPath) -> bytes:
+    """Return the content of a file of at most :data:`MAX_TEXT_BYTES`, unpacked if it is gzipped."""
+    with open_input(path) as file, held_in_memory(path):
+        file.seek(MAX_TEXT_BYTES)  # This unpacks without keeping anything, so a file past the limit takes no memory.
+        if file.read(1):
+            raise DataError(f"{path_of(path)} holds more than {MAX_TEXT_BYTES} bytes; is it the right file?")
+        file.seek(0)
+        return file.read()
 
 
 def read_text(path: AnyPath) -> str:
-    """
-    Return a whole text file, with LF as its line end.
-
-    :param path: a :class:`TextFile` is read in its encoding. Any other is UTF-8, UTF-16 with a BOM, or else Latin-1,
-        with a warning.
-    """
-    text = decode(read_bytes(path), path)
-    if "\0" in text:
-        raise DataError(f"{path_of(path)} holds NUL bytes, so it is binary or UTF-16; pass text in UTF-8")
-    # A CR alone ends a line only in a file that has no LF. Elsewhere it may be part of a token.
-    if "\n" in text:
-        return text.replace("\r\n", "\n")
-    return text.replace("\r", "\n")
+    """Return a whole text file, with LF as its line end."""
+    with held_in_memory(path):
+        text = decode(read_bytes(path), path)
+        # A CR alone ends a line only in a file that has no LF. Elsewhere it may be part of a token.
+        return text.replace("\r\n" if "\n" in text else "\r", "\n")
 
 
 def read_lines(path: AnyPath) -> Iterator[tuple[int, str]]:
-    """
-    Yield the number, counted from 1, and the text of each line that is not blank, without surrounding spaces.
-
-    :param path: as for :func:`read_text`
-    """
+    """Yield the number, counted from 1, and the text of each line that is not blank, without surrounding spaces."""
     text = read_text(path)
     start = number = 0
     # The text is split piece by piece, since a list of all its lines takes several times the memory.

@@ -4,7 +4,7 @@ from collections import OrderedDict
 
 import pytest
 
-from i6_hdf_recipes import DataWarning, TextFile
+from i6_hdf_recipes import TextFile
 from i6_hdf_recipes.sources.text.vocabulary import read_vocabulary
 from tests.helpers import refused, text_file
 
@@ -31,8 +31,8 @@ def test_python_2_under_any_name(content):
 def test_byte_strings_in_another_encoding():
     path = text_file("input", b"(dp0\nS'\\xb3'\np1\nI0\nsS'\\xb6'\np2\nI1\ns.")
     assert read_vocabulary(TextFile(path, "iso-8859-2")).ids == {"ł": 0, "ś": 1}
-    with pytest.warns(DataWarning, match="read as Latin-1"):
-        assert read_vocabulary(path).ids == {"³": 0, "¶": 1}
+    with refused("the text is not utf-8", "TextFile('input', encoding)"):
+        read_vocabulary(path)
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)

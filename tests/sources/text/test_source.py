@@ -81,7 +81,7 @@ def test_only_lf_ends_a_line_and_only_spaces_and_tabs_a_token(text, expected):
 
 @pytest.mark.parametrize("encoding", ["latin-1", "utf-16", "utf-16-le"])
 def test_text_in_another_encoding(encoding):
-    with refused("the text is not utf-8", "input, line", "TextFile('input', 'latin-1')"):
+    with refused("the text is not utf-8", "input, line", "TextFile('input', encoding)"):
         tokens("a\nü b\n".encode(encoding))
     assert tokens("a\nü b\n".encode(encoding), encoding=encoding) == [[0], [2, 1]]
 
@@ -136,7 +136,7 @@ def test_every_file_is_declared_and_a_shard_reads_no_vocabulary():
     ("text", "fault", "place"),
     [
         ("a\n\nb c a\n", "the token 'c' is not in table", "input, line 3"),
-        ("u\u0308", "which has it in Unicode's form NFC", "input, line 1"),
+        ("u\u0308", "with composed accents", "input, line 1"),
         (bz2.compress(b"a\n"), "not with gzip", "input"),
         ("", "is empty", "input"),
         ("a\rb\r", "CR but no LF", "input"),

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from i6_hdf_recipes import DataWarning, Numbers, TextFile, TextSource, dump_hdf, path_of
-from i6_hdf_recipes.support.files import read_text, with_encoding, with_fallback
+from i6_hdf_recipes import Numbers, TextFile, TextSource, dump_hdf, path_of
+from i6_hdf_recipes.support.files import read_text, with_encoding
 from tests.graphs import evaluate, needs_sisyphus
 from tests.helpers import dumped, refused, text_file
 
@@ -23,26 +23,24 @@ def test_it_is_used_even_for_valid_utf_8_and_drops_a_bom():
         read_text(TextFile(text_file("saved", POLISH.encode("iso-8859-2")), "utf-8"))
 
 
-def test_the_guess_at_latin_1_warns_and_names_the_remedy():
-    with pytest.warns(DataWarning, match=r"saved, line 2: not UTF-8, so the file is read as Latin-1.*TextFile\("):
-        assert read_text(text_file("saved", POLISH.encode("iso-8859-2"))) == "a\n³ód¼\n"
-    with refused("not UTF-8, unlike other lines", "saved, line 2"):
-        read_text(text_file("saved", "ü\n".encode() + "ä\n".encode("latin-1")))
+@pytest.mark.parametrize(
+    ("saved", "line"),
+    [
+        (POLISH.encode("iso-8859-2"), 2),
+        ("PÓŹNO\nżółć\n".encode("iso-8859-2"), 2),  # The bytes of ÓŹ are a character of UTF-8.
+        ("ü\n".encode() + "ä\n".encode("latin-1"), 2),
+        (POLISH.encode("utf-16"), 1),
+        ("a\nb".encode("utf-16-le"), 1),
+    ],
+)
+def test_no_encoding_is_guessed(saved, line):
+    with refused("the text is not utf-8", f"saved, line {line}:", "TextFile('saved', encoding)"):
+        read_text(text_file("saved", saved))
 
 
-def test_a_file_that_is_utf_8_in_part_by_chance_is_told_both_remedies():
-    text = "PÓŹNO\nżółć\n"  # In ISO 8859-2, the bytes of ÓŹ are a character of UTF-8.
-    path = text_file("saved", text.encode("iso-8859-2"))
-    with refused("not UTF-8, unlike other lines", "saved, line 2", "TextFile('saved', encoding=", "an encoding option"):
-        read_text(path)
-    assert read_text(TextFile(path, encoding="iso-8859-2")) == text
-
-
-def test_the_options_of_a_class():
-    legacy, modern = text_file("legacy", POLISH.encode("iso-8859-2")), text_file("modern", POLISH)
-    assert [read_text(with_fallback(path, "latin2")) for path in (legacy, modern)] == [POLISH] * 2
-    assert with_encoding(TextFile(legacy, "latin2"), "koi8-r") == TextFile(legacy, "latin2")
-    assert with_encoding(legacy, None) == with_fallback(legacy, "utf-16") == legacy
+def test_a_text_file_keeps_its_encoding_against_the_option_of_a_class():
+    assert with_encoding(TextFile("a", "latin2"), "koi8-r") == TextFile("a", "latin2")
+    assert with_encoding("a", None) == "a"
 
 
 def test_it_is_a_path_and_a_value():

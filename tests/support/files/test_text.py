@@ -16,8 +16,6 @@ WAYS = {
     "blank lines": lambda text: ("\n" + text.replace("\n", "\n\n \n")).encode(),
     "stray spaces": lambda text: (" " + text.replace("\n", " \t\n  ")).encode(),
     "no last line end": lambda text: text.rstrip("\n").encode(),
-    "Latin-1": lambda text: text.replace("UTF-8", "ISO-8859-1").encode("latin-1"),
-    "UTF-16": lambda text: text.replace("UTF-8", "UTF-16").encode("utf-16"),
     "gzip": lambda text: gzip.compress(text.encode()),
 }
 MODELS, CACHE = RASR / "models", RASR / "alignments/non_ascii_phonemes.cache"
@@ -49,7 +47,7 @@ FILES = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:.*(read as Latin-1|is blank and gets no id)")
+@pytest.mark.filterwarnings("ignore:.*is blank and gets no id")
 @pytest.mark.parametrize("kind", FILES)
 def test_every_way_to_save_it(kind):
     content, use = FILES[kind]
@@ -80,7 +78,5 @@ def test_a_file_past_the_limit(monkeypatch):
 
 
 def test_what_is_no_text_file():
-    with refused("holds NUL bytes", "saved"):
-        read_text(text_file("saved", "a".encode("utf-16-le")))
     with refused("is a folder or a pipe"):
         read_text(".")
