@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import argparse
+from typing import Any
 
 from ..dump.rasr import feature_sources, frame_match, rasr_sources
 from ..sources import FactoredHybridSource
 from ..sources.rasr.dense import STATE_CLASSES
+from ..support.files import with_encoding
 from .common import Commands, add_dump_command, by_name, integers, length_matches, per_stream, run_dump
 
 
@@ -21,7 +23,7 @@ def add_commands(commands: Commands) -> None:
     add("--alignment", metavar="[NAME=]CACHE", action="extend", nargs="+", help="caches or bundles (name: classes)")
     add("--state-tying", metavar="[NAME=]FILE", action="append", help="not needed for emission ids")
     add("--allophones", metavar="[NAME=]FILE", action="append", help="not needed if the alphabet is embedded")
-    add("--num-classes", metavar="[NAME=]N", action="append", help="default: the tying's largest class plus 1")
+    add("--num-classes", metavar="[NAME=]N", action="append", help="needed without a tying, which implies it")
     add("--label-dtype", metavar="DTYPE", default="int32", help="of the alignments (default: int32)")
 
     summary = "dump pastLabel, centerState and futureLabel from an alignment"
@@ -39,6 +41,8 @@ def add_commands(commands: Commands) -> None:
         add("--features", metavar="[NAME=]CACHE", action="extend", nargs="+", help="caches or bundles (name: features)")
         add("--frame-tolerance", metavar="N", type=tolerance, default=0, help="cut up to N frames; 'none' for no check")
         add("--encoding", default="utf-8", help="of the segment names (default: utf-8)")
+        for kind, files in {"bundle": "bundles", "tying": "state tyings", "allophones": "allophone files"}.items():
+            add(f"--{kind}-encoding", metavar="ENCODING", help=f"of the {files} (default: UTF-8)")
 
 
 def tolerance(text: str) -> int | None:
@@ -53,10 +57,10 @@ def tolerance(text: str) -> int | None:
 def _dump_rasr(args: argparse.Namespace) -> None:
     alignments = by_name(args.alignment, "--alignment", "classes")
     sources = rasr_sources(
-        alignments,
-        by_name(args.features, "--features", "features"),
-        per_stream(args.state_tying, "--state-tying", list(alignments)),
-        per_stream(args.allophones, "--allophones", list(alignments)),
+        _in_encoding(alignments, args.bundle_encoding),
+        _features(args),
+        _in_encoding(per_stream(args.state_tying, "--state-tying", list(alignments)), args.tying_encoding),
+        _in_encoding(per_stream(args.allophones, "--allophones", list(alignments)), args.allophones_encoding),
         integers(per_stream(args.num_classes, "--num-classes", list(alignments)), "--num-classes"),
         args.label_dtype,
         args.encoding,
@@ -65,8 +69,28 @@ def _dump_rasr(args: argparse.Namespace) -> None:
 
 
 def _dump_factored(args: argparse.Namespace) -> None:
-    names = ("allophones", "states_per_phone", "center_phoneme", "cart_tying", "encoding")
-    options = {name: getattr(args, name) for name in names}
-    labels = FactoredHybridSource(args.alignment, args.lexicon, args.state_classes, **options)
-    sources = [labels, *feature_sources(by_name(args.features, "--features", "features"), args.encoding)]
+    labels = FactoredHybridSource(
+        _in_encoding(args.alignment, args.bundle_encoding),
+        args.lexicon,
+        args.state_classes,
+        allophones=_in_encoding(args.allophones, args.allophones_encoding),
+        states_per_phone=args.states_per_phone,
+        center_phoneme=args.center_phoneme,
+        cart_tying=_in_encoding(args.cart_tying, args.tying_encoding),
+        encoding=args.encoding,
+    )
+    sources = [labels, *feature_sources(_features(args), args.encoding)]
     run_dump(args, sources, frame_match(sources, args.frame_tolerance, length_matches(args)))
+
+
+def _features(args: argparse.Namespace) -> Any:
+    return _in_encoding(by_name(args.features, "--features", "features"), args.bundle_encoding)
+
+
+def _in_encoding(paths: Any, encoding: str | None) -> Any:
+    """Give an encoding to a path, or to all in a list or a dict by stream."""
+    if isinstance(paths, dict):
+        return {name: _in_encoding(value, encoding) for name, value in paths.items()}
+    if isinstance(paths, list):
+        return [with_encoding(path, encoding) for path in paths]
+    return paths and with_encoding(paths, encoding)

@@ -170,7 +170,13 @@ class ArraySource(BlockSource[_ArrayIndex]):
         is_column = stream.has_time_axis and stream.shape == (1,)
         holds_floats = stream.dtype.kind in "fc"
         rounded = f"arrays of {self.name!r} rounded to {stream.dtype}"
+        is_taken_for_vector = self.kind is None and isinstance(stream, VectorStream)
         for tag, array in index.arrays():
+            if is_taken_for_vector and array.shape != stream.shape:
+                raise DataError(
+                    f"{index.origin}, sequence {tag!r}: it has the shape {array.shape}, but the first array is a "
+                    f"vector of {stream.dim}; for labels pass num_classes, and for other sequences kind='sequence'"
+                )
             if holds_floats and array.itemsize > stream.dtype.itemsize:
                 if self.dtype is None:
                     raise DataError(

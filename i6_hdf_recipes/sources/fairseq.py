@@ -11,26 +11,18 @@ import numpy as np
 
 from ..errors import DataError, DataWarning
 from ..support.files import AnyPath, path_of, read_lines
-from ..support.tags import pack_tags, read_tags, unpack_tags
+from ..support.tags import pack_tags, unpack_tags
 
 _COUNT = re.compile("[0-9]{1,12}")
 _AUDIO_SUFFIX = re.compile(r"\.(flac|wav|ogg|opus|mp3|m4a|sph)$", re.IGNORECASE)
 
 
 def read_sequences(tags_file: AnyPath, lengths_file: AnyPath) -> tuple[np.ndarray, np.ndarray]:
-    """
-    Return the tag and the number of frames of each sequence.
-
-    :param tags_file: a list of tags, or a manifest if its name ends in ``.tsv``. A manifest has a line with a root
-        folder, and then lines like ``a/b.flac<tab>16000``, whose tag is ``a/b``.
-    :param lengths_file: has one number per line
-    """
+    """Return the tag and the number of frames of each sequence."""
     lengths = np.fromiter(_counts(lengths_file), np.int64)
-    name = path_of(tags_file)
-    is_manifest = _is_named_like_a_manifest(name)
-    tags = _manifest_tags(read_lines(tags_file), name) if is_manifest else read_tags(tags_file)
+    tags, name = _read_tags(tags_file), path_of(tags_file)
     if len(tags) != len(lengths):
-        hint = "" if is_manifest else ". A manifest's name must end in .tsv"
+        hint = "" if _is_named_like_a_manifest(name) else ". A manifest's name must end in .tsv"
         raise DataError(
             f"{name} has {len(tags)} tags, but {path_of(lengths_file)} has {len(lengths)} lengths; "
             f"pass files that belong together{hint}"
@@ -40,19 +32,37 @@ def read_sequences(tags_file: AnyPath, lengths_file: AnyPath) -> tuple[np.ndarra
 
 def read_tags_or_manifest(path: AnyPath) -> np.ndarray:
     """
-    Return the tags of a plain list, or those of a manifest.
+    Return the tags of a plain list, or those of a manifest. The caller must compare their number with its data.
 
-    :param path: it is a manifest if its name ends in ``.tsv`` and it has a second column; a list may have any name
+    A manifest's name ends in ``.tsv``. It has a line with a root folder, and then lines like ``a/b.flac<tab>16000``,
+    whose tag is ``a/b``. Either the root or the sample counts may be missing.
     """
-    name = path_of(path)
-    lines = read_lines(path)
-    head = list(itertools.islice(lines, 2))  # The first line may be the root folder, which has one column.
-    lines = itertools.chain(head, lines)
-    if _is_named_like_a_manifest(name) and any("\t" in line for _, line in head):
-        return _manifest_tags(lines, name)
-    tags = pack_tags((line for _, line in lines), name)
-    _warn_of_tabs(tags, name)
+    tags = _read_tags(path)
+    _warn_of_tabs(tags, path_of(path))
     return tags
+
+
+def _read_tags(path: AnyPath) -> np.ndarray:
+    name, lines = path_of(path), read_lines(path)
+    head = list(itertools.islice(lines, 2))
+    lines = itertools.chain(head, lines)
+    if _is_named_like_a_manifest(name):
+        if any("\t" in line for _, line in head):
+            return _manifest_tags(_audio_files(lines, name), name)
+        if len(head) == 2 and _is_root(*(_unquoted(line) for _, line in head)):
+            return _manifest_tags((_unquoted(line) for _, line in itertools.islice(lines, 1, None)), name)
+    return pack_tags((line for _, line in lines), name)
+
+
+def _is_root(first: str, second: str) -> bool:
+    """Tell a root folder from the first tag of a plain list, which looks like the second one."""
+    if _AUDIO_SUFFIX.search(first):
+        return False
+    return bool(_AUDIO_SUFFIX.search(second)) or (first.startswith("/") and not second.startswith("/"))
+
+
+def _unquoted(cell: str) -> str:
+    return cell.strip(' "')  # A spreadsheet may add quotes.
 
 
 def _is_named_like_a_manifest(name: str) -> bool:
@@ -82,17 +92,17 @@ def _counts(path: AnyPath) -> Iterator[int]:
         yield int(line)
 
 
-def _manifest_tags(lines: Iterable[tuple[int, str]], name: str) -> np.ndarray:
-    return pack_tags((_AUDIO_SUFFIX.sub("", file) for file in _audio_files(lines, name)), name)
+def _manifest_tags(files: Iterable[str], name: str) -> np.ndarray:
+    return pack_tags((_AUDIO_SUFFIX.sub("", file) for file in files), name)
 
 
 def _audio_files(lines: Iterable[tuple[int, str]], name: str) -> Iterator[str]:
     for position, (number, line) in enumerate(lines):
-        audio_file, *others = (cell.strip(' "') for cell in line.split("\t"))  # A spreadsheet may add quotes.
+        audio_file, *others = map(_unquoted, line.split("\t"))
         if any(others):
             yield audio_file
         elif position > 0:  # The first line is the root folder, which is no part of a tag.
             raise DataError(
-                f"{name}, line {number}: {line[:80]!r} has no second column; after the root folder, each "
-                "line is a path, a tab and a number. Give a plain list of tags a name that does not end in .tsv"
+                f"{name}, line {number}: {line[:80]!r} has no second column, unlike the lines before it; "
+                "after the root folder, each line is a path, a tab and a number"
             )

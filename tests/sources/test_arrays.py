@@ -129,7 +129,8 @@ def test_linked_folders_are_followed_but_not_in_circles():
     [
         ({"s": np.array([{}], object)}, "holds pickled objects", "'s'"),
         ({"s": np.array(["word"])}, "is not a numeric dtype", "'x'"),
-        ({"r": np.zeros(2), "s": np.zeros(3)}, "expected shape (2,), got (3,)", "'s'"),
+        ({"r": np.zeros(2), "s": np.zeros(3)}, "'s': it has the shape (3,)", "kind='sequence'"),
+        ({"r": np.zeros(2, "i4"), "s": np.zeros(3, "i4")}, "but the first array is a vector of 2", "num_classes"),
         ({"r": np.zeros(2, "f2"), "s": np.zeros(2, "f4")}, "but the first array is float16", "'s'"),
         ({}, "holds no arrays", ".npz"),
     ],
@@ -199,9 +200,10 @@ def fairseq_source(frames=FRAMES, lengths="2\n0\n3\n", manifest=MANIFEST, **opti
     return ArraySource("a.npy", "x", lengths=text_file("a.lengths", lengths), **options)
 
 
-def test_a_manifest_also_names_one_row_per_sequence():
+@pytest.mark.parametrize("manifest", [MANIFEST, "/data/train\n19/a b.flac\nrec.1/seg.2\n26/c.WAV\n"])
+def test_a_manifest_also_names_one_row_per_sequence(manifest):
     np.save("a.npy", FRAMES[:3])
-    sequences, _ = dumped(ArraySource("a.npy", "x", tags=text_file("a.tsv", MANIFEST)))
+    sequences, _ = dumped(ArraySource("a.npy", "x", tags=text_file("a.tsv", manifest)))
     assert_same(sequences, {tag: {"x": row} for tag, row in zip(SPLIT, FRAMES)})
 
 
@@ -219,6 +221,10 @@ def test_frames_with_the_manifest_beside_them(order):
         ("list", "19/a b\nrec.1/seg.2\n26/c\n"),
         ("b.tsv", MANIFEST.replace("\n", "\r\n")),
         ("b.tsv", MANIFEST.replace("/data/train", "")),
+        ("b.tsv", "/data/train\n19/a b.flac\nrec.1/seg.2\n26/c.WAV\n"),
+        ("b.tsv", "train\n19/a b.flac\nrec.1/seg.2\n26/c.WAV\n"),
+        ("b.tsv", "/data/train\n19/a b\nrec.1/seg.2\n26/c\n"),
+        ("b.tsv", "19/a b\nrec.1/seg.2\n26/c\n"),
         ("b.tsv", MANIFEST.replace("/data/train\n", "")),
         ("b.tsv", MANIFEST.replace("/data/train", "/data/train\t")),
         ("b.tsv", '"/data"\t""\n"19/a b.flac"\t"1"\n"rec.1/seg.2"\t"0"\n"26/c.flac"\t"1"\n'),
@@ -257,7 +263,8 @@ def test_frames_with_one_axis():
         ({"lengths": "3\n-1\n3\n"}, "'-1' is not a number of frames", "a.lengths, line 2"),
         ({"lengths": "2\n0.5\n2.5\n"}, "'0.5' is not a number of frames", "line 2"),
         ({"lengths": f"{2**64}\n2\n3\n"}, "is not a number of frames", "line 1"),
-        ({"manifest": "r\ns\nt\n"}, "has no second column", "a.tsv, line 2"),
+        ({"manifest": "q\nr\ns\nt\n"}, "has 4 tags, but a.lengths has 3 lengths", "a.tsv"),
+        ({"manifest": "/data\nr.wav\t1\ns.wav\t1\nt.w"}, "has no second column", "a.tsv, line 4"),
         ({"kind": "vector"}, "with lengths, kind is 'vector'", "'sequence'"),
         ({"frames": np.array(1.0)}, "add up to 5 frames", "shape ()"),
     ],

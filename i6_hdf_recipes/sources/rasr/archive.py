@@ -16,12 +16,11 @@ from __future__ import annotations
 
 import os
 import struct
-import warnings
 import zlib
 from collections import Counter
 from typing import BinaryIO, Iterator, Tuple
 
-from ...errors import DataError, DataWarning
+from ...errors import DataError
 from ...support.files import files_below
 
 Entry = Tuple[int, int, int]
@@ -64,15 +63,18 @@ def list_archive(path: str, notes: Counter[str]) -> dict[bytes, Entry]:
     return entries
 
 
-def list_attributes(path: str) -> dict[bytes, Entry]:
-    """
-    Return the ``.attribs`` entries of a file archive by name.
+def sign_of_loss(path: str) -> str | None:
+    """Say why an archive that :func:`list_archive` has read may lack segments, or return None."""
+    if os.path.isdir(path):
+        return None if os.listdir(path) else f"the folder {path} is empty"
+    with open(path, "rb") as file:
+        has_table = file.read(_FIRST_RECORD)[-1]
+    return None if has_table else f"{path} has no table, so its writer was killed or is still running"
 
-    :param path: an archive that :func:`list_archive` has read, and has warned of if need be
-    """
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DataWarning)
-        return {name: entry for name, entry in _list_file(path, Counter()) if name.endswith(ATTRIBUTES)}
+
+def list_attributes(path: str) -> dict[bytes, Entry]:
+    """Return the ``.attribs`` entries of a file archive by name."""
+    return {name: entry for name, entry in _list_file(path, Counter()) if name.endswith(ATTRIBUTES)}
 
 
 def read_entry(descriptor: int, name: bytes, entry: Entry) -> memoryview:
@@ -139,11 +141,6 @@ def _list_file(path: str, notes: Counter[str]) -> list[tuple[bytes, Entry]]:
             raise DataError(f"{path} is cut short or corrupt ({error}); {RESTORE}") from error
     if broken:
         notes[f"{path}: records skipped because they are cut short"] += broken
-    warnings.warn(
-        f"{path} has no table, so its writer was killed or is still running. Segments may be missing",
-        DataWarning,
-        stacklevel=2,
-    )
     return records
 
 

@@ -17,7 +17,7 @@ from ...streams import Stream
 from ...support.files import AnyPath, codec_name, find_beside, path_of, read_text
 from ...support.tags import pack_tags, unpack_tags
 from ..index import PER_SEQUENCE, Index, Scan, SequenceFiles
-from .archive import OWN_FILE, Entry, list_archive, read_entry
+from .archive import OWN_FILE, Entry, list_archive, read_entry, sign_of_loss
 
 
 class Segment(NamedTuple):
@@ -97,6 +97,8 @@ def list_caches(caches: Sequence[AnyPath], encoding: str, scan: Scan) -> CacheIn
                         raise _repeat_error(tag, archives[found[tag][0]], archive)
                     replaced += 1
                 found[tag] = (number, entry)
+            if sign := sign_of_loss(archive):
+                _may_lack_segments(sign, scan)
         if replaced:
             scan.notes[f"{path_of(cache)}: segments replaced by those of a later member"] += replaced
             message = f"{path_of(cache)}: {replaced} segments are in several members."
@@ -108,6 +110,16 @@ def list_caches(caches: Sequence[AnyPath], encoding: str, scan: Scan) -> CacheIn
     tags = pack_tags(found, origin)
     entries = np.array([entry for _, entry in found.values()], np.int64).reshape(-1, 3)
     return CacheIndex(origin, [], tags, _files_of(found, archives, encoding), entries, encoding)
+
+
+def _may_lack_segments(sign: str, scan: Scan) -> None:
+    """A lost segment is noticed only if something else asks for it, so these caches must not decide the tags."""
+    if scan.wanted is None:
+        raise DataError(
+            f"{sign}, and segments may be missing. Let RASR write it again, or say which segments are wanted: "
+            "with the option segments, or with a complete source before this one"
+        )
+    warnings.warn(f"{sign}. Segments may be missing", DataWarning, stacklevel=2)
 
 
 def _repeat_error(tag: str, first: str, second: str) -> DataError:
@@ -134,7 +146,7 @@ def _archives_of(cache: AnyPath, scan: Scan, outer_bundles: tuple[str, ...]) -> 
     # RASR splits a bundle at ASCII white space, and knows neither comments nor quotes.
     members = re.findall(r"\S+", read_text(cache), re.ASCII)
     if not members:
-        warnings.warn(f"the bundle {path} lists no caches. Segments may be missing", DataWarning, stacklevel=2)
+        _may_lack_segments(f"the bundle {path} lists no caches", scan)
     for member in members:
         yield from _archives_of(find_beside(member, path, cwd_first=True), scan, (*outer_bundles, real_path))
 

@@ -6,7 +6,9 @@ from typing import Callable, Dict, Iterable, TypeVar
 
 import numpy as np
 
+from ...errors import DataError
 from .allophones import ALLOPHONE_BITS, Allophones
+from .archive import RESTORE
 
 _K = TypeVar("_K")
 _SLOTS = 2**20
@@ -27,7 +29,7 @@ class Labeler:
         :param of_emission: gives it for a label to which RASR has already applied a tying
         :param allophones: they name the ids of alignments that embed no alphabet
         """
-        self.by_name: dict[bytes, int] = _Memo(lambda name: of_state(name.decode("utf-8", "replace")))
+        self.by_name: dict[bytes, int] = _Memo(lambda name: of_state(_decoded(name)))
         self.by_id: dict[int, int] = _Memo(lambda label: of_state(allophones.state_name(label)))
         self.by_emission: dict[int, int] = _Memo(of_emission)
         self._names = _SlotCache(lambda rows: map(self.by_name.__getitem__, _as_bytes(rows)))
@@ -107,6 +109,13 @@ class _SlotCache:
             self._rows[slots[one_per_slot], : self._words] = keys[one_per_slot]
             self._rows[slots[one_per_slot], -1] = numbers[one_per_slot] + 1
         return numbers
+
+
+def _decoded(name: bytes) -> str:
+    try:
+        return name.decode()
+    except UnicodeDecodeError:
+        raise DataError(f"the name {name[:80]!r} in its alphabet is not UTF-8; {RESTORE}") from None
 
 
 def _as_bytes(names: np.ndarray) -> list[bytes]:

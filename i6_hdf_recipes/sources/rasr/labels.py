@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Callable, Iterator, Mapping
 
 import numpy as np
 
-from ...errors import DataError, DataWarning
+from ...errors import DataError
 from ...streams import SparseStream
 from ...streams.block import Block
 from ...support.arrays import Ragged
@@ -59,7 +58,7 @@ class RasrAlignmentSource(CacheSource[AlignmentIndex]):
         :param state_tying: a dumped state tying; not needed for emission ids, which pass through
         :param allophones: the allophone file; not needed if the alignments embed their alphabet, which outranks it
         :param name: of the stream
-        :param num_classes: by default the tying's largest class plus 1
+        :param num_classes: by default the tying's largest class plus 1; without a tying it must be given
         :param dtype: of the stream
         :param encoding: of the segment names
         """
@@ -91,7 +90,7 @@ class RasrAlignmentSource(CacheSource[AlignmentIndex]):
             elif num_classes < tying.num_classes:
                 raise DataError(f"num_classes is {num_classes}, but {tying.path} has {tying.num_classes}; raise it")
         elif num_classes is None:
-            num_classes = _guess_num_classes(listed, allophones)
+            raise _undeclared_classes(listed, allophones)
         stream = SparseStream(self.name, num_classes, self.dtype)
         return AlignmentIndex(**listed.fields([stream]), allophones=allophones, tying=tying, num_classes=num_classes)
 
@@ -144,18 +143,14 @@ def _runs(index: CacheIndex, labeler: Labeler) -> Iterator[Runs]:
         yield from decode_alignments(segments, labeler).split(_BLOCK_FRAMES)
 
 
-def _guess_num_classes(index: CacheIndex, allophones: Allophones) -> int:
-    """Search all alignments for the largest emission id, and warn that the result is a guess."""
-    largest = 0
-    for runs in _runs(index, Labeler(_refuse_state, int, allophones)):
-        largest = max(largest, int(runs.labels.max(initial=0)))
-    warnings.warn(
-        f"{index.origin}: its largest emission id implies {largest + 1} classes. Another part of the corpus "
-        "may imply another number; pass num_classes or the state tying to fix it",
-        DataWarning,
-        stacklevel=3,
+def _undeclared_classes(index: CacheIndex, allophones: Allophones) -> DataError:
+    """The largest id is only a hint, since train and dev need not both have the last class."""
+    labeler = Labeler(_refuse_state, int, allophones)
+    largest = max((int(runs.labels.max(initial=0)) for runs in _runs(index, labeler)), default=0)
+    return DataError(
+        f"{index.origin}: nothing says how many classes its emission ids have, and the largest is {largest}; "
+        "pass the model's number as num_classes, or its state_tying"
     )
-    return largest + 1
 
 
 def _refuse_state(state: str) -> int:

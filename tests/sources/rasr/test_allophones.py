@@ -99,3 +99,9 @@ def test_an_id_has_four_bits_for_the_state():
     assert values_of(dumped(source(tying, ids=[15 << 26]))[0], "classes") == [[3]]
     with refused("it has state 16 of allophone 0"):
         dumped(source(tying, ids=[1 << 30]))
+
+
+def test_an_embedded_name_that_is_not_utf_8_matches_no_state():
+    rasr.write_archive("cache", [("s", rasr.alignment_entry([0], name_of=lambda _: b"\xe4{#+#}.0"))])
+    with refused("is not UTF-8", "segment 's'"):
+        dumped(RasrAlignmentSource("cache", text_file("tying", "\ufffd{#+#}.0 5\n")))

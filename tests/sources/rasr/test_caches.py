@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from returnn.sprint.cache import FileArchive
 
-from i6_hdf_recipes import DataWarning, RasrFeatureSource, TextFile
+from i6_hdf_recipes import DataWarning, DurationSource, RasrFeatureSource, TextFile
 from tests import rasr_writer as rasr
 from tests.helpers import CORPUS, RASR, TAGS, assert_same, dumped, fed_features, refused, text_file, values_of
 from tests.planning import planned, written
@@ -59,18 +59,37 @@ def test_a_bundle_in_its_own_encoding_with_a_no_break_space_in_a_name():
     assert list(dumped(RasrFeatureSource(bundle))[0]) == ["s"]
 
 
-def test_an_empty_bundle_among_others_gives_a_warning():
-    with pytest.warns(DataWarning, match="a.bundle lists no caches"):
-        dumped(RasrFeatureSource([archive("a", ("s", 1)), text_file("a.bundle", "\n")]), num_shards=1)
+def killed(path, *pairs):
+    """An archive whose writer was killed in its last record."""
+    content = Path(archive(path, *pairs)).read_bytes()
+    return text_file(path, content[:8] + b"\0" + content[9 : content.rindex(b"\xaa\x55\xaa\x55")])
+
+
+@pytest.mark.parametrize(
+    ("doubtful", "fault"), [("b", "b has no table"), ("b.bundle", "b.bundle lists no caches"), ("d", "d is empty")]
+)
+def test_caches_that_may_lack_segments_do_not_decide_what_is_dumped(doubtful, fault):
+    archive("a", ("s", 1))
+    killed("b", ("t", 2))
+    text_file("b.bundle", "\n")
+    os.mkdir("d")
+    for caches in (["a", doubtful], text_file("all.bundle", f"a {doubtful}")):
+        source, whole = RasrFeatureSource(caches), RasrFeatureSource("a", name="x")
+        for sources in (source, [source, whole], DurationSource(source, "features")):
+            with refused(fault, "segments"):
+                dumped(sources, num_shards=1)
+        with pytest.warns(DataWarning, match=fault):
+            assert list(dumped([whole, source], num_shards=1)[0]) == ["s"]
+            assert list(dumped(source, segments=text_file("list", "s"), num_shards=1)[0]) == ["s"]
+        with refused("'t', are missing"):
+            dumped(source, segments=text_file("list", "s\nt"), num_shards=1)
 
 
 def test_skipped_and_replaced_records_are_counted():
     archive("a", ("s", 1), ("t", 2), ("t", 3), ("u", 4))
-    archive("b", ("s", 5), ("u", 6), ("v", 7))
-    content = Path("b").read_bytes()
-    text_file("b", content[:8] + b"\0" + content[9 : content.rindex(b"\xaa\x55\xaa\x55")])  # killed in record v
+    killed("b", ("s", 5), ("u", 6), ("v", 7))
     with pytest.warns(DataWarning):
-        sequences, report = dumped(RasrFeatureSource(text_file("a.bundle", "a b")))
+        sequences, report = dumped(RasrFeatureSource(text_file("a.bundle", "a b")), segments=text_file("l", "s\nt\nu"))
     assert np.ravel(values_of(sequences, "features")).tolist() == [5, 2, 6]
     assert {os.path.basename(note): count for note, count in report["counts"].items()} == {
         "a: records skipped because an earlier one has their name": 1,

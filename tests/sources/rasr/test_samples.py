@@ -2,19 +2,20 @@
 
 import contextlib
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from i6_hdf_recipes import DataWarning, RasrAlignmentSource, RasrFeatureSource, TextFile
-from tests.helpers import CART, CORPUS, RASR, assert_same, dumped, fed_features, refused, text_file, values_of
+from tests.helpers import CART, CORPUS, RASR, assert_same, dumped, fed_features, read, refused, text_file, values_of
 
 REFUSALS = {
     "features/mixed_datatypes.cache": "the datatype changes from",
     "features/ragged_f32.cache": "the width of its vectors changes",
     "features/other_datatypes.cache": "dump the two kinds separately",
-    "archives/no_table_reopened.cache": "dump the two kinds separately",
+    "archives/no_table_reopened.cache": "has no table",
     "archives/no_entries.cache": "holds no features",
     "alignments/time_gaps.cache": "the alignment has a gap",
     "alignments/two_packets.cache": "labels a frame twice",
@@ -70,6 +71,11 @@ def expected_warning(name):
     return pytest.warns(DataWarning, match=match) if match else contextlib.nullcontext()
 
 
+def wanted_of(name):
+    """An archive without a table is read only for a list of segments."""
+    return text_file("list", "\n".join(fed_values(name))) if "no_table" in name else None
+
+
 def test_all_samples_are_covered():
     files = {
         str(path.relative_to(RASR)) for path in RASR.glob("*/*.cache*") if path.suffix not in (".json", ".npz", ".gz")
@@ -81,9 +87,9 @@ def test_all_samples_are_covered():
     "name", [name for name in CACHES if name not in REFUSALS and name != "alignments/emission_ids_weighted.cache"]
 )
 def test_values(name):
-    with expected_warning(name):
-        sequences, report = dumped(source_of(name))
     expected = fed_values(name)
+    with expected_warning(name):
+        sequences, report = dumped(source_of(name), segments=wanted_of(name))
     assert list(report["excluded"]) == [tag for tag, values in expected.items() if not len(values)]
     if not description(name).get("ordered", True):
         assert sorted(sequences) == sorted(expected)
@@ -93,7 +99,7 @@ def test_values(name):
 
 @pytest.mark.parametrize(("name", "fault"), REFUSALS.items())
 def test_refusals(name, fault):
-    with expected_warning(name), refused(fault, name):
+    with refused(fault, name):
         dumped(source_of(name))
     assert not list(Path().iterdir())
 
@@ -147,22 +153,33 @@ def test_embedded_names_outrank_the_allophone_file():
         assert values_of(sequences, "classes") == list(fed_values(name).values())
 
 
-def test_a_latin_1_tying():
+def test_files_that_are_not_utf_8_need_their_encoding(cli):
     name = "alignments/non_ascii_phonemes.cache"
-    models = RASR / "models/non_ascii.state-tying.latin1", RASR / "models/non_ascii.allophones"
-    with pytest.warns(DataWarning, match="read as Latin-1"):
-        sequences, _ = dumped(RasrAlignmentSource(RASR / name, *models))
-    assert_same(dumped(RasrAlignmentSource(RASR / name, TextFile(models[0], "latin-1"), models[1]))[0], sequences)
-    assert values_of(sequences, "classes") == list(fed_values(name).values())
+    tying, allophones = RASR / "models/non_ascii.state-tying.latin1", RASR / "models/non_ascii.allophones"
+    expected = list(fed_values(name).values())
+    with refused("TextFile", f"{tying}, line "):
+        dumped(RasrAlignmentSource(RASR / name, tying, allophones))
+    sequences, _ = dumped(RasrAlignmentSource(RASR / name, TextFile(tying, "latin-1"), allophones))
+    assert values_of(sequences, "classes") == expected
+
+    shutil.copy(RASR / name, "\u0142")
+    bundle = text_file("a.bundle", "\u0142".encode("iso-8859-2"))
+    with refused("TextFile", "a.bundle, line 1"):
+        dumped(RasrAlignmentSource(bundle, TYINGS["non_ascii"], allophones))
+    allophones = text_file("allophones", allophones.read_text(encoding="utf-8").encode("utf-16-le"))
+    files = ["--alignment", bundle, "--state-tying", tying, "--allophones", allophones]
+    encodings = ["--bundle-encoding=iso-8859-2", "--tying-encoding=latin-1", "--allophones-encoding=utf-16-le"]
+    cli("dump-rasr", "out", *files, *encodings)
+    assert values_of(read("out"), "classes") == expected
 
 
-def test_emission_ids_need_no_tying():
+def test_emission_ids_need_no_tying_but_their_number_of_classes():
     name = "alignments/emission_ids.cache"
     expected = list(fed_values(name).values())
-    with pytest.warns(DataWarning, match="implies"):
-        sequences, report = dumped(RasrAlignmentSource(RASR / name))
-    assert values_of(sequences, "classes") == expected
-    assert report["streams"]["classes"]["num_classes"] == max(map(max, expected)) + 1
+    largest = max(map(max, expected))
+    with refused(f"the largest is {largest}", "num_classes", name):
+        dumped(RasrAlignmentSource(RASR / name))
+    assert values_of(dumped(RasrAlignmentSource(RASR / name, num_classes=largest + 1))[0], "classes") == expected
     with refused("but there are 3 classes; raise num_classes", name):
         dumped(RasrAlignmentSource(RASR / name, num_classes=3))
 

@@ -46,3 +46,14 @@ def test_an_alignment_may_be_four_frames_short_or_two_long(frames, fits):
     path = write("a.hdf", [SparseStream("y", 2)], {"dev/a/0000": {"y": [1] * frames}})
     with contextlib.nullcontext() if fits else refused(f"{frames} frames cannot belong to the 800 samples"):
         assert Alignments([mixture], "dev", path, None, None, None, None, 80).lengths.tolist() == [frames]
+
+
+@pytest.mark.parametrize("shape", [(), (1,)])
+def test_labels_whose_number_of_classes_nothing_declares(shape):
+    sequences = read(HDF)
+    largest = max(data["data"].max() for data in sequences.values())
+    columns = {tag: {"y": data["data"].reshape(-1, *shape)} for tag, data in sequences.items()}
+    path = write("a.hdf", [DenseStream("y", shape, "int32")], columns)
+    with refused(f"the largest is {largest}", "rasr_num_outputs", "a.hdf"):
+        dataset(rasr_classes_hdf=path, rasr_num_outputs=None)
+    assert_reference(epoch_of(dataset(rasr_classes_hdf=path)))
