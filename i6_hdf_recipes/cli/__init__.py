@@ -6,34 +6,22 @@ __all__ = ["main"]
 
 import argparse
 import contextlib
+import io
 import logging
 import os
-import re
 import sys
 import warnings
 from typing import Iterator, Sequence
 
-from .. import __version__
 from ..errors import DataError, DataWarning, MissingDependencyError
+from ..version import __version__
 from . import bliss, convert, dump, inspection, rasr, statistics, text
-
-_OPTION = re.compile(
-    r"""
-    (?<=\ )
-    (?P<name> [a-z]+(?:_[a-z]+)+ | layout(?==) | (?<=option\ )\w+ )  # num_shards, layout=, or "the option tags"
-    (='\w+')?                                                         # as in on_missing='exclude'
-    (?=[ ,;]|$)
-    """,
-    re.VERBOSE,
-)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """
-    Run the command, and return its exit status.
-
-    :param argv: the arguments; by default those of the process
-    """
+    """Run the command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # An ASCII terminal must not fail on a tag such as "Tür".
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(prog="i6-hdf", description="Write, convert and inspect RETURNN HDF files.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -50,22 +38,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (DataError, MissingDependencyError, OSError) as error:
-        print(f"i6-hdf: error: {_with_flags(str(error), args)}", file=sys.stderr)
+        print(f"i6-hdf: error: {error}{_flags_for(str(error), args)}", file=sys.stderr)
+        return 1
+    except MemoryError:
+        print("i6-hdf: error: out of memory; allow more, or use fewer --jobs or more --num-shards", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("i6-hdf: interrupted; run the same command again to go on", file=sys.stderr)
         return 130
 
 
-def _with_flags(message: str, args: argparse.Namespace) -> str:
-    """Follow each option that a message names in its Python spelling with this command's flag for it."""
-
-    def add_flag(match: re.Match[str]) -> str:
-        if not hasattr(args, match["name"]):
-            return match[0]
-        return f"{match[0]} (--{match['name'].replace('_', '-')})"
-
-    return _OPTION.sub(add_flag, message)
+def _flags_for(message: str, args: argparse.Namespace) -> str:
+    """Name this command's flags for the options that a message spells as in Python."""
+    flags = [f"--{name.replace('_', '-')}" for name in vars(args) if "_" in name and name in message]
+    return f" (on the command line: {', '.join(flags)})" if flags else ""
 
 
 @contextlib.contextmanager

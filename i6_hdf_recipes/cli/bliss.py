@@ -10,14 +10,10 @@ from ..sources import BlissAudioSource, BlissPhonemeSource, BlissSpeakerSource, 
 from ..sources.bliss.audio import ON_UNREADABLE
 from ..support.files import with_encoding
 from .common import Commands, add_dump_command, run_dump
+from .values import text_file
 
 
 def add_commands(commands: Commands) -> None:
-    """
-    Add the three commands for Bliss corpora.
-
-    :param commands: the subparsers of ``i6-hdf``
-    """
     audio = add_dump_command(commands, "dump-audio", "dump the samples of a Bliss corpus", _audio, "flat")
     add = audio.add_argument
     add("--dtype", choices=["int16", "float32"], default="int16")
@@ -29,18 +25,18 @@ def add_commands(commands: Commands) -> None:
     summary = "dump the words or phonemes of a Bliss corpus"
     orth = add_dump_command(commands, "dump-transcriptions", summary, _transcriptions, "flat")
     units = orth.add_mutually_exclusive_group(required=True)
-    units.add_argument("--vocab", metavar="FILE", help="dump words through this vocabulary")
-    units.add_argument("--lexicon", metavar="FILE", help="dump phonemes through this Bliss lexicon")
+    units.add_argument("--vocab", metavar="FILE", type=text_file, help="dump words through this vocabulary")
+    units.add_argument("--lexicon", metavar="FILE", type=text_file, help="dump phonemes through this Bliss lexicon")
     orth.add_argument("--unknown", metavar="WORD", help="stands for words that the file lacks")
     orth.add_argument("--word-separator", metavar="WORD", help="a word of the lexicon to put between words")
 
     speakers = add_dump_command(commands, "dump-speakers", "dump the speakers of a Bliss corpus", _speakers, "flat")
-    speakers.add_argument("--speakers", metavar="FILE", help="a vocabulary that numbers them (default: sorted)")
+    speakers.add_argument("--speakers", metavar="FILE", type=text_file, help="their vocabulary (default: sorted)")
 
     for parser in (orth, speakers):
         parser.add_argument("--encoding", metavar="NAME", help="of the vocabulary or lexicon, such as iso-8859-2")
     for parser, default in ((audio, "audio"), (orth, "words or phonemes"), (speakers, "speaker")):
-        parser.add_argument("--corpus", metavar="FILE", required=True, help="a Bliss corpus")
+        parser.add_argument("--corpus", metavar="FILE", type=text_file, required=True, help="a Bliss corpus")
         parser.add_argument("--name", help=f"of the stream (default: {default})")
 
 

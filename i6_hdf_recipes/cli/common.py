@@ -6,33 +6,26 @@ import argparse
 import os
 import re
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, Callable, Sequence
+from typing import Any, Callable, Optional, Sequence
 
 from ..dump import LengthMatch, dump_hdf
 from ..dump.recipe import ON_MISSING, Sources
 from ..errors import DataError
 from ..hdf.layout import LAYOUTS
 from ..support.files import with_encoding
+from .values import text_file
 
 FILES_HELP = "HDF files of any writer, or the folders of dumps"
 
 Commands = Any
-if TYPE_CHECKING:
-    Run = Callable[[argparse.Namespace], "int | None"]
+"""argparse's subparsers."""
+Run = Callable[[argparse.Namespace], Optional[int]]
+"""May return an exit status."""
 
 
 def add_command(
     commands: Commands, name: str, summary: str, run: Run, add_help: bool = True
 ) -> argparse.ArgumentParser:
-    """
-    Add a command, and return its parser.
-
-    :param commands: argparse's subparsers
-    :param name: of the command
-    :param summary: for the help
-    :param run: takes the parsed arguments, and may return an exit status
-    :param add_help: False if the command adds its own ``--help``
-    """
     # Abbreviated flags would stop working when a release adds a similar one.
     parser: argparse.ArgumentParser = commands.add_parser(
         name, help=summary, description=summary, allow_abbrev=False, add_help=add_help
@@ -44,16 +37,7 @@ def add_command(
 def add_dump_command(
     commands: Commands, name: str, summary: str, run: Run, layout: str | None, add_help: bool = True
 ) -> argparse.ArgumentParser:
-    """
-    Add a command that has the output folder and the options of every dump, and return its parser.
-
-    :param commands: argparse's subparsers
-    :param name: of the command
-    :param summary: for the help
-    :param run: takes the parsed arguments
-    :param layout: the default, or None if the command takes that of its first file
-    :param add_help: False if the command adds its own ``--help``
-    """
+    """Add a command with the options of every dump. Without a default layout, it takes that of its first file."""
     parser = add_command(commands, name, summary, run, add_help)
     parser.add_argument("out", metavar="OUT", help="the folder for data.hdf.*, the segment lists and the report")
     add = parser.add_argument_group("options of every dump").add_argument
@@ -77,11 +61,7 @@ def add_dump_command(
 
 
 def length_matches(args: argparse.Namespace) -> list[LengthMatch]:
-    """
-    Return the matches that the flags ask for, one for each reference.
-
-    :param args: of a dump command
-    """
+    """Return the matches that the flags ask for, one for each reference."""
     given = {name: getattr(args, f"match_{name}") for name in ("factor", "tolerance", "fix", "pad_value")}
     given["on_mismatch"] = args.on_mismatch
     options = {name: value for name, value in given.items() if value is not None}
@@ -96,15 +76,8 @@ def length_matches(args: argparse.Namespace) -> list[LengthMatch]:
 
 
 def run_dump(args: argparse.Namespace, sources: Sources, matches: Sequence[LengthMatch] | None = None) -> None:
-    """
-    Dump sources with the options of every dump.
-
-    :param args: of a dump command
-    :param sources: to be joined by tag
-    :param matches: by default those of :func:`length_matches`
-    """
     options = {name: getattr(args, name) for name in ("num_shards", "layout", "compression", "on_missing", "jobs")}
-    segments = args.segments and [with_encoding(path, args.segments_encoding) for path in args.segments]
+    segments = args.segments and [with_encoding(text_file(path), args.segments_encoding) for path in args.segments]
     if matches is None:
         matches = length_matches(args)
     dump_hdf(sources, args.out, segments=segments, match_lengths=matches, force=args.force, progress=True, **options)
@@ -114,13 +87,11 @@ def by_name(values: Sequence[str] | None, flag: str, default: str | None = None)
     """
     Group the values of a repeated flag by their NAME= prefix.
 
-    :param values: as typed
-    :param flag: names it in messages
-    :param default: the name of a value without one, or of a path that exists as it is typed; None demands a name
+    ``default`` names a value without one, or a path that exists as it is typed. None demands a name.
     """
     groups: dict[str, list[str]] = {}
     for text in values or ():
-        match = re.fullmatch(r"([^/=]+)=(.+)", text, re.DOTALL)
+        match = re.fullmatch(r"(?!TextFile\()([^/=]+)=(.+)", text, re.DOTALL)
         if match and not (default is not None and os.path.exists(text)):
             groups.setdefault(match[1], []).append(os.path.expanduser(match[2]))
         elif default is not None:
@@ -131,13 +102,7 @@ def by_name(values: Sequence[str] | None, flag: str, default: str | None = None)
 
 
 def one_by_name(values: Sequence[str] | None, flag: str, default: str | None = None) -> dict[str, str]:
-    """
-    Do as :func:`by_name` does, for a flag that takes one value for each name.
-
-    :param values: as typed
-    :param flag: names it in messages
-    :param default: as for :func:`by_name`
-    """
+    """Do as :func:`by_name` does, for a flag that takes one value for each name."""
     groups = by_name(values, flag, default)
     for name, group in groups.items():
         if len(group) > 1:
@@ -149,10 +114,6 @@ def one_by_name(values: Sequence[str] | None, flag: str, default: str | None = N
 def per_stream(values: Sequence[str] | None, flag: str, streams: Sequence[str]) -> dict[str, str]:
     """
     Return the value of a [NAME=]VALUE flag for each stream that has one. A value without a name is for all others.
-
-    :param values: as typed
-    :param flag: names it in messages
-    :param streams: the names of the streams that the flag can be for
     """
     given = one_by_name(values, flag, "")
     if unknown := sorted(set(given) - {"", *streams}):
@@ -167,12 +128,6 @@ def per_stream(values: Sequence[str] | None, flag: str, streams: Sequence[str]) 
 
 
 def integers(values: dict[str, str], flag: str) -> dict[str, int]:
-    """
-    Turn the values of a flag into integers.
-
-    :param values: by name
-    :param flag: names it in messages
-    """
     try:
         return {name: int(value) for name, value in values.items()}
     except ValueError as error:

@@ -12,15 +12,10 @@ from ..sources.hdf import restores_shapes
 from ..sources.repeats import ON_REPEATED
 from ..support.files import read_text
 from .common import FILES_HELP, Commands, add_dump_command, integers, one_by_name, run_dump
-from .values import parse_literal
+from .values import parse_literal, text_file
 
 
 def add_commands(commands: Commands) -> None:
-    """
-    Add ``convert``, ``dump-durations``, ``dump-dataset`` and ``dump-arrays``.
-
-    :param commands: argparse's subparsers
-    """
     _add_convert(commands)
     _add_durations(commands)
     _add_dataset(commands)
@@ -64,8 +59,8 @@ def _add_arrays(commands: Commands) -> None:
     parser = add_dump_command(commands, "dump-arrays", "dump arrays by tag from NumPy files", _arrays, "flat")
     add = parser.add_argument
     add("--arrays", metavar="NAME=PATH", required=True, help="an .npz file, a folder of .npy files, or one .npy file")
-    add("--tags", metavar="FILE", help="for one .npy file: the tag of each row")
-    add("--lengths", metavar="FILE", help="for one .npy file of all frames: the length of each sequence")
+    add("--tags", metavar="FILE", type=text_file, help="for one .npy file: the tag of each row")
+    add("--lengths", metavar="FILE", type=text_file, help="for one .npy file of all frames: each sequence's length")
     add("--encoding", help="of those two files")
     add("--kind", choices=ArraySource.KINDS, help="default: by the number of axes")
     add("--dtype", help="default: that of the first array")
@@ -123,7 +118,7 @@ def _durations(args: argparse.Namespace) -> None:
 def _dataset(args: argparse.Namespace) -> None:
     renames = one_by_name(args.rename_stream, "--rename-stream")
     is_inline = args.dataset.lstrip().startswith("{")
-    dataset = parse_literal(args.dataset if is_inline else read_text(args.dataset), args.dataset)
+    dataset = parse_literal(args.dataset if is_inline else read_text(text_file(args.dataset)), args.dataset)
     names = ("epoch", "on_repeated", "split", "returnn_root", "returnn_python_exe")
     options = {name: getattr(args, name) for name in names}
     dtypes = one_by_name(args.dtype, "--dtype")

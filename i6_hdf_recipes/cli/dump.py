@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import importlib
 import inspect
 import re
 import textwrap
@@ -13,20 +12,15 @@ from ..errors import DataError
 from ..sources.base import BlockSource
 from ..sources.text import TextSource
 from ..sources.text.columns import TextColumn
-from ..streams import Stream
-from ..support.files import TextFile
 from .common import Commands, add_dump_command, run_dump
-from .values import construct, parse_value, signature_of
+from .values import CLASSES, construct, import_object, parse_values, signature_of
 
 _PARAMETER = re.compile(r"^:param (\w+): (.*(?:\n +.*)*)", re.MULTILINE)
+_SOURCES = {name: cls for name, cls in CLASSES.items() if issubclass(cls, (BlockSource, TextColumn))}
+"""A text column stands for a ``TextSource`` with just that column."""
 
 
 def add_commands(commands: Commands) -> None:
-    """
-    Add ``dump``.
-
-    :param commands: argparse's subparsers
-    """
     parser = add_dump_command(commands, "dump", "dump any sources, joined by tag", _run, "flat", add_help=False)
     parser.add_argument("-h", "--help", action=_Help, nargs=0, help="show this help, or that of the --source before it")
     parser.add_argument(
@@ -35,7 +29,7 @@ def add_commands(commands: Commands) -> None:
         action="append",
         nargs="+",
         required=True,
-        help="a source and the arguments of its class; repeat it to join several",
+        help="a source, or module:Class for your own, and the arguments of its class; repeat it to join several",
     )
 
 
@@ -43,14 +37,14 @@ class _Help(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, *_: Any, **__: Any) -> None:
         if namespace.source:
             try:
-                print(_help_of(_source_class(namespace.source[-1][0])))
+                print(_help_of(namespace.source[-1][0]))
             except DataError as error:
                 parser.error(str(error))
         else:
             print(parser.format_help())
             print("sources (for the arguments of one, run i6-hdf dump --source NAME --help):")
-            for name, cls in _source_classes().items():
-                print(f"  {name:24}{_summary(cls)}")
+            for name, cls in _SOURCES.items():
+                print(f"  {name:24}{_plain(cls).splitlines()[0]}")
         parser.exit()
 
 
@@ -60,13 +54,10 @@ def _run(args: argparse.Namespace) -> None:
 
 def _make_source(name: str, items: list[str]) -> BlockSource[Any]:
     cls = _source_class(name)
-    parameters = signature_of(cls).parameters
     arguments = {}
     for argument, texts in _group(items, cls).items():
-        if argument not in parameters:
-            raise DataError(f"{cls.__name__} has no argument {argument!r}; choose from {list(parameters)}")
         try:
-            arguments[argument] = parse_value(texts, str(parameters[argument].annotation), _constructible_classes())
+            arguments[argument] = parse_values(texts, cls, argument)
         except DataError as error:
             raise DataError(f"{cls.__name__}, argument {argument}: {error}") from None
     made = construct(cls, [], arguments)
@@ -90,46 +81,33 @@ def _group(items: list[str], cls: type[Any]) -> dict[str, list[str]]:
     return groups
 
 
-def _constructible_classes() -> dict[str, type[Any]]:
-    """Return the package's exported sources, text columns and streams, by name."""
-    package = importlib.import_module("..", __package__)
-    exported = {name: getattr(package, name) for name in package.__all__}
-    return {
-        name: value
-        for name, value in exported.items()
-        if inspect.isclass(value)
-        and issubclass(value, (BlockSource, TextColumn, Stream, TextFile))
-        and not inspect.isabstract(value)
-    }
-
-
-def _source_classes() -> dict[str, type[Any]]:
-    """Return what ``--source`` takes. A text column stands for a ``TextSource`` with just that column."""
-    return {name: cls for name, cls in _constructible_classes().items() if issubclass(cls, (BlockSource, TextColumn))}
-
-
 def _source_class(name: str) -> type[Any]:
-    """Find a source by its class name, or by a short form such as ``rasr-feature``."""
-    classes = _source_classes()
+    """Find a source by ``module:Class``, by its class name, or by a short form such as ``rasr-feature``."""
+    if ":" in name:
+        own = import_object(name)
+        if not inspect.isclass(own) or not issubclass(own, BlockSource) or inspect.isabstract(own):
+            raise DataError(f"{name} is no source; name a subclass of Source that has the methods tags and read")
+        return own
     plain = re.sub("[-_]", "", name).lower()
-    for class_name, cls in classes.items():
+    for class_name, cls in _SOURCES.items():
         if class_name.lower() in (plain, f"{plain}source"):
             return cls
-    raise DataError(f"there is no source {name!r}; choose from {', '.join(classes)}")
+    raise DataError(f"there is no source {name!r}; pass module:Class, or choose from {', '.join(_SOURCES)}")
 
 
-def _summary(cls: type[Any]) -> str:
-    return (inspect.getdoc(cls) or "").split("\n")[0].replace("``", "")
-
-
-def _help_of(cls: type[Any]) -> str:
+def _help_of(name: str) -> str:
     """Return a source's docstring, and each argument with its default and its ``:param:`` line."""
-    explanations = dict(_PARAMETER.findall(inspect.getdoc(cls.__init__) or ""))
-    lines = [f"usage: i6-hdf dump OUT --source {cls.__name__} ARG=VALUE...", "", inspect.getdoc(cls) or "", ""]
-    lines.append("arguments:")
-    for name, parameter in signature_of(cls).parameters.items():
+    cls = _source_class(name)
+    explanations = dict(_PARAMETER.findall(_plain(cls.__init__)))
+    lines = [f"usage: i6-hdf dump OUT --source {name} ARG=VALUE...", "", _plain(cls), "", "arguments:"]
+    for argument, parameter in signature_of(cls).parameters.items():
         default = "required" if parameter.default is parameter.empty else f"default: {parameter.default}"
-        lines.append(f"  {name}= ({default})")
-        explanation = " ".join(explanations.get(name, "").split())
+        lines.append(f"  {argument}= ({default})")
+        explanation = " ".join(explanations.get(argument, "").split())
         lines += textwrap.wrap(explanation, 100, initial_indent=" " * 6, subsequent_indent=" " * 6)
-    return re.sub(r":\w+:`(.+?)`", r"\1", "\n".join(lines).replace("``", ""))
+    return "\n".join(lines)
+
+
+def _plain(documented: object) -> str:
+    """Return a docstring without its markup."""
+    return re.sub(r":\w+:`(.+?)`", r"\1", (inspect.getdoc(documented) or "").replace("``", ""))

@@ -9,42 +9,77 @@ import importlib
 import inspect
 import json
 import os
-import re
-from typing import Any, Mapping
+import sys
+from typing import Any
 
+from .. import sources, streams
 from ..errors import DataError
-from ..support.files import read_text
+from ..support.files import AnyPath, TextFile, read_text
+from ..support.hashing import is_our_class
 
-_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_LISTS = {"Sequence", "Paths"}
-_NEVER_TEXT = {"None", "bool", "int", "float", "Mapping", "Callable", "SequenceFunction", "BlockSource", "Stream"}
-_NEVER_TEXT |= {"TextColumn", "Sequence[int]", "Sequence[Stream]", "Sequence[TextColumn]"}
+_EXPORTED = {name: getattr(module, name) for module in (sources, streams) for name in module.__all__}
+CLASSES = {
+    name: value
+    for name, value in {**_EXPORTED, "TextFile": TextFile}.items()
+    if inspect.isclass(value) and not inspect.isabstract(value)
+}
+"""What a value such as ``Tokens('x', 'text', 'vocab')`` may construct."""
+
+_SWITCH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+# Parameters of our own classes whose default does not show what they take.
+_SWITCHES = {"split", "precomputed"}
+_WORDS = {"unknown", "end", "silence", "word_separator", "streams", "columns", "tag_column"}
+_FUNCTIONS = {"function", "rename_tags", "segment_to_rasr"}
+_DICTS = {"dataset", "dtypes", "num_classes", "rename_streams", "rename_tags", "Subwords.vocab"}
 
 
-def parse_value(texts: list[str], annotation: str, classes: Mapping[str, type[Any]]) -> Any:
-    """
-    Return the argument for a parameter. Its annotation decides, so that ``name=1`` stays text.
+def parse_values(texts: list[str], cls: type[Any], name: str) -> Any:
+    """Return the argument for a parameter of a class. Several texts make a list."""
+    parameter = signature_of(cls).parameters.get(name)
+    default = None if parameter is None else parameter.default
+    known = {name, f"{cls.__name__}.{name}"} if is_our_class(cls) else set()
+    if len(texts) == 1:
+        return _parse_value(texts[0], default, known)
+    if isinstance(default, (str, int, float)) or "name" in known:
+        raise DataError(f"it takes one value, not {len(texts)}")
+    return [_parse_value(text, default, known) for text in texts]
 
-    :param texts: one value, or several for a list
-    :param annotation: of the parameter, such as ``"int | None"``
-    :param classes: by name, those that a value such as ``Tokens('x', 'text', 'vocab')`` may construct
-    """
-    types = _alternatives(annotation)
-    values = [_parse_one(text, types, classes) for text in texts]
-    if len(values) > 1 and not types & _LISTS:
-        raise DataError(f"it takes one value, not {len(values)}")
-    if len(values) > 1 or (types - {"None"} <= {"Sequence", "Sequence[int]"} and not isinstance(values[0], list)):
-        return values
-    return values[0]
+
+def _parse_value(text: str, default: Any, known: set[str]) -> Any:
+    """Return a number, switch, list, dict or object if the text looks like one, and otherwise the text."""
+    if text == "None":
+        return None
+    if text.lstrip("[ ").split("(")[0] in CLASSES and "(" in text:
+        return parse_call(text)
+    if isinstance(default, bool) or known & _SWITCHES:
+        if text.lower() not in _SWITCH:
+            raise DataError(f"cannot read {text!r}; pass true or false")
+        return _SWITCH[text.lower()]
+    if isinstance(default, str):
+        return os.path.expanduser(text)
+
+    # All that our own classes require are names and files, and those may well look like a number.
+    is_word = known & _WORDS or (known and default is inspect.Parameter.empty)
+    with contextlib.suppress(DataError):
+        value = parse_literal(text, text)
+        if isinstance(value, (list, dict)) or (isinstance(value, (int, float, str)) and not is_word):
+            return value
+    if known & _FUNCTIONS and ":" in text and not text.startswith("{"):
+        return import_object(text)
+    if known & _DICTS and (text.startswith("{") or os.path.isfile(text)):
+        return parse_literal(text if text.startswith("{") else read_text(text), text)
+    if known & (_FUNCTIONS | _DICTS) or isinstance(default, (int, float)):
+        raise DataError(f"cannot read {text!r}; see the manual for how to type values")
+    return os.path.expanduser(text)
+
+
+def text_file(text: str) -> AnyPath:
+    """Return a path, which may be typed with its encoding: ``TextFile('vocab.pl', 'iso-8859-2')``."""
+    return parse_call(text) if text.startswith("TextFile(") else text
 
 
 def parse_literal(text: str, origin: str) -> Any:
-    """
-    Return the value of JSON, or of Python that has only literals.
-
-    :param text: the code
-    :param origin: names it in messages
-    """
+    """Return the value of JSON, or of Python that has only literals."""
     with contextlib.suppress(ValueError):
         return json.loads(text)
     try:
@@ -55,73 +90,13 @@ def parse_literal(text: str, origin: str) -> Any:
         ) from None
 
 
-def construct(cls: type[Any], args: list[Any], keywords: dict[str, Any]) -> Any:
-    """
-    Call a constructor, and turn arguments that do not fit its parameters into a message.
-
-    :param cls: the class
-    :param args: positional arguments
-    :param keywords: named arguments
-    """
-    try:
-        signature_of(cls).bind(*args, **keywords)
-    except TypeError as error:
-        raise DataError(f"{cls.__name__}: {error}; see i6-hdf dump --source {cls.__name__} --help") from None
-    return cls(*args, **keywords)
-
-
-def signature_of(cls: type[Any]) -> inspect.Signature:
-    """
-    Return the signature of a constructor. Given a generic class itself, Python 3.8 would describe ``Generic.__new__``.
-
-    :param cls: the class
-    """
-    return inspect.signature(functools.partial(cls.__init__, None))
-
-
-def _alternatives(annotation: str) -> set[str]:
-    """Return the types of a union: ``Sequence[int] | Mapping[str, int]`` gives Sequence, Sequence[int] and Mapping."""
-    items = {f"Sequence[{item}]" for item in re.findall(r"Sequence\[(int|Stream|TextColumn)\]", annotation)}
-    count = 1
-    while count:
-        annotation, count = re.subn(r"\[[^][]*\]", "", annotation)
-    return {name.strip() for name in annotation.split("|")} | items
-
-
-def _parse_one(text: str, types: set[str], classes: Mapping[str, type[Any]]) -> Any:
-    if (call := re.match(r"\[?\s*(\w+)\(", text)) and call[1] in classes:
-        return _parse_call(text, classes)
-    if text == "None" and "None" in types:
-        return None
-    if (text.startswith("{") and "Mapping" in types) or (text.startswith("[") and types & _LISTS):
-        return parse_literal(text, text)
-    if "bool" in types and text.lower() in _BOOLEANS:
-        return _BOOLEANS[text.lower()]
-    for number_type, names in ((int, {"int", "Sequence[int]"}), (float, {"float"})):
-        if types & names:
-            with contextlib.suppress(ValueError):
-                return number_type(text)
-    if types & {"Callable", "SequenceFunction"} and re.fullmatch(r"[\w.]+:[\w.]+", text):
-        return _import_function(text)
-    if _takes_text(types):
-        return os.path.expanduser(text) if types & {"AnyPath", "Paths"} else text
-    if "Mapping" in types and os.path.isfile(text):
-        return parse_literal(read_text(text), text)
-    raise DataError(f"cannot read {text!r} as {' or '.join(sorted(types))}; see the manual for how to type values")
-
-
-def _takes_text(types: set[str]) -> bool:
-    has_other_items = any(name.startswith("Sequence[") for name in types)
-    return bool(types - _NEVER_TEXT - ({"Sequence"} if has_other_items else set()))
-
-
-def _parse_call(text: str, classes: Mapping[str, type[Any]]) -> Any:
-    """Return the value of Python that has only literals and calls of these classes."""
+def parse_call(text: str) -> Any:
+    """Return the value of Python that has only literals and calls of :data:`CLASSES`."""
 
     def value_of(node: ast.expr) -> Any:
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in classes:
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in CLASSES:
             keywords = {str(keyword.arg): value_of(keyword.value) for keyword in node.keywords}
-            return construct(classes[node.func.id], [value_of(arg) for arg in node.args], keywords)
+            return construct(CLASSES[node.func.id], [value_of(arg) for arg in node.args], keywords)
         if isinstance(node, ast.List):
             return [value_of(item) for item in node.elts]
         if isinstance(node, ast.Dict):
@@ -136,9 +111,38 @@ def _parse_call(text: str, classes: Mapping[str, type[Any]]) -> Any:
         raise DataError(f"cannot read {text!r} ({error}); use only literals, and put paths in quotes") from None
 
 
-def _import_function(text: str) -> Any:
-    module, name = text.split(":")
+def construct(cls: type[Any], args: list[Any], keywords: dict[str, Any]) -> Any:
+    """Call a constructor, and turn arguments that do not fit its parameters into a message."""
+    signature = signature_of(cls)
+    try:
+        signature.bind_partial(*args, **keywords)  # This names a misspelled argument, not the one that it leaves out.
+        signature.bind(*args, **keywords)
+    except TypeError as error:
+        raise DataError(f"{cls.__name__}: {error}; its arguments are {list(signature.parameters)}") from None
+    return cls(*args, **keywords)
+
+
+def signature_of(cls: type[Any]) -> inspect.Signature:
+    if cls.__init__ is object.__init__:
+        return inspect.Signature()
+    # Given a generic class itself, Python 3.8 would describe Generic.__new__.
+    return inspect.signature(functools.partial(cls.__init__, None))
+
+
+def import_object(text: str) -> Any:
+    """Return what ``module:name`` means. As with ``python -m``, the working directory is searched first."""
+    module, _, name = text.partition(":")
+    if module.endswith(".py"):
+        module = os.path.normpath(module[:-3]).replace(os.sep, ".")
+    folder = os.getcwd()
+    sys.path.insert(0, folder)
     try:
         return functools.reduce(getattr, name.split("."), importlib.import_module(module))
-    except (ImportError, AttributeError) as error:
-        raise DataError(f"cannot import {text} ({error}); put the module's folder on PYTHONPATH") from None
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
+        raise DataError(
+            f"cannot import {text} ({error}); name a module in the working directory or on PYTHONPATH"
+        ) from None
+    finally:
+        # The module may import its neighbours later on, but they must not hide the libraries that we import then.
+        sys.path.remove(folder)
+        sys.path.append(folder)

@@ -83,7 +83,10 @@ class DumpNextGenHDFJob(StableJob):
         self.out_seq_lens = self.output_path(SEQ_LENS)
         self.out_report = self.output_path(REPORT)
 
-        self.rqmt = {"cpu": 1, "mem": 2, "time": 2}
+        self.rqmt: dict[str, Any] = {"cpu": 1, "mem": 2, "time": 2}
+        for source in self.recipe.sources:
+            for key, amount in source.default_rqmt().items():
+                self.rqmt[key] = max(self.rqmt[key], amount)
 
     def tasks(self) -> Iterator[Task]:
         """Yield the tasks: one plan, an array that writes the shards, and the report."""

@@ -58,6 +58,10 @@ class BlockSource(HashedByArguments, abc.ABC, Generic[_IndexT]):
         """Return how many shards suit this input if the user names no number."""
         return 1
 
+    def default_rqmt(self) -> dict[str, float]:
+        """Return where a job's default ``rqmt`` must be larger than usual for this source, such as ``{"mem": 6}``."""
+        return {}
+
     def write_task_rqmt(self) -> dict[str, Any]:
         """Return what a job's write tasks need on top of its ``rqmt``, such as ``{"gpu": 1}``."""
         return {}
@@ -84,7 +88,7 @@ class Source(BlockSource[Index]):
         """Return all tags in the source's own order, or a mapping from each to any picklable location. It runs once."""
 
     @abc.abstractmethod
-    def read(self, tags: Any) -> Iterable[SequenceData | None]:
+    def read(self, tags: Any) -> Iterable[SequenceData | None] | Iterable[Block]:
         """
         Yield for each tag in turn an array or list for every stream, or None to leave the sequence out.
 
@@ -100,20 +104,28 @@ class Source(BlockSource[Index]):
             scan.declare(path)
         name = type(self).__name__
         with scan.as_current():
-            streams, tags = type(self).streams(self), self.tags()
+            # The class is asked, since some of our sources keep an argument under the name of such a method.
+            streams, tags = type(self).streams(self), type(self).tags(self)
             if not isinstance(tags, Mapping):
                 return Index(name, None if streams is None else list(streams), pack_tags(tags, name))
             locations = tags if isinstance(tags, Locations) else Locations(tags.items(), origin=name)
         locations.streams = locations.streams or streams
+        if not is_our_class(type(self)):
+            locations.check_picklable()
         return locations.as_index()
 
     def blocks(self, index: Index) -> Iterator[Block]:
         part = index.as_locations() if isinstance(index, LocatedIndex) else list(unpack_tags(index.tags))
         notes: Counter[str] = part.notes if isinstance(part, Locations) else Counter()
+        items: Iterator[Any] = iter(self.read(part))
+        first = list(itertools.islice(items, 1))
+        items = itertools.chain(first, items)
+        if first and isinstance(first[0], Block):  # Our quickest sources decode many sequences at once.
+            return _with_notes(items, notes)
         # The extra tag lets a surplus sequence through, so that the pipeline can report it.
         tags = itertools.chain(unpack_tags(index.tags), ["(none)"])
         left_out = Excluded(f"left out by {index.origin}")
-        sequences = ((tag, left_out if data is None else data) for tag, data in zip(tags, self.read(part)))
+        sequences = ((tag, left_out if data is None else data) for tag, data in zip(tags, items))
         if index.streams is None:
             checked = _of_first_precision(index.origin, sequences)
             return blocks_from_sequences(index.origin, _dense_streams, checked, notes)
@@ -128,8 +140,8 @@ def check_methods_are_not_hidden(source: BlockSource[Any]) -> None:
     :param source: as the user passed it
     """
     methods = ["index", "blocks", "default_num_shards"]
-    if isinstance(source, Source):
-        methods += ["tags", "read"] if is_our_class(type(source)) else ["streams", "tags", "read"]
+    if isinstance(source, Source) and not is_our_class(type(source)):
+        methods += ["streams", "tags", "read"]
     for name in methods:
         if name in vars(source) and not callable(vars(source)[name]):
             raise DataError(
@@ -147,6 +159,13 @@ def stream_names_of(source: BlockSource[Any]) -> list[str] | None:
     :param source: any source
     """
     return type(source).stream_names(source)
+
+
+def _with_notes(blocks: Iterator[Block], notes: Counter[str]) -> Iterator[Block]:
+    for block in blocks:
+        block.notes.update(notes)
+        notes.clear()
+        yield block
 
 
 def _dense_streams(first: Mapping[str, ArrayLike]) -> list[Stream]:

@@ -40,6 +40,9 @@ class _DerivedSource(BlockSource[_DerivedIndex]):
     def default_num_shards(self) -> int:
         return self.source.default_num_shards()
 
+    def default_rqmt(self) -> dict[str, float]:
+        return self.source.default_rqmt()
+
     def write_task_rqmt(self) -> dict[str, Any]:
         return self.source.write_task_rqmt()
 

@@ -168,7 +168,7 @@ def test_the_first_source_that_lacks_a_tag_is_the_reason():
 
 
 def test_a_message_names_the_flag(cli):
-    assert "on_missing='exclude' (--on-missing)" in cli("dump-rasr", "out", *caches([1, 1], [1]), status=1)
+    assert "'exclude' (on the command line: --on-missing)" in cli("dump-rasr", "out", *caches([1, 1], [1]), status=1)
 
 
 def test_segments_choose_tags_order_and_shards():
