@@ -28,8 +28,8 @@ import i6_hdf_recipes as hdf
 from i6_hdf_recipes.sources.index import Scan
 from i6_hdf_recipes.sources.text.vocabulary import read_vocabulary
 from tests import rasr_writer
+from tests.audio import recordings as audio
 from tests.helpers import CART, CORPUS, RASR, SAMPLES, SPEECH, TEXT, text_file, write, write_old_nextgen, write_simple
-from tests.sources.bliss import recordings as audio
 from tests.sources.bliss.corpora import ffmpeg_file
 
 NAME = "input"
