@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
 from typing import Any, Iterable, Sequence
 
 import numpy as np
 
 from ..errors import DataError, check_choice
-from ..streams import Stream, stored_streams
+from ..streams import Stream, check_no_clash
 from ..streams.base import INPUT_STREAM
 from ..support.checksums import Checksum, new_checksum
 from ..support.tag_search import first_repeat
 from ..support.tags import pack_encoded_tags
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """The newest that this release reads. A file gets the lowest version that can describe it."""
 DESCRIPTION = "i6_hdf_recipes"
 """The root attribute that holds the file's description, as JSON."""
@@ -111,10 +110,11 @@ def check_streams(streams: Sequence[Stream], layout: str) -> None:
     if not streams or not all(isinstance(stream, Stream) for stream in streams):
         given = ", ".join(map(str, streams))
         raise DataError(f"expected one or more streams such as DenseStream('features', dim=50), got [{given}]")
-    uses = Counter(str(stream.name) for stream in stored_streams(streams))
+    names = [str(stream.name) for stream in streams]
+    check_no_clash(names)
     for stream in streams:
         try:
-            _check_name(stream, uses)
+            _check_name(stream, names)
             stream.check_flat()
             if has_nextgen_tree(layout):
                 _check_nextgen(stream)
@@ -139,16 +139,14 @@ def check_nextgen_tags(tags: np.ndarray) -> None:
         )
 
 
-def _check_name(stream: Stream, uses: Counter[str]) -> None:
+def _check_name(stream: Stream, names: list[str]) -> None:
     name = stream.name
     if not isinstance(name, str) or name in ("", ".") or "/" in name or not name.isprintable():
         raise DataError("this cannot name an HDF dataset; use a printable name without '/'")
     for sizes in stream.stored()[1:]:
-        if uses[sizes.name] > uses[name]:
+        if sizes.name in names:
             raise DataError(f"it needs the name {sizes.name!r} for its sizes; rename the stream of that name")
-    if uses[name] > 1:
-        raise DataError("the name is used twice; rename one of the streams")
-    if name == "inputs" and INPUT_STREAM in uses:
+    if name == "inputs" and INPUT_STREAM in names:
         raise DataError("HDFDataset would return the values of 'data' for it; rename one of the two")
 
 

@@ -81,8 +81,12 @@ def folder_fault(folder: str) -> str | None:
     numbers, report = shard_numbers(folder), read_report(folder)
     if report is None and os.path.exists(os.path.join(folder, UNFINISHED)):
         return f"the dump in {folder} is unfinished; run it again, or name the files that you mean"
-    if report is None and os.path.exists(os.path.join(folder, REPORT)) and shard_checksum(shard_path(folder, 0)):
-        return f"{os.path.join(folder, REPORT)} is damaged, so the shards cannot be checked; {remedy}"
+    if report is None and any(shard_checksum(shard_path(folder, number)) for number in numbers):
+        state = "damaged" if os.path.exists(os.path.join(folder, REPORT)) else "missing"
+        return (
+            f"{os.path.join(folder, REPORT)} is {state}, so these shards may be only a part of their dump; "
+            "wait until it has finished, copy all of it, or name the files that you mean"
+        )
     count = len(numbers) if report is None else len(report["shards"])
     if missing := set(range(count)) - set(numbers):
         return f"{shard_path(folder, min(missing))} is missing; {remedy}"

@@ -93,7 +93,7 @@ def _table_row(stream: dict[str, Any], has_other_writer: bool) -> list[str]:
     if classes == 1 and has_other_writer:  # Other writers declare 1 class if they do not know the number.
         classes = "undeclared"
     lengths = ["-"] * len(_MEASURES)
-    if stream["time_axis"] and stream["lengths"]:
+    if (stream["time_axis"] or stream["kind"] == "string") and stream["lengths"]:
         lengths = [f"{round(value, 1):.12g}" for value in stream["lengths"].values()]
     shape = f"({', '.join(axes)})"
     return [stream["name"], stream["kind"], shape, stream["dtype"], str(classes), str(stream["rows"]), *lengths]

@@ -55,6 +55,11 @@ def format_sequence(reader: HDFReader, tag: str, full: bool = False) -> str:
     lines = [tag]
     for name, values in find_sequence(reader, tag).items():
         stream = reader.streams[name]
+        if isinstance(values, str):
+            lines += ["", f"{name}: string", repr(values)]
+            continue
+        if values.dtype.kind in "OS":  # another writer's strings
+            values = np.char.decode(values.astype(bytes), "utf-8", "backslashreplace")
         lines += ["", f"{name}: {values.dtype} {values.shape}"]
         lines.append(np.array2string(values, max_line_width=120, threshold=sys.maxsize if full else 1000))
         if stream.labels is not None:

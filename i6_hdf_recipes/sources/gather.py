@@ -10,8 +10,8 @@ import numpy as np
 
 from ..errors import DataError
 from ..hdf.write.sequences import convert_sequence
-from ..streams import DenseStream, ScalarStream, Stream, stored_streams
-from ..streams.block import Block, Excluded, is_wider, rounding_note
+from ..streams import DenseStream, ScalarStream, Stream, StringStream, stored_streams
+from ..streams.block import Block, Excluded
 from ..support.arrays import Ragged, as_array
 
 if TYPE_CHECKING:
@@ -51,13 +51,10 @@ def blocks_from_sequences(
 
 
 def stream_for_array(name: str, value: ArrayLike) -> Stream:
-    """
-    Describe a stream by its first sequence: a number is a scalar, and the first axis of an array is time.
-
-    :param name: of the stream
-    :param value: of the first sequence
-    """
+    """Describe a stream by its first sequence: a string, a scalar, or an array whose first axis is time."""
     array = as_array(value)
+    if array.ndim == 0 and isinstance(array.item(), str):
+        return StringStream(name)
     if array.ndim == 0:
         return ScalarStream(name, array.dtype)
     return DenseStream(name, array.shape[1:], array.dtype)
@@ -69,30 +66,8 @@ def noting_roundings(
     notes: Counter[str],
     wanted: Container[str] | None = None,
 ) -> Iterator[tuple[str, SequenceData]]:
-    """
-    Pass sequences on, and count those whose floats are wider than their stream's.
-
-    :param streams: of the sequences
-    :param sequences: pairs of tag and data, not yet checked
-    :param notes: takes the counts
-    :param wanted: the tags to count; by default all
-    """
-    float_streams = [stream for stream in streams if stream.dtype.kind in "fc"]
-    for tag, data in sequences:
-        for stream in float_streams:
-            if _has_wider_floats(data, stream) and (wanted is None or tag in wanted):
-                notes[rounding_note(stream)] += 1
-        yield tag, data
-
-
-def _has_wider_floats(data: SequenceData, stream: Stream) -> bool:
-    if not isinstance(data, Mapping):
-        return False
-    try:
-        array = as_array(data[stream.name])
-    except (KeyError, DataError):  # Checking the sequence reports it, with the stream and the tag.
-        return False
-    return bool(array.size) and is_wider(array, stream)
+    """Do nothing, since blocks_from_sequences counts."""
+    return iter(sequences)
 
 
 def _learn_streams(
@@ -126,6 +101,7 @@ def _next_block(origin: str, streams: Sequence[Stream], pairs: Iterator[tuple[st
     buffers = [bytearray() for _ in stored]
     lengths: list[list[int]] = []
     excluded: dict[int, str] = {}
+    notes: Counter[str] = Counter()
     size = 0
     for tag, data in pairs:
         if isinstance(data, Excluded):
@@ -133,7 +109,7 @@ def _next_block(origin: str, streams: Sequence[Stream], pairs: Iterator[tuple[st
             arrays = no_rows
         else:
             try:
-                arrays = convert_sequence(streams, tag, data)
+                arrays = convert_sequence(streams, tag, data, notes)
             except DataError as error:
                 raise DataError(f"{origin}: {error}") from None
         for buffer, rows in zip(buffers, arrays):
@@ -148,4 +124,4 @@ def _next_block(origin: str, streams: Sequence[Stream], pairs: Iterator[tuple[st
     columns = {}
     for stream, buffer, counts in zip(stored, buffers, np.array(lengths, np.int64).T):
         columns[stream.name] = Ragged(np.frombuffer(buffer, stream.dtype).reshape(-1, *stream.shape), counts)
-    return Block(columns, excluded, streams=streams)
+    return Block(columns, excluded, notes, streams)

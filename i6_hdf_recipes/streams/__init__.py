@@ -7,10 +7,13 @@ __all__ = [
     "SegmentAlignmentStream",
     "SparseStream",
     "Stream",
+    "StringStream",
     "VectorStream",
+    "check_no_clash",
     "stored_streams",
 ]
 
 from .audio import EncodedAudioStream
-from .base import Stream, stored_streams
-from .kinds import DenseStream, ScalarStream, SegmentAlignmentStream, SparseStream, VectorStream
+from .base import Stream, VectorStream, check_no_clash, stored_streams
+from .kinds import DenseStream, ScalarStream, SegmentAlignmentStream, SparseStream
+from .strings import StringStream

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from typing import TYPE_CHECKING, Any, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from ..errors import DataError, check_choice
-from ..support.arrays import Ragged, as_array, cast_checked
+from ..support.arrays import Ragged, as_array, cast_checked, count_rounded
 from .value import StreamValue
 
 if TYPE_CHECKING:
     import h5py
-    from numpy.typing import ArrayLike
+    from numpy.typing import ArrayLike, DTypeLike
 
 READERS = ("fast", "hdf", "nextgen")
 """The short names of ``FastHDFDataset``, ``HDFDataset`` and ``NextGenHDFDataset``."""
@@ -28,8 +29,8 @@ class Stream(StreamValue):
     One named, typed array per sequence: the base of all streams. :class:`StreamValue` has its constructor.
 
     A sequence is stored as *rows* of the same shape and dtype: one per frame, or exactly one if the stream has no
-    time axis. A sequence that does not consist of such rows, such as a (T, S) matrix whose S varies too, is *packed*
-    into two ordinary streams: its values and its sizes. See :meth:`stored`.
+    time axis. A sequence that does not consist of such rows, such as a string or a (T, S) matrix whose S varies too,
+    is *packed* into ordinary streams. See :meth:`stored`.
 
     A new kind of stream overrides any of :meth:`convert`, :meth:`check`, :meth:`check_nextgen` and
     :meth:`write_nextgen_group`.
@@ -42,7 +43,7 @@ class Stream(StreamValue):
 
     @property
     def is_packed(self) -> bool:
-        """Whether a sequence is stored as two ordinary streams, its values and its sizes."""
+        """Whether other streams hold this one: one for its values and, if it has a time axis, one for its sizes."""
         return None in self.shape
 
     @property
@@ -56,21 +57,13 @@ class Stream(StreamValue):
         return True
 
     def with_classes(self, num_classes: int) -> Stream:
-        """
-        Return a stream for the same integers, taken as labels. A last axis of size 1 is dropped.
-
-        :param num_classes: the dtype becomes int32 if it is too narrow for them
-        """
-        from .describe import stream_from_description  # It needs the kinds, which need this module.
-
-        if self.dtype.kind not in "iu" or (self.shape and not self.has_time_axis):
-            raise DataError(f"stream {self.name!r} does not hold labels; leave it out of num_classes")
-        description = {**self.describe(), "num_classes": num_classes}
-        if self.shape in ((1,), (None, 1)):
-            description["shape"] = self.shape[:-1]
-        if num_classes > np.iinfo(self.dtype).max:
-            description["dtype"] = "int32"
-        return stream_from_description(description, self.labels if num_classes == self.num_classes else None)
+        """Take the same integers as labels. A last axis of size 1 is dropped, and too narrow a dtype becomes int32."""
+        labels = self.labels if num_classes == self.num_classes else None
+        if self.dtype.kind in "iu":
+            dtype = "int32" if num_classes > np.iinfo(self.dtype).max else self.dtype
+            if stream := self._as_labels(num_classes, dtype, labels):
+                return stream
+        raise DataError(f"stream {self.name!r} does not hold labels; leave it out of num_classes")
 
     # From a sequence to rows, and back
 
@@ -89,16 +82,14 @@ class Stream(StreamValue):
             return rows.reshape(0, *(size or 0 for size in self.shape))
         return rows
 
-    def checked(self, rows: np.ndarray) -> np.ndarray:
-        """
-        Check rows, and return them in the stream's dtype.
-
-        :param rows: of any number of sequences. For a packed stream, use its :meth:`stored` streams.
-        """
+    def checked(self, rows: np.ndarray, notes: Counter[str] | None = None) -> np.ndarray:
+        """Check the rows of any number of sequences, and cast them. ``notes`` counts the values that this rounds."""
         if rows.shape[1:] != self.shape or not rows.ndim:
             raise self._wrong_shape(rows)
         if rows.dtype is not self.dtype:
-            rows = cast_checked(rows, self.dtype)
+            given, rows = rows, cast_checked(rows, self.dtype)
+            if notes is not None and (count := count_rounded(given, rows)):
+                notes[f"values of {self.name!r} rounded to {self.dtype}"] += count
         self.check(rows)
         return rows
 
@@ -126,28 +117,20 @@ class Stream(StreamValue):
         variable_axes = self.shape.count(None)
         return [self._replaced(shape=self.shape[variable_axes:]), self._sizes_stream(1 + variable_axes)]
 
-    def pack(self, value: ArrayLike) -> list[np.ndarray]:
-        """
-        Return the checked rows of one sequence for each of the :meth:`stored` streams.
-
-        :param value: what the user has passed
-        """
+    def pack(self, value: ArrayLike, notes: Counter[str] | None = None) -> list[np.ndarray]:
+        """Return the checked rows of one sequence for each of the :meth:`stored` streams."""
         rows = self.convert(value)
         if None not in self.shape:
-            return [self.checked(rows)]
+            return [self.checked(rows, notes)]
         values, sizes = self.stored()
         variable = rows.shape[: sizes.dim]
         if rows.ndim != 1 + len(self.shape) or rows.shape[sizes.dim :] != values.shape:
             raise self._wrong_shape(rows)
         flattened = rows.reshape(math.prod(variable), *values.shape)
-        return [values.checked(flattened), sizes.checked(np.array([variable]))]
+        return [values.checked(flattened, notes), sizes.checked(np.array([variable]))]
 
-    def unpack(self, rows: Sequence[np.ndarray]) -> np.ndarray:
-        """
-        Return one sequence as our readers give it. This is the reverse of :meth:`pack`.
-
-        :param rows: of the sequence, for each of the :meth:`stored` streams
-        """
+    def unpack(self, rows: Sequence[np.ndarray]) -> Any:
+        """Return one sequence as our readers give it. This is the reverse of :meth:`pack`."""
         values = rows[0]
         if not self.has_time_axis:
             return values[0, ...]
@@ -159,27 +142,15 @@ class Stream(StreamValue):
         return values.reshape(*sizes, *values.shape[1:])
 
     def values_in(self, data: Mapping[str, Ragged]) -> Ragged:
-        """
-        Return the numbers of some sequences as rows, as statistics need them: flattened, but never encoded.
-
-        :param data: the rows of the :meth:`stored` streams, as in a block
-        """
+        """Return the numbers of some sequences as rows, as statistics need them: flattened, but never encoded."""
         return data[self.name]
 
     def labels_in(self, rows: np.ndarray) -> np.ndarray:
-        """
-        Return those values that are class labels.
-
-        :param rows: of a stream that has classes
-        """
+        """Return those values that are class labels."""
         return rows
 
     def durations_in(self, rows: np.ndarray) -> np.ndarray | None:
-        """
-        Return for how many frames each label of :meth:`labels_in` lasts, or None if each lasts one.
-
-        :param rows: of a stream that has classes
-        """
+        """Return for how many frames each label of :meth:`labels_in` lasts, or None if each lasts one."""
         return None
 
     # How an ordinary stream lies in a file
@@ -226,7 +197,7 @@ class Stream(StreamValue):
         # The input has no declared ndim: it counts as sparse exactly if it is stored as one axis of integers.
         values = self.stored()[0]
         looks_sparse = values.dtype.kind in "iu" and not values.stored_rows()[1]
-        if self.name == INPUT_STREAM and self.sparse != looks_sparse:
+        if self.name == INPUT_STREAM and values.sparse != looks_sparse:
             raise DataError("under this name HDFDataset would mistake whether it is sparse; choose another name")
 
     def check_nextgen(self) -> None:
@@ -242,11 +213,7 @@ class Stream(StreamValue):
             raise DataError(f"NextGenHDFDataset reads only dense (T, D) and sparse (T,) data, not rows of {self.shape}")
 
     def template(self, reader: str) -> dict[str, Any]:
-        """
-        Return the entry of ``extern_data`` for the shape in which a reader gives the stream.
-
-        :param reader: "fast", "hdf" or "nextgen". The last two give a packed stream as it is stored.
-        """
+        """Return the entry of ``extern_data`` for one of :data:`READERS`. The stock ones give what is stored."""
         check_choice("reader", reader, READERS)
         stream = self
         if reader == "nextgen":
@@ -261,14 +228,10 @@ class Stream(StreamValue):
         dim = shape[-1] if shape else None
         if stream.sparse:
             dim = stream.num_classes
-        return {"dim": dim, "shape": shape, "dtype": stream.dtype.name, "sparse": stream.sparse}
+        return {"dim": dim, "shape": shape, "dtype": stream.dtype_name, "sparse": stream.sparse}
 
     def templates(self, reader: str) -> dict[str, dict[str, Any]]:
-        """
-        Return the :meth:`template` of every key that a reader gives for this stream, by name.
-
-        :param reader: "fast", "hdf" or "nextgen". The last two also give the sizes of a packed stream.
-        """
+        """Return the :meth:`template` of every key that a reader gives for this stream, by name."""
         sizes = [] if reader == "fast" else self.stored()[1:]
         return {stream.name: stream.template(reader) for stream in [self, *sizes]}
 
@@ -277,11 +240,7 @@ class Stream(StreamValue):
         return list(self.sequence_shape[1:])
 
     def data_lengths(self, lengths: np.ndarray) -> np.ndarray:
-        """
-        Return what a RETURNN dataset's ``get_seq_length`` says: the size of the first axis, or 1 for a scalar.
-
-        :param lengths: of some sequences, as ``HDFReader.lengths`` gives them
-        """
+        """Return what a RETURNN dataset's ``get_seq_length`` says: the size of the first axis, or 1 for a scalar."""
         return lengths * self.stored_rows()[0]
 
     def expanded(self) -> Stream:
@@ -289,16 +248,13 @@ class Stream(StreamValue):
         return self
 
     def expand(self, sequence: np.ndarray) -> np.ndarray:
-        """
-        Return a sequence of the :meth:`expanded` stream.
-
-        :param sequence: as ``HDFReader`` gives it
-        """
+        """Return a sequence of the :meth:`expanded` stream."""
         return sequence
 
-    def _sizes_stream(self, count: int) -> Stream:
-        from .kinds import VectorStream  # It is derived from this class.
+    def _as_labels(self, num_classes: int, dtype: DTypeLike, labels: Sequence[str] | None) -> Stream | None:
+        return None
 
+    def _sizes_stream(self, count: int) -> Stream:
         # SimpleHDFWriter calls the sizes of the input just "sizes".
         name = "sizes" if self.name == INPUT_STREAM else f"{self.name}_sizes"
         return VectorStream(name, count, "int32")
@@ -309,10 +265,29 @@ class Stream(StreamValue):
         return DataError(f"expected shape {expected}, got {got}; reshape the data or correct the stream")
 
 
-def stored_streams(streams: Iterable[Stream]) -> list[Stream]:
-    """
-    Return the ordinary streams that hold these in a block and in a file: each packed one becomes two.
+class VectorStream(Stream):
+    """One vector per sequence, such as a speaker embedding: (dim,)."""
 
-    :param streams: as the user sees them
-    """
+    # It is not with the other kinds because the base class keeps the sizes of a packed stream in one.
+    kind = "vector"
+    has_time_axis = False
+
+    def __init__(self, name: str, dim: int, dtype: DTypeLike = "float32") -> None:
+        """
+        :param name: the key of the stream in the file and in RETURNN
+        :param dim: the size of the vector
+        :param dtype: any numeric one
+        """
+        super().__init__(name, (dim,), dtype)
+
+
+def stored_streams(streams: Iterable[Stream]) -> list[Stream]:
+    """Return the ordinary streams that hold these in a block and in a file."""
     return [stored for stream in streams for stored in stream.stored()]
+
+
+def check_no_clash(names: Iterable[str], where: str = "", remedy: str = "rename one of them") -> None:
+    """Refuse two streams of one name."""
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise DataError(f"{where}{': ' if where else ''}two streams would be named {name!r}; {remedy}")

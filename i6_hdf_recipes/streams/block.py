@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Callable, Iterator, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
 from ..errors import DataError
 from ..support.arrays import Ragged
-from .base import Stream
+from .base import Stream, stored_streams
 
 
 @dataclass(frozen=True)
@@ -30,19 +30,29 @@ class Block:
     excluded: dict[int, str] = field(default_factory=dict)
     """By position in the block, the reason to leave a sequence out. It may have any length in ``data``."""
     notes: Counter[str] = field(default_factory=Counter)
-    """How often the source rounded, skipped, cut or guessed something, for the report."""
+    """How often the source rounded, skipped or cut something, for the report."""
     streams: Sequence[Stream] | None = None
     """Describes ``data``, with packed streams whole. A source sets it if its index does not know the streams."""
 
     def __len__(self) -> int:
         return len(next(iter(self.data.values())).lengths)
 
-    def sequences(self, streams: Sequence[Stream]) -> Iterator[dict[str, np.ndarray] | Excluded]:
-        """
-        Yield each sequence as the reader would give it, or the reason why it is left out.
+    def checked(self, streams: Sequence[Stream], origin: str, tags: np.ndarray) -> Block:
+        """Return the block in the streams' dtypes, or name its first faulty sequence. ``tags`` start at its first."""
+        data, notes = {}, Counter(self.notes)
+        for stream in stored_streams(streams):
+            rows, where = self.data[stream.name], f"{origin}: stream {stream.name!r}"
+            if rows.lengths.sum() != len(rows.values):
+                raise DataError(f"{where}: the lengths of a block do not add up to its rows; mend the source")
+            try:
+                data[stream.name] = Ragged(stream.checked(rows.values, notes), rows.lengths)
+            except DataError as error:
+                number, problem = rows.first_fault(stream.checked) or (0, error)
+                raise DataError(f"{where}, sequence {tags[number].decode()!r}: {problem}") from None
+        return Block(data, self.excluded, notes, streams)
 
-        :param streams: the streams to give
-        """
+    def sequences(self, streams: Sequence[Stream]) -> Iterator[dict[str, Any] | Excluded]:
+        """Yield each sequence as the reader would give it, or the reason why it is left out."""
         columns = [zip(*(self.data[stored.name].split() for stored in stream.stored())) for stream in streams]
         for position, sequence in enumerate(zip(*columns)):
             if position in self.excluded:
@@ -52,14 +62,7 @@ class Block:
 
 
 def checked_rows(rows: Ragged, check: Callable[[np.ndarray], np.ndarray], where: str, tags: np.ndarray) -> Ragged:
-    """
-    Return one stream of a block after a check, or raise an error that names the first faulty sequence.
-
-    :param rows: as the source gave them
-    :param check: returns the values in the stream's dtype, or raises a :class:`DataError`
-    :param where: names the source and the stream
-    :param tags: from the block's first sequence on
-    """
+    """Return one stream of a block after a check, or raise an error that names the first faulty sequence."""
     if rows.lengths.sum() != len(rows.values):
         raise DataError(f"{where}: the lengths of a block do not add up to its rows; mend the source")
     try:
@@ -70,19 +73,10 @@ def checked_rows(rows: Ragged, check: Callable[[np.ndarray], np.ndarray], where:
 
 
 def is_wider(values: np.ndarray, stream: Stream) -> bool:
-    """
-    Say whether values are floats of a wider dtype than a stream's floats, so that storing them may round.
-
-    :param values: as a source gives them. Integers never count, since they are stored exactly or refused.
-    :param stream: that is to hold them
-    """
+    """Say whether values are floats of a wider dtype than a stream's floats, so that storing them may round."""
     return values.dtype.kind in "fc" and stream.dtype.kind in "fc" and values.itemsize > stream.dtype.itemsize
 
 
 def rounding_note(stream: Stream) -> str:
-    """
-    Return the words under which the report counts the sequences that a stream has rounded.
-
-    :param stream: holds floats
-    """
+    """Return the words under which the report counts the sequences that a stream has rounded."""
     return f"sequences of {stream.name!r} rounded to {stream.dtype}"

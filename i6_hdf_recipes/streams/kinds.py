@@ -37,6 +37,10 @@ class DenseStream(Stream):
         if sample_rate is not None:
             self.sample_rate = self._positive("sample_rate", sample_rate)
 
+    def _as_labels(self, num_classes: int, dtype: DTypeLike, labels: Sequence[str] | None) -> Stream:
+        shape = self.shape[:-1] if self.shape in ((1,), (None, 1)) else self.shape
+        return SparseStream(self.name, num_classes, dtype, labels=labels, shape=shape)
+
 
 class SparseStream(Stream):
     """Class labels: (T,), or (T, *shape) with several labels per frame."""
@@ -63,12 +67,17 @@ class SparseStream(Stream):
             raise DataError(f"stream {name!r}: the number of classes is unknown; pass num_classes or labels")
         super().__init__(name, shape, dtype, num_classes, labels)
 
+    def _as_labels(self, num_classes: int, dtype: DTypeLike, labels: Sequence[str] | None) -> Stream:
+        return DenseStream(self.name, self.shape)._as_labels(num_classes, dtype, labels)
+
 
 class SegmentAlignmentStream(Stream):
     """An alignment as (segments, 2) rows of class and duration."""
 
     kind = "segment_alignment"
     num_classes: int
+    sparse = False  # The durations are no labels.
+    has_frames = False  # A row is a segment of many frames.
 
     def __init__(
         self, name: str, num_classes: int, dtype: DTypeLike = "int32", *, labels: Sequence[str] | None = None
@@ -81,53 +90,22 @@ class SegmentAlignmentStream(Stream):
         """
         super().__init__(name, (2,), dtype, num_classes, labels)
 
-    @property
-    def sparse(self) -> bool:
-        """False, since the durations are no labels."""
-        return False
-
-    @property
-    def has_frames(self) -> bool:
-        """False, since a row is a segment of many frames."""
-        return False
-
     def check(self, rows: np.ndarray) -> None:
-        """
-        Refuse an unknown class, and a segment without frames.
-
-        :param rows: (segments, 2)
-        """
         super().check(self.labels_in(rows))
         if len(rows) and rows[:, 1].min() < 1:
             raise DataError(f"a segment has duration {rows[:, 1].min()}; leave out segments without frames")
 
     def labels_in(self, rows: np.ndarray) -> np.ndarray:
-        """
-        Return the class of each segment.
-
-        :param rows: (segments, 2)
-        """
         return rows[:, 0]
 
     def durations_in(self, rows: np.ndarray) -> np.ndarray:
-        """
-        Return the duration of each segment.
-
-        :param rows: (segments, 2)
-        """
         return rows[:, 1]
 
     def check_nextgen(self) -> None:
-        """Refuse a dtype in which RETURNN's parser cannot add up the durations."""
         if self.dtype.itemsize < 4:
             raise DataError(f"NextGenHDFDataset would count the frames in {self.dtype}, and overflow; choose int32")
 
     def write_nextgen_group(self, group: h5py.Group) -> None:
-        """
-        Name RETURNN's parser for segments.
-
-        :param group: ``streams/<name>``
-        """
         super().write_nextgen_group(group)
         group.attrs["parser"] = "segment_alignment"
 
@@ -136,16 +114,15 @@ class SegmentAlignmentStream(Stream):
         return SparseStream(self.name, self.num_classes, self.dtype, labels=self.labels)
 
     def expand(self, sequence: np.ndarray) -> np.ndarray:
-        """
-        Return class and end flag for each frame: [[5, 2], [7, 1]] becomes [5, 0, 5, 1, 7, 1].
-
-        :param sequence: (segments, 2)
-        """
+        """Return class and end flag for each frame: [[5, 2], [7, 1]] becomes [5, 0, 5, 1, 7, 1]."""
         durations = sequence[:, 1].astype(np.int64)
         frames = np.zeros((durations.sum(), 2), sequence.dtype)
         frames[:, 0] = np.repeat(sequence[:, 0], durations)
         frames[np.cumsum(durations[durations > 0]) - 1, 1] = 1
         return frames.ravel()
+
+    def _as_labels(self, num_classes: int, dtype: DTypeLike, labels: Sequence[str] | None) -> Stream:
+        return SegmentAlignmentStream(self.name, num_classes, dtype, labels=labels)
 
 
 class ScalarStream(Stream):
@@ -173,17 +150,5 @@ class ScalarStream(Stream):
             dtype = "int32" if is_class else "float32"
         super().__init__(name, (), dtype, num_classes, labels)
 
-
-class VectorStream(Stream):
-    """One vector per sequence, such as a speaker embedding: (dim,)."""
-
-    kind = "vector"
-    has_time_axis = False
-
-    def __init__(self, name: str, dim: int, dtype: DTypeLike = "float32") -> None:
-        """
-        :param name: the key of the stream in the file and in RETURNN
-        :param dim: the size of the vector
-        :param dtype: any numeric one
-        """
-        super().__init__(name, (dim,), dtype)
+    def _as_labels(self, num_classes: int, dtype: DTypeLike, labels: Sequence[str] | None) -> Stream:
+        return ScalarStream(self.name, dtype, num_classes=num_classes, labels=labels)

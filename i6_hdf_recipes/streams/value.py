@@ -63,6 +63,11 @@ class StreamValue(HashedByArguments):
         return self.num_classes is not None
 
     @property
+    def dtype_name(self) -> str:
+        """What RETURNN and a file's description call the dtype."""
+        return self.dtype.name
+
+    @property
     def dim(self) -> int:
         """RETURNN's ``dim``: the number of classes, or else the size of the last axis, or 1 if that is not fixed."""
         return self.num_classes or self._last_axis_size()
@@ -81,22 +86,19 @@ class StreamValue(HashedByArguments):
             "kind": self.kind,
             "time_axis": self.has_time_axis,
             "shape": list(self.shape),
-            "dtype": self.dtype.name,
+            "dtype": self.dtype_name,
             "num_classes": self.num_classes,
         }
         if isinstance(self.sample_rate, int):
             description["sample_rate"] = self.sample_rate
         return description
 
-    def disagreement(self, other: StreamValue, *, compare_labels: bool = True) -> str | None:
+    def disagreement(self, other: StreamValue) -> str | None:
         """
         Say why the sequences of two streams cannot be put together, or return None if they can.
 
-        Names may differ. So may dtypes, unless they set the scale of audio. What only one of the two records, such
-        as labels or a sample rate, counts as agreed.
-
-        :param other: the stream of another file or shard
-        :param compare_labels: whether the names of the classes must agree too
+        Names and labels are not compared. Dtypes may differ, unless they set the scale of audio. A sample rate that
+        only one of the two records counts as agreed.
         """
         mine, theirs = self.describe(), other.describe()
         rates = mine.get("sample_rate"), theirs.get("sample_rate")
@@ -107,26 +109,14 @@ class StreamValue(HashedByArguments):
                 return f"the streams differ in {key}: {self} and {other}"
         if any(rates) and self.dtype != other.dtype and {self.dtype.kind, other.dtype.kind} != {"f"}:
             return f"the samples differ in scale: {self.dtype} and {other.dtype}"
-        if compare_labels and self.labels and other.labels and self.labels != other.labels:
-            return "the classes have different names"
         return None
 
     # Streams like this one
 
     def renamed(self: _S, name: str) -> _S:
-        """
-        Return the same stream under another name.
-
-        :param name: the new name
-        """
         return self._replaced(name=name)
 
     def with_dtype(self: _S, dtype: DTypeLike) -> _S:
-        """
-        Return the same stream with another dtype.
-
-        :param dtype: must be able to hold the classes, if there are any
-        """
         stream = self._replaced(dtype=self._numeric(dtype))
         stream._check_dtype()
         return stream
@@ -134,8 +124,6 @@ class StreamValue(HashedByArguments):
     def merged(self: _S, other: StreamValue) -> _S:
         """
         Return a stream for the sequences of both: it has the wider dtype, and a sample rate only if both record it.
-
-        :param other: a stream without a :meth:`disagreement`
         """
         stream = self
         if other.dtype != self.dtype:
@@ -152,11 +140,7 @@ class StreamValue(HashedByArguments):
 
     @classmethod
     def from_attributes(cls: type[_S], attributes: Mapping[str, Any]) -> _S:
-        """
-        Make a stream of this class without its constructor. The ``repr`` of a stream is a call of this.
-
-        :param attributes: those of another stream of the class, with the dtype as its name
-        """
+        """Make a stream without its constructor. The ``repr`` of a stream, and so a written config, calls this."""
         stream = cls.__new__(cls)
         vars(stream).update({"labels": None, "num_classes": None, **attributes, "dtype": np.dtype(attributes["dtype"])})
         return stream
@@ -174,7 +158,7 @@ class StreamValue(HashedByArguments):
 
     def __str__(self) -> str:
         classes = f", num_classes={self.num_classes}" if self.num_classes else ""
-        return f"<{type(self).__name__} {self.name!r}, shape={self.shape}, dtype={self.dtype}{classes}>"
+        return f"<{type(self).__name__} {self.name!r}, shape={self.shape}, dtype={self.dtype_name}{classes}>"
 
     def __repr__(self) -> str:
         # i6_core writes arguments into a config by their repr, so this is code that needs no import before it.

@@ -24,19 +24,11 @@ class Ragged(NamedTuple):
         return [self.values[start:stop] for start, stop in zip(offsets, offsets[1:])]
 
     def keep(self, mask: np.ndarray) -> Ragged:
-        """
-        Return some of the sequences.
-
-        :param mask: (sequences,), true for those to keep
-        """
+        """Return some of the sequences."""
         return Ragged(self.values[np.repeat(mask, self.lengths)], self.lengths[mask])
 
     def first_fault(self, check: Callable[[np.ndarray], object]) -> tuple[int, DataError] | None:
-        """
-        Return the number of the first sequence that fails a check, and its error; or None if all pass.
-
-        :param check: raises a :class:`DataError` for bad rows. It first gets all rows at once, which is quick.
-        """
+        """Return the number of the first sequence that fails a check, and its error; or None if all pass."""
         try:
             check(self.values)
         except DataError as overall:
@@ -50,34 +42,19 @@ class Ragged(NamedTuple):
 
 
 def sequence_of(row: int, lengths: np.ndarray) -> int:
-    """
-    Return the number of the sequence that holds a row.
-
-    :param row: counted through all sequences
-    :param lengths: of the sequences
-    """
+    """Return the number of the sequence that holds a row."""
     return int(np.searchsorted(np.cumsum(lengths), row, side="right"))
 
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
-    """
-    Return where each sequence starts, and where the last one ends: [2, 3] gives [0, 2, 5].
-
-    :param lengths: of the sequences
-    """
+    """Return where each sequence starts, and where the last one ends: [2, 3] gives [0, 2, 5]."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
 
 
 def split_by_size(sizes: np.ndarray, limit: int, max_count: int = 2**16) -> Iterator[slice]:
-    """
-    Cut a list into consecutive slices.
-
-    :param sizes: of its items
-    :param limit: the most that the sizes in a slice add up to, unless it holds a single item
-    :param max_count: the most items in a slice
-    """
+    """Cut a list into slices whose sizes add up to at most the limit, unless a single item is larger."""
     offsets = offsets_of(sizes)
     start = 0
     while start < len(sizes):
@@ -87,13 +64,23 @@ def split_by_size(sizes: np.ndarray, limit: int, max_count: int = 2**16) -> Iter
         start = stop
 
 
-def as_array(value: Any) -> np.ndarray:
-    """
-    Return a value as an array, without a copy if it is one.
+def merged_runs(starts: np.ndarray, counts: np.ndarray, files: np.ndarray | None = None) -> Iterator[tuple[int, ...]]:
+    """Join reads that follow each other in one file. Yield the file (by default 0), start and count of each run."""
+    if files is None:
+        files = np.zeros(len(starts), np.int8)
+    is_first = np.ones(len(starts), bool)
+    is_first[1:] = (files[1:] != files[:-1]) | (starts[1:] != starts[:-1] + counts[:-1])
+    firsts = np.flatnonzero(is_first)
+    return zip(files[firsts].tolist(), starts[firsts].tolist(), np.add.reduceat(counts, firsts).tolist())
 
-    :param value: an array, a rectangular list, or a tensor of any framework: also in bfloat16, with a gradient, or
-        on another device
-    """
+
+def narrowed(counts: np.ndarray) -> np.ndarray:
+    """Return integers that are not negative in the narrowest signed dtype that holds them."""
+    return counts.astype(np.min_scalar_type(-1 - int(counts.max(initial=0))))
+
+
+def as_array(value: Any) -> np.ndarray:
+    """Return a list, or a tensor of any framework and device, as an array. An array is not copied."""
     try:
         return np.asarray(value)
     except (ValueError, TypeError, RuntimeError):
@@ -105,12 +92,7 @@ def as_array(value: Any) -> np.ndarray:
 
 
 def cast_checked(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """
-    Cast an array. Floats may be rounded; anything else that would change a value is refused.
-
-    :param values: numbers of any dtype
-    :param dtype: of the result
-    """
+    """Cast an array. Floats may be rounded; anything else that would change a value is refused."""
     if values.size == 0:
         return np.empty(values.shape, dtype)
     kind = values.dtype.kind
@@ -124,6 +106,13 @@ def cast_checked(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     if dtype.kind in "fc":
         return _cast_to_floats(values, dtype, rounds_integers)
     return _cast_to_integers(values, dtype)
+
+
+def count_rounded(given: np.ndarray, cast: np.ndarray) -> int:
+    """Return how many values :func:`cast_checked` has changed. 0.5 is the same in every dtype, and so is NaN."""
+    if given.dtype.kind not in "fc" or cast.dtype.kind not in "fc" or np.can_cast(given.dtype, cast.dtype):
+        return 0
+    return int(np.count_nonzero(given != cast)) - int(np.count_nonzero(np.isnan(cast)))
 
 
 def _plain_tensors(value: Any) -> Any:

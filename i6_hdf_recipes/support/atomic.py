@@ -33,11 +33,11 @@ class PendingFile:
         self.file = self._open(scratch)
 
     def commit(self) -> None:
-        """Put the file in its place, in one step."""
+        """Put the file in its place, in one step that outlasts a power failure."""
         if self._is_nameless:
             self._move_beside_target()
         self.file.close()
-        os.replace(self._hidden, self.path)
+        replace_synced(self._hidden, self.path)
 
     def discard(self) -> None:
         """Remove what was written, unless it is committed."""
@@ -61,28 +61,30 @@ class PendingFile:
             os.link(f"/proc/self/fd/{source}", self._hidden, src_dir_fd=source)
         except OSError:  # It lies on another file system.
             with open(self._hidden, "xb", buffering=0) as target:
-                _copy_file(source, target.fileno())
-                os.fsync(target.fileno())
+                for start in range(0, os.fstat(source).st_size, _COPY_BYTES):
+                    write_at(target.fileno(), os.pread(source, _COPY_BYTES, start), start)
+
+
+def replace_synced(source: str, target: str) -> None:
+    """Rename a file once its content is on the disk, and wait until its name is too."""
+    _sync(source)
+    os.replace(source, target)
+    try:
+        _sync(os.path.dirname(os.path.abspath(target)))
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.EACCES):  # Not every folder can be synced.
+            raise
 
 
 def check_output_path(path: str) -> None:
-    """
-    Refuse a path that no file can be given, before any work is done for it.
-
-    :param path: of an output file
-    """
+    """Refuse a path that no file can be given, before any work is done for it."""
     if os.path.isdir(path) or not os.path.isdir(os.path.dirname(os.path.abspath(path))):
         raise DataError(f"cannot write {path}; name a file in a folder that exists")
 
 
 @contextlib.contextmanager
 def explain_full_disk(path: str, scratch: str | None = None) -> Iterator[None]:
-    """
-    Add the place and the remedy to the error of a full disk or quota.
-
-    :param path: the file that is being written
-    :param scratch: the folder that it is built in, if that is another
-    """
+    """Add the place and the remedy to the error of a full disk or quota."""
     try:
         yield
     except OSError as error:
@@ -95,67 +97,46 @@ def explain_full_disk(path: str, scratch: str | None = None) -> Iterator[None]:
 
 @contextlib.contextmanager
 def open_whole(path: str) -> Iterator[IO[bytes]]:
-    """
-    Open a file for writing that appears only when the ``with`` block ends without an error.
-
-    :param path: a file that is already there is replaced
-    """
+    """Open a file for writing that appears only when the ``with`` block ends without an error."""
     pending = PendingFile(path)
     try:
         with explain_full_disk(path), open(pending.file.fileno(), "wb", closefd=False) as file:
             yield file
-        pending.commit()
+        with explain_full_disk(path):  # A network file system may notice it only now.
+            pending.commit()
     finally:
         pending.discard()
 
 
 def write_bytes(path: str, pieces: Iterable[bytes]) -> None:
-    """
-    Write a file that appears only once it is whole.
-
-    :param path: a file that is already there is replaced
-    :param pieces: of its content
-    """
+    """Write a file that appears only once it is whole."""
     with open_whole(path) as file:
         file.writelines(pieces)
 
 
 def write_text(path: str, pieces: Iterable[str]) -> None:
-    """
-    Write a text file in UTF-8 that appears only once it is whole.
-
-    :param path: a file that is already there is replaced
-    :param pieces: of its content, with their line breaks
-    """
+    """Write a text file in UTF-8 that appears only once it is whole."""
     write_bytes(path, map(str.encode, pieces))
 
 
 def remove_leftovers(folder: str, name: str | None = None) -> None:
-    """
-    Remove what killed processes left of pending files.
-
-    :param folder: where they were to appear
-    :param name: the final name of one file; by default all are meant
-    """
+    """Remove what killed processes left of pending files."""
     pattern = f".{glob.escape(name) if name else '*'}.partial-*"
     for leftover in glob.glob(os.path.join(glob.escape(folder), pattern)):
         os.remove(leftover)
 
 
 def write_at(descriptor: int, data: Any, offset: int) -> None:
-    """
-    Write all of a buffer, which one system call may not do.
-
-    :param descriptor: of an open file
-    :param data: a one-dimensional buffer of bytes
-    :param offset: where in the file it goes
-    """
+    """Write all of a buffer, which one system call may not do."""
     view = memoryview(data)
     while view:
         written = os.pwrite(descriptor, view, offset)
         view, offset = view[written:], offset + written
 
 
-def _copy_file(source: int, target: int) -> None:
-    for start in range(0, os.fstat(source).st_size, _COPY_BYTES):
-        write_at(target, os.pread(source, _COPY_BYTES, start), start)
+def _sync(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -14,22 +14,14 @@ class Checksum(Protocol):
     """The part of hashlib's interface that we use."""
 
     def update(self, data: Any, /) -> None:
-        """
-        Take in more bytes.
-
-        :param data: any contiguous buffer
-        """
+        """Take in more bytes."""
 
     def hexdigest(self) -> str:
         """Return the checksum of all bytes so far."""
 
 
 def is_available(algorithm: str) -> bool:
-    """
-    Say whether this Python can compute a kind of checksum.
-
-    :param algorithm: as a file names it
-    """
+    """Say whether this Python can compute a kind of checksum."""
     if algorithm != XXH3:
         return algorithm == CRC32
     try:
@@ -39,16 +31,10 @@ def is_available(algorithm: str) -> bool:
 
 
 def preferred_algorithm() -> str:
-    """Return the quickest algorithm that is available."""
     return XXH3 if is_available(XXH3) else CRC32
 
 
 def new_checksum(algorithm: str) -> Checksum:
-    """
-    Start a checksum.
-
-    :param algorithm: one that :func:`is_available`
-    """
     if algorithm == CRC32:
         return _Crc32()
     checksum: Checksum = importlib.import_module("xxhash").xxh3_64()

@@ -23,12 +23,7 @@ _SCANS_BEFORE_DICT = 8
 
 
 def find_tags(wanted: np.ndarray, tags: np.ndarray) -> np.ndarray:
-    """
-    Return the position of each wanted tag, or -1 for one that is not there.
-
-    :param wanted: the tags to look for
-    :param tags: the tags to search. One that repeats is found at its first position, unless the arrays are equal.
-    """
+    """Return the position of each wanted tag, or -1 for one that is not there."""
     if np.array_equal(wanted, tags):
         return np.arange(len(tags))
     bits = max(len(wanted), len(tags)).bit_length()
@@ -48,11 +43,7 @@ def find_tags(wanted: np.ndarray, tags: np.ndarray) -> np.ndarray:
 
 
 def repeated_positions(tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """
-    Return the positions of all tags that have occurred before, in order, and where each occurred first.
-
-    :param tags: an array of tags
-    """
+    """Return the positions of all tags that have occurred before, in order, and where each occurred first."""
     hashes, positions = _sorted_hashes(tags, len(tags).bit_length())
     same_hash = np.flatnonzero(hashes[1:] == hashes[:-1])
     suspects = np.union1d(positions[same_hash], positions[same_hash + 1])
@@ -63,11 +54,7 @@ def repeated_positions(tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def first_repeat(tags: np.ndarray) -> tuple[int, int] | None:
-    """
-    Return both positions of the first tag that occurs again, or None if all differ.
-
-    :param tags: an array of tags
-    """
+    """Return both positions of the first tag that occurs again, or None if all differ."""
     repeats, firsts = repeated_positions(tags)
     if not len(repeats):
         return None
@@ -78,17 +65,12 @@ class TagLookup:
     """Finds the positions of tags. As in RETURNN, a tag that repeats stands for its last sequence."""
 
     def __init__(self, tags: np.ndarray) -> None:
-        """:param tags: the tags to search"""
         self._tags = tags
         self._scans_left = _SCANS_BEFORE_DICT
         self._positions: dict[bytes, int] | None = None
 
     def find(self, tag: str) -> int:
-        """
-        Return the position of one tag, or -1.
-
-        :param tag: the tag to look for
-        """
+        """Return the position of one tag, or -1."""
         encoded = tag.encode("utf-8", "surrogatepass")
         if self._positions is None:
             # A dict costs as much as dozens of scans, so it is built only for those who keep asking.
@@ -99,11 +81,7 @@ class TagLookup:
         return self._positions.get(encoded, -1)
 
     def find_all(self, wanted: np.ndarray) -> np.ndarray:
-        """
-        Return the position of each of many tags, or -1.
-
-        :param wanted: an array of tags
-        """
+        """Return the position of each of many tags, or -1."""
         from_end = find_tags(wanted[::-1], self._tags[::-1])[::-1]
         return np.where(from_end < 0, -1, len(self._tags) - 1 - from_end)
 

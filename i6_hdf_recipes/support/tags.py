@@ -25,11 +25,7 @@ _SMALL_ARRAY_BYTES = 2**16
 
 
 def check_tag(tag: object) -> None:
-    """
-    Refuse what an HDF file or a segment list cannot hold.
-
-    :param tag: as the user gave it
-    """
+    """Refuse what an HDF file or a segment list cannot hold."""
     if not isinstance(tag, str):
         raise DataError(f"the tag {tag!r} has type {type(tag).__name__}; pass a str")
     if not 0 < len(tag) <= MAX_TAG_LENGTH or (not tag.isprintable() and _FORBIDDEN.search(tag)):
@@ -40,12 +36,7 @@ def check_tag(tag: object) -> None:
 
 
 def pack_tags(tags: Iterable[str], origin: str = "the source") -> np.ndarray:
-    """
-    Check tags, and turn them into an array.
-
-    :param tags: any number of them; they are taken a batch at a time
-    :param origin: names their source in messages
-    """
+    """Check tags, and turn them into an array."""
     parts = []
     iterator = iter(tags)
     while batch := list(itertools.islice(iterator, _BATCH)):
@@ -61,11 +52,7 @@ def pack_tags(tags: Iterable[str], origin: str = "the source") -> np.ndarray:
 
 
 def pack_encoded_tags(tags: Sequence[bytes]) -> np.ndarray:
-    """
-    Turn tags into an array of the form that suits their lengths, without checking them.
-
-    :param tags: in UTF-8
-    """
+    """Turn tags into an array of the form that suits their lengths, without checking them."""
     width = max(map(len, tags), default=1)
     if _is_mostly_padding(len(tags), width, sum(map(len, tags))):
         return np.array(tags, object)
@@ -73,11 +60,7 @@ def pack_encoded_tags(tags: Sequence[bytes]) -> np.ndarray:
 
 
 def join_tags(arrays: Sequence[np.ndarray]) -> np.ndarray:
-    """
-    Concatenate arrays of tags. Unlike ``np.concatenate``, this does not pad many short tags for a few long ones.
-
-    :param arrays: of either form
-    """
+    """Concatenate arrays of tags. Unlike ``np.concatenate``, this does not pad many short tags for a few long ones."""
     if not arrays:
         return np.empty(0, "S1")
     count, width = sum(map(len, arrays)), max(array.itemsize for array in arrays)
@@ -87,20 +70,11 @@ def join_tags(arrays: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def read_tags(path: AnyPath) -> np.ndarray:
-    """
-    Read a file with one tag per line. Blank lines, and the spaces around a tag, are dropped.
-
-    :param path: a text file
-    """
+    """Read a file with one tag per line. Blank lines, and the spaces around a tag, are dropped."""
     return pack_tags((line for _, line in read_lines(path)), path_of(path))
 
 
 def unpack_tags(tags: np.ndarray) -> Iterator[str]:
-    """
-    Yield each tag of an array as a string.
-
-    :param tags: as :func:`pack_tags` gives them
-    """
     for start in range(0, len(tags), _BATCH):
         yield from map(bytes.decode, tags[start : start + _BATCH].tolist())
 

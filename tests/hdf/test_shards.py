@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from i6_hdf_recipes import HDFReader, HDFSource, SparseStream, dump_hdf, info, statistics, validate
-from tests.helpers import ListSource, dumped, read, refused, text_file
+from tests.helpers import ListSource, dumped, read, refused, text_file, write_simple
 
 
 def dump(folder, label):
@@ -21,6 +21,8 @@ def dump(folder, label):
         (lambda: os.remove("one/data.hdf.1"), "data.hdf.1 is missing"),
         (lambda: os.truncate("one/data.hdf.1", 100), "data.hdf.1 is cut short"),
         (lambda: text_file("one/report.json", "{"), "report.json is damaged"),
+        (lambda: os.remove("one/report.json"), "report.json is missing"),
+        (lambda: [os.remove(f"one/{name}") for name in ("report.json", "data.hdf.1")], "report.json is missing"),
     ],
 )
 def test_every_reader_of_a_folder_checks_its_shards(damage, fault):
@@ -33,3 +35,10 @@ def test_every_reader_of_a_folder_checks_its_shards(damage, fault):
         with refused(fault):
             use("one")
     assert list(read("one/data.hdf.0")) == ["a"]
+
+
+def test_another_writers_folder_needs_no_report():
+    os.mkdir("theirs")
+    for number, tag in enumerate("ab"):
+        write_simple(f"theirs/data.hdf.{number}", {tag: {"data": [number]}}, 2, 1)
+    assert (list(read("theirs")), validate("theirs")) == (["a", "b"], [])

@@ -6,8 +6,12 @@ import numpy as np
 import pytest
 
 from i6_hdf_recipes import DenseStream, ScalarStream, SegmentAlignmentStream, SparseStream, VectorStream
-from i6_hdf_recipes.streams import EncodedAudioStream, stored_streams
+from i6_hdf_recipes.sources.gather import blocks_from_sequences
+from i6_hdf_recipes.streams import EncodedAudioStream, StringStream, stored_streams
+from i6_hdf_recipes.streams.block import Block
 from i6_hdf_recipes.streams.describe import stream_from_description
+from i6_hdf_recipes.support.arrays import Ragged
+from i6_hdf_recipes.support.tags import pack_tags
 from tests.helpers import refused
 
 FLAC = EncodedAudioStream("s", codec="flac", sample_rate=8000)
@@ -21,6 +25,7 @@ ALL_KINDS = [
     ScalarStream("s", num_classes=3),
     VectorStream("s", 5),
     FLAC,
+    StringStream("s"),
 ]
 
 
@@ -82,7 +87,7 @@ def test_the_stock_readers_give_bytes_and_sizes_for_encoded_audio():
 
 
 def test_only_rows_that_are_frames_can_be_cut():
-    assert [stream.has_frames for stream in ALL_KINDS] == [True, True, False, True, False, False, False, False, False]
+    assert [stream.has_frames for stream in ALL_KINDS] == [True, True, False, True, *[False] * 6]
 
 
 def test_packed_streams_are_stored_as_two():
@@ -123,7 +128,7 @@ def test_integers_taken_as_labels(stream, expected):
         (SparseStream("a", 2), SparseStream("a", 3), "differ in num_classes"),
         (SparseStream("a", 2, shape=[2]), SegmentAlignmentStream("a", 2), "differ in kind"),
         (FLAC, EncodedAudioStream("s", codec="ogg", sample_rate=8000), "differ in codec"),
-        (SparseStream("a", labels="xy"), SparseStream("a", labels="yx"), "different names"),
+        (SparseStream("a", labels="xy"), SparseStream("a", labels="yx"), None),  # The reader compares labels.
     ],
 )
 def test_which_streams_can_be_put_together(first, second, reason):
@@ -149,3 +154,15 @@ def test_a_sample_rate_counts_only_when_it_is_set():
     assert DenseStream("s", 2).arguments() == {"name": "s", "shape": [2]}
     assert "sample_rate" not in DenseStream("s", 2).describe()
     assert DenseStream("s", 2, sample_rate=np.int64(8000)).describe()["sample_rate"] == 8000
+
+
+@pytest.mark.parametrize("shape", [2, (None,)])
+def test_values_that_a_cast_changes_are_counted(shape):
+    stream = DenseStream("x", shape, "float16")
+    values = np.array([[0.5, 0.1], [-np.inf, 0.3], [np.nan, 2]])
+    expected = {"values of 'x' rounded to float16": 2}
+    (block,) = blocks_from_sequences("here", [stream], [("a", {"x": values}), ("b", {"x": [[0.25, 1]]})])
+    assert block.notes == block.checked([stream], "here", pack_tags("ab")).notes == expected
+    uncast = Block({"x": Ragged(values, np.array([3]))})
+    assert uncast.checked([DenseStream("x", 2, "float16")], "here", pack_tags("a")).notes == expected
+    assert uncast.checked([DenseStream("x", 2, "float64")], "here", pack_tags("a")).notes == {}

@@ -51,7 +51,7 @@ def _common_stream(files: Sequence[HDFFile], name: str) -> Stream:
     reference = next((file for file in files if file.streams[name].sample_rate), files[0])
     stream = files[0].streams[name]
     for file in files:
-        if reason := reference.streams[name].disagreement(file.streams[name], compare_labels=False):
+        if reason := reference.streams[name].disagreement(file.streams[name]):
             raise DataError(
                 f"stream {name!r} of {reference.path} does not go with that of {file.path}: {reason}; "
                 "read them separately, or dump them alike"

@@ -76,9 +76,9 @@ class HDFFile:
         :param name: of one of :attr:`streams`
         """
         stream = self.streams[name]
-        if not stream.has_time_axis:
+        if not stream.has_time_axis and not stream.is_packed:
             return np.ones(len(self.tags), np.int64)
-        if stream.is_packed:
+        if stream.is_packed and stream.has_time_axis:
             return self.sizes(name)[:, 0]
         return self.columns[name].lengths
 
@@ -100,10 +100,10 @@ class HDFFile:
         """
         if not stream.is_packed:
             return self.columns[stream.name].reader(stream, cached)
-        read_values, read_sizes = (self.columns[stored.name].reader(stored, cached) for stored in stream.stored())
+        readers = [self.columns[stored.name].reader(stored, cached) for stored in stream.stored()]
 
-        def read(number: int) -> np.ndarray:
-            rows = read_values(number), read_sizes(number)
+        def read(number: int) -> Any:
+            rows = [read_stored(number) for read_stored in readers]
             try:
                 return stream.unpack(rows)
             except DataError as error:

@@ -9,7 +9,7 @@ from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 import h5py
 import numpy as np
 
-from ...streams import Stream
+from ...streams import Stream, StringStream
 from ...streams.base import INPUT_STREAM
 from ...support.atomic import write_at
 from ...support.checksums import XXH3
@@ -181,4 +181,6 @@ def _description(content: Content, sinks: Mapping[str, Sink], index: list[np.nda
     has_packed_stream = any(stream.is_packed for stream in content.streams)
     if has_packed_stream or content.tags.dtype == object or content.algorithm != XXH3:
         description.update(format_version=2, checksum_algorithm=content.algorithm)
+    if any(isinstance(stream, StringStream) for stream in content.streams):  # So would release 1.1 with these.
+        description["format_version"] = 3
     return description

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
 import numpy as np
@@ -14,14 +15,10 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 
-def convert_sequence(streams: Sequence[Stream], tag: str, data: Mapping[str, ArrayLike]) -> list[np.ndarray]:
-    """
-    Return the checked rows of one sequence for each stored stream in turn.
-
-    :param streams: with packed streams whole
-    :param tag: for messages
-    :param data: an array, tensor or list for every stream
-    """
+def convert_sequence(
+    streams: Sequence[Stream], tag: str, data: Mapping[str, ArrayLike], notes: Counter[str] | None = None
+) -> list[np.ndarray]:
+    """Return the checked rows of one sequence for each stored stream in turn."""
     if type(data) is not dict or len(data) != len(streams):
         _check_names(streams, f"sequence {tag!r}", data)
     arrays = []
@@ -29,7 +26,7 @@ def convert_sequence(streams: Sequence[Stream], tag: str, data: Mapping[str, Arr
         if stream.name not in data:
             _check_names(streams, f"sequence {tag!r}", data)
         try:
-            arrays += stream.pack(data[stream.name])
+            arrays += stream.pack(data[stream.name], notes)
         except DataError as error:
             raise DataError(f"stream {stream.name!r}, sequence {tag!r}: {error}") from None
     return arrays
@@ -38,14 +35,7 @@ def convert_sequence(streams: Sequence[Stream], tag: str, data: Mapping[str, Arr
 def unpad_batch(
     streams: Sequence[Stream], tags: Sequence[str], data: Mapping[str, ArrayLike], lengths: Any
 ) -> list[dict[str, Any]]:
-    """
-    Cut a padded batch into sequences. Their values are not yet checked.
-
-    :param streams: with packed streams whole
-    :param tags: one for each sequence
-    :param data: per stream (B, ...)
-    :param lengths: for each stream with a time axis, by its name, or one array for all of them
-    """
+    """Cut a padded batch into sequences. Their values are not yet checked."""
     _check_names(streams, "the batch", data)
     columns = {}
     for stream in streams:
@@ -66,12 +56,13 @@ def _check_names(streams: Sequence[Stream], where: str, data: object) -> None:
 
 def _unpad(stream: Stream, padded: Any, lengths: Any, tags: Sequence[str]) -> Any:
     where = f"stream {stream.name!r}"
-    if not hasattr(padded, "__len__") or getattr(padded, "ndim", 1) == 0 or len(padded) != len(tags):
+    is_batch = hasattr(padded, "__len__") and getattr(padded, "ndim", 1) and not isinstance(padded, (str, bytes))
+    if not is_batch or len(padded) != len(tags):
         raise DataError(f"{where}: expected a batch of {len(tags)} sequences; pass one for each tag")
     try:
         if hasattr(padded, "detach"):  # A tensor leaves its device in one piece, not a sequence at a time.
             padded = as_array(padded)
-        if not stream.has_time_axis:
+        if not stream.has_time_axis or all(isinstance(value, bytes) for value in padded):  # whole audio files
             return padded
         room = _padded_sizes(padded, stream.sequence_shape.count(None))
         sizes = _checked_lengths(as_array(lengths), room)

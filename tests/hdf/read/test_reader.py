@@ -161,8 +161,8 @@ def test_sample_rates_must_agree_where_they_are_recorded():
 
 def test_a_later_format_is_refused():
     with h5py.File(write("a.hdf", LABELS, {"a": {"y": [1]}}), "r+") as file:
-        file.attrs["i6_hdf_recipes"] = json.dumps({"format_version": 3})
-    with refused("format version 3 is newer", "a.hdf", "update"):
+        file.attrs["i6_hdf_recipes"] = json.dumps({"format_version": 4})
+    with refused("format version 4 is newer", "a.hdf", "update"):
         HDFReader("a.hdf")
 
 
