@@ -26,7 +26,7 @@ def convert_sequence(
         if stream.name not in data:
             _check_names(streams, f"sequence {tag!r}", data)
         try:
-            arrays += stream.pack(data[stream.name], notes)
+            arrays += stream.pack(data[stream.name], *([] if stream.kind == "encoded_audio" else [notes]))
         except DataError as error:
             raise DataError(f"stream {stream.name!r}, sequence {tag!r}: {error}") from None
     return arrays
@@ -62,7 +62,8 @@ def _unpad(stream: Stream, padded: Any, lengths: Any, tags: Sequence[str]) -> An
     try:
         if hasattr(padded, "detach"):  # A tensor leaves its device in one piece, not a sequence at a time.
             padded = as_array(padded)
-        if not stream.has_time_axis or all(isinstance(value, bytes) for value in padded):  # whole audio files
+        are_audio_files = all(isinstance(value, (bytes, bytearray, memoryview)) for value in padded)
+        if are_audio_files or not stream.has_time_axis:
             return padded
         room = _padded_sizes(padded, stream.sequence_shape.count(None))
         sizes = _checked_lengths(as_array(lengths), room)

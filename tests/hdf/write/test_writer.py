@@ -165,7 +165,7 @@ def test_tags_that_only_the_flat_layout_can_hold(tags, fault):
         (HDFWriter, [DenseStream("data", (), "int16")], "would mistake whether it is sparse"),
         (HDFWriter, [SparseStream("data", 3, shape=[2])], "would mistake whether it is sparse"),
         (HDFWriter, [DenseStream("a/b", 2)], "cannot name an HDF dataset"),
-        (HDFWriter, [DenseStream("x", 2), SparseStream("x", 2)], "the name is used twice"),
+        (HDFWriter, [DenseStream("x", 2), SparseStream("x", 2)], "two streams would be named 'x'"),
         (HDFWriter, [], "expected one or more streams"),
     ],
 )
