@@ -10,11 +10,9 @@ from typing import Any
 from ..sources.base import BlockSource
 from ..support.files import TextFile
 from ..support.hashing import HashedByArguments, is_our_class, normalise, resolved
+from ..version import __version__
 from .plan import Plan
 from .recipe import Recipe
-
-_PREFIX = "2:"
-"""Sets these fingerprints apart from those of release 1.0, which cannot be computed any more."""
 
 
 class Fingerprint:
@@ -25,15 +23,16 @@ class Fingerprint:
     """
 
     def __init__(self, recipe: Recipe, plan: Plan) -> None:
-        """
-        :param recipe: the sources and options
-        :param plan: has the inputs that the sources declared
-        """
         self.is_complete = True
         """False if outside code has a say in the values, so that an equal digest proves nothing."""
         self._declared_names = plan.declared_names
         inputs = sorted((os.path.realpath(path), *seal) for path, seal in plan.inputs.items())
-        self.digest = _PREFIX + hashlib.sha256(ascii([self._plain(recipe), inputs]).encode()).hexdigest()[:32]
+        self._hash = hashlib.sha256(ascii([self._plain(recipe), inputs]).encode()).hexdigest()[:32]
+        self.digest = f"{__version__}:{self._hash}"
+
+    def has_same_inputs(self, digest: str | None) -> bool:
+        """Say whether another digest is of these inputs and options. Its version may have made other values of them."""
+        return digest is not None and digest.endswith(f":{self._hash}")
 
     def _plain(self, value: Any) -> Any:
         """Return an argument as lists of strings and numbers, spelled the same in every process."""
@@ -56,12 +55,3 @@ class Fingerprint:
             return value
         self.is_complete = False
         return getattr(value, "__qualname__", type(value).__qualname__)
-
-
-def is_from_first_release(digest: str) -> bool:
-    """
-    Say whether release 1.0 has made a fingerprint.
-
-    :param digest: from a report, or from the marker of an unfinished dump
-    """
-    return not digest.startswith(_PREFIX)

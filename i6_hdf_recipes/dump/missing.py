@@ -6,29 +6,30 @@ from typing import Mapping
 
 import numpy as np
 
-from ..errors import DataError
+from ..errors import DataError, accents_hint
 from ..sources.index import Index
 from ..support.tag_search import find_tags
 from ..support.tags import pack_tags, unpack_tags
 
 
 def exclusions_of(
-    index: Index, unusable: Mapping[str, str], wanted: np.ndarray, found: np.ndarray, asking: str, on_missing: str
+    index: Index,
+    unusable: Mapping[str, str],
+    wanted: np.ndarray,
+    found: np.ndarray | None,
+    asking: str,
+    on_missing: str,
 ) -> dict[int, str]:
     """
     Return, by position among the wanted tags, why this source cannot supply one.
 
-    :param index: of the source
-    :param unusable: the tags that it has but can never dump, with the reason
-    :param wanted: the tags of the dump
-    :param found: the position of each wanted tag in the index, or -1
-    :param asking: names where the wanted tags come from
-    :param on_missing: "error" or "exclude". A source that has none of the tags is an error either way.
+    ``found`` has the position of each in the index or -1, and ``asking`` names where they come from.
     """
-    missing = np.flatnonzero(found < 0)
-    if missing.size and (on_missing == "error" or missing.size == len(wanted)):
-        raise _missing_error(index, wanted, found, asking)
-    reasons = dict.fromkeys(missing.tolist(), f"missing from {_label(index)}")
+    reasons = {}
+    if found is not None and (missing := np.flatnonzero(found < 0)).size:
+        if on_missing == "error" or missing.size == len(wanted):
+            raise _missing_error(index, wanted, found, asking)
+        reasons = dict.fromkeys(missing.tolist(), f"missing from {_label(index)}")
     if unusable:
         positions = find_tags(pack_tags(unusable), wanted).tolist()
         for position, reason in zip(positions, unusable.values()):
@@ -49,6 +50,7 @@ def _missing_error(index: Index, wanted: np.ndarray, found: np.ndarray, asking: 
     example = missing[0].decode()
     where = index.origin if index.streams is None else f"{index.origin} ({_label(index)})"
     fault = f"{len(missing)} of the {len(wanted)} tags of {asking}, such as {example!r}, are missing from {where}"
+    fault += accents_hint(example, lambda tag: bool((index.tags == tag.encode()).any()))
 
     # RASR also takes the last part of a name, which may fit segments of many recordings.
     if full_name := next((tag for tag in unpack_tags(index.tags) if tag.endswith(f"/{example}")), None):

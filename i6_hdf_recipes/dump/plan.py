@@ -14,6 +14,7 @@ from ..support.arrays import offsets_of
 from ..support.atomic import explain_full_disk
 from ..support.files import path_of
 from ..support.inputs import Seal, seal_of
+from ..support.numbering import check_numbering
 from ..support.tag_search import find_tags, first_repeat
 from ..support.tags import join_tags
 from .missing import exclusions_of
@@ -34,7 +35,6 @@ class Shard:
 
     @property
     def tags(self) -> np.ndarray:
-        """The tags to write, in order."""
         return self.indices[0].tags
 
 
@@ -46,7 +46,6 @@ class Plan:
     remarks: Remarks = field(default_factory=Remarks)
     """Its exclusions are the wanted tags that are in no shard."""
     inputs: dict[str, Seal] = field(default_factory=dict)
-    """All input files."""
     declared_names: set[str] = field(default_factory=set)
     """The input files and folders as the user spelled them."""
 
@@ -55,8 +54,7 @@ def make_plan(recipe: Recipe, workdir: str) -> Plan:
     """
     Index all sources and cut them into shards. Errors that do not depend on the values show here.
 
-    :param recipe: the sources and options
-    :param workdir: a folder for the sources' temporary files, which must last until all shards are written
+    The sources' temporary files go to ``workdir``, which must last until all shards are written.
     """
     plan, workdir = Plan(), os.path.abspath(workdir)
     with explain_full_disk(workdir), plan.remarks.recording_warnings():
@@ -65,7 +63,12 @@ def make_plan(recipe: Recipe, workdir: str) -> Plan:
 
 
 class _Planner:
-    """Fills in a plan, step by step."""
+    """
+    Fills in a plan, step by step.
+
+    An array of positions that would only count up is None, and the indices are then cut by slices. So the usual dump
+    of one whole source copies nothing, which at a hundred million sequences saves gigabytes.
+    """
 
     def __init__(self, recipe: Recipe, workdir: str, plan: Plan) -> None:
         self._recipe = recipe
@@ -83,6 +86,7 @@ class _Planner:
             wanted, asking = join_tags(lists), segment_lists.origin
         else:
             self._index_sources(None)
+            check_numbering([(index.origin, index.tags) for index in self._indices], "list the wanted ones in segments")
             wanted, asking = self._indices[0].tags, self._indices[0].origin
             lists = [wanted]
         if not len(wanted):
@@ -91,12 +95,15 @@ class _Planner:
             self._plan.inputs.update(scan.inputs)
             self._plan.declared_names |= scan.declared_names
             self._plan.remarks.counts += scan.notes
+        self._plan.remarks.models = [scan.model for scan in self._scans if scan.model is not None]
         if all(index.streams is not None for index in self._indices):
             self._recipe.check_streams([stream for index in self._indices for stream in index.streams or ()])
 
-        rows = [find_tags(wanted, index.tags) for index in self._indices]
-        kept = self._exclude(wanted, asking, rows)
-        self._cut(self._parts(kept, lists), rows)
+        rows = [None if np.array_equal(wanted, one.tags) else find_tags(wanted, one.tags) for one in self._indices]
+        excluded = self._exclude(wanted, asking, rows)
+        bounds = self._shard_bounds(lists, excluded)
+        kept = np.delete(np.arange(len(wanted)), excluded) if len(excluded) else None
+        self._cut([part if kept is None else kept[part] for part in map(slice, bounds, bounds[1:])], rows)
 
     def _index_sources(self, wanted: np.ndarray | None) -> None:
         for number, source in enumerate(self._recipe.sources):
@@ -109,39 +116,43 @@ class _Planner:
             self._scans.append(scan)
             self._indices.append(index)
 
-    def _exclude(self, wanted: np.ndarray, asking: str, rows: list[np.ndarray]) -> np.ndarray:
-        """Note each wanted tag that a source cannot supply. Return the positions of the others."""
+    def _exclude(self, wanted: np.ndarray, asking: str, rows: list[np.ndarray | None]) -> np.ndarray:
+        """Note each wanted tag that a source cannot supply, and return their positions in order."""
         reasons: dict[int, str] = {}
         for index, scan, found in zip(self._indices, self._scans, rows):
             own = exclusions_of(index, scan.excluded, wanted, found, asking, self._recipe.on_missing)
             reasons = {**own, **reasons}  # The first source's reason counts.
-        self._plan.remarks.excluded = {wanted[position].decode(): reasons[position] for position in sorted(reasons)}
-        return np.delete(np.arange(len(wanted)), np.array(list(reasons), np.int64))
+        positions = sorted(reasons)
+        self._plan.remarks.excluded = {wanted[position].decode(): reasons[position] for position in positions}
+        return np.array(positions, np.int64)
 
-    def _parts(self, kept: np.ndarray, lists: list[np.ndarray]) -> list[np.ndarray]:
-        """Split the positions of the kept tags into shards: by the user's lists, or else evenly."""
+    def _shard_bounds(self, lists: list[np.ndarray], excluded: np.ndarray) -> list[int]:
+        """Return where each shard starts among the kept tags, and the last ends: by the user's lists, or evenly."""
+        bounds = offsets_of(np.array([len(tags) for tags in lists]))
+        bounds -= excluded.searchsorted(bounds)
         if len(lists) > 1:
-            list_starts = offsets_of(np.array([len(tags) for tags in lists]))[1:-1]
-            parts = np.split(kept, kept.searchsorted(list_starts))
-            for path, part in zip(self._recipe.segments, parts):
-                if not len(part):
+            for path, size in zip(self._recipe.segments, np.diff(bounds)):
+                if not size:
                     raise self._empty_shard(f"no sequence of {path_of(path)} is left", "leave out that file")
-            return parts
-        if len(kept) < self._recipe.num_shards:
-            remedy = "lower num_shards" if len(kept) else "check the input"
-            raise self._empty_shard(f"{len(kept)} sequences cannot fill {self._recipe.num_shards} shards", remedy)
-        return np.array_split(kept, self._recipe.num_shards)
+            return list(bounds.tolist())
+        count, num_shards = int(bounds[-1]), self._recipe.num_shards
+        if count < num_shards:
+            remedy = "lower num_shards" if count else "check the input"
+            raise self._empty_shard(f"{count} sequences cannot fill {num_shards} shards", remedy)
+        size, num_larger = divmod(count, num_shards)
+        return [number * size + min(number, num_larger) for number in range(num_shards + 1)]
 
-    def _cut(self, parts: list[np.ndarray], rows: list[np.ndarray]) -> None:
+    def _cut(self, parts: list[np.ndarray | slice], rows: list[np.ndarray | None]) -> None:
         """Give each shard its part of every index, and the seals of the files that it depends on."""
         inputs = self._plan.inputs
         per_sequence = {path for index in self._indices for path in index.sequence_files()}
         common = {path: seal for path, seal in inputs.items() if path not in per_sequence}
         for number, part in enumerate(parts):
-            shard = Shard(number, [index[found[part]] for index, found in zip(self._indices, rows)], dict(common))
+            indices = [index[part if found is None else found[part]] for index, found in zip(self._indices, rows)]
+            shard = Shard(number, indices, dict(common))
             if has_nextgen_tree(self._recipe.layout):
                 check_nextgen_tags(shard.tags)
-            for index in shard.indices:
+            for index in indices:
                 for path in index.sequence_files():
                     if seal := inputs.get(path) or seal_of(path):  # The source itself reports a missing file.
                         shard.inputs[path] = inputs[path] = seal
@@ -157,11 +168,14 @@ class _Planner:
 
 
 def _check_unique(index: Index, wanted: np.ndarray | None) -> None:
-    """Refuse a tag that a source has twice, unless it is not wanted."""
+    """Refuse a tag that a source has twice, unless it is not wanted. Sources with ``on_repeated`` do so themselves."""
     tags = index.tags
     repeat = first_repeat(tags)
     if repeat and wanted is not None:
         tags = tags[find_tags(tags, wanted) >= 0]
         repeat = first_repeat(tags)
     if repeat:
-        raise DataError(f"{index.origin}: the tag {tags[repeat[0]].decode()!r} occurs twice; remove or rename one")
+        raise DataError(
+            f"{index.origin}: the tag {tags[repeat[0]].decode()!r} occurs twice; remove or rename one, "
+            "since this source has no on_repeated"
+        )

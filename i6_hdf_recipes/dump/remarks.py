@@ -18,15 +18,13 @@ class Remarks:
     excluded: dict[str, str] = field(default_factory=dict)
     """The reason for each tag that was left out."""
     counts: Counter[str] = field(default_factory=Counter)
-    """How often something was rounded, skipped, cut or guessed."""
+    """How often something was rounded, skipped or cut."""
     warnings: list[str] = field(default_factory=list)
+    models: list[dict[str, Any]] = field(default_factory=list)
 
     def add(self, stored: Mapping[str, Any]) -> None:
-        """
-        Add other remarks to these.
-
-        :param stored: as :meth:`as_json` gave them
-        """
+        """Add other remarks, as :meth:`as_json` gave them."""
+        self.models += stored.get("models", ())
         self.excluded.update(stored.get("excluded", {}))
         self.counts.update(stored.get("counts", {}))
         self.warnings = list(dict.fromkeys([*self.warnings, *stored.get("warnings", ())]))
@@ -37,6 +35,8 @@ class Remarks:
         stored: dict[str, Any] = {"excluded": self.excluded, "counts": counts}
         if self.warnings:
             stored["warnings"] = self.warnings
+        if self.models:
+            stored["models"] = self.models
         return stored if any(stored.values()) else {}
 
     @contextlib.contextmanager

@@ -115,6 +115,7 @@ class _Totals:
             "streams": streams,
             "same_length": recipe.equal_lengths(list(self.streams.values())),
             "shards": shards,
+            **({"models": self._remarks.models} if self._remarks.models else {}),
             "counts": dict(self._remarks.counts),
             "warnings": self._remarks.warnings,
             "excluded": self._remarks.excluded,

@@ -12,7 +12,7 @@ from ..hdf.read.handle import shard_checksum
 from ..hdf.shards import read_report, shard_numbers, shard_path
 from ..support.files import AnyPath, path_of
 from .comparison import have_same_content, is_intact
-from .fingerprint import Fingerprint, is_from_first_release
+from .fingerprint import Fingerprint
 from .folder import OutputFolder
 from .parallel import run_in_processes
 from .plan import make_plan
@@ -102,13 +102,14 @@ class _Run:
         if not self._output.outputs():
             return {}
         owner, checksums = self._output.owner()
-        is_same = owner == self._fingerprint.digest
-        is_finished = read_report(self._output.path) is not None
-        if is_same and self._fingerprint.is_complete:
+        if owner == self._fingerprint.digest and self._fingerprint.is_complete:
             return checksums
-        if is_same and not is_finished:
-            return {}  # Outside code may have changed since, and half a dump is not worth protecting.
-        if owner is not None and (is_from_first_release(owner) or (is_finished and not self._fingerprint.is_complete)):
+        is_same = self._fingerprint.has_same_inputs(owner)
+        report = read_report(self._output.path)
+        if is_same and report is None:
+            return {}  # The code may have changed since, and half a dump is not worth protecting.
+        is_comparable = is_same or (owner is not None and not self._fingerprint.is_complete)
+        if report is not None and is_comparable and list(checksums) == list(range(self._recipe.num_shards)):
             return self._shards_that_come_out_the_same(checksums)
         raise self._refusal(f"such as {self._output.outputs()[0]}")
 
@@ -119,17 +120,13 @@ class _Run:
         Each is checked against the old file if that is sound, and otherwise against its checksum in the report.
         """
         folder, staging = self._output.path, self._output.staging
-        report, present = read_report(folder), shard_numbers(folder)
-        has_other_count = max(present, default=0) >= self._recipe.num_shards
-        if report is not None and len(report["shards"]) != self._recipe.num_shards:
-            has_other_count = True
-        sound = {number for number in present if _is_sound(shard_path(folder, number), checksums.get(number))}
-        if has_other_count or not (sound or checksums):
-            raise self._refusal(f"such as {self._output.outputs()[0]}")
-
+        present = shard_numbers(folder)
+        if not set(present) <= set(checksums):
+            raise self._refusal(f"such as {shard_path('', present[-1])}")
+        sound = {number for number in present if _is_sound(shard_path(folder, number), checksums[number])}
         confirmed = {}
         # Closing the generator stops the other processes if a shard differs.
-        with contextlib.closing(self._write(staging, sorted({*sound, *checksums}), {})) as computed:
+        with contextlib.closing(self._write(staging, list(checksums), {})) as computed:
             for number, checksum in computed:
                 old, new = shard_path(folder, number), shard_path(staging, number)
                 if number in sound and have_same_content(old, new):
@@ -152,11 +149,12 @@ class _Run:
             return write_shard(self._recipe, shards[number], folder, None, progress, known.get(number))
 
         with progress_bar(sum(len(shards[number].tags) for number in numbers), self._show_progress) as advance:
-            if min(self._jobs, len(numbers)) <= 1:
+            jobs = min(self._jobs, len(numbers))
+            if jobs <= 1:
                 for number in numbers:
                     yield number, write(number, advance)
             else:
-                for number, checksum in run_in_processes(write, numbers, self._jobs):
+                for number, checksum in run_in_processes(write, numbers, jobs):
                     advance(len(shards[number].tags))
                     yield number, checksum
 
@@ -171,6 +169,5 @@ class _Run:
         )
 
 
-def _is_sound(path: str, reported_checksum: str | None) -> bool:
-    """Say whether a shard is intact, and is the one that the report means, if that has checksums."""
-    return reported_checksum in (None, shard_checksum(path)) and is_intact(path)
+def _is_sound(path: str, reported_checksum: str) -> bool:
+    return shard_checksum(path) == reported_checksum and is_intact(path)

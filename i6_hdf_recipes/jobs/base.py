@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import os
 from typing import Any, ClassVar
 
 from .._sisyphus import Job
@@ -15,14 +16,15 @@ class StableJob(Job):
 
     one_or_many: ClassVar[tuple[str, ...]] = ("files",)
     """Parameters for which a list of one item means that item."""
+    rqmt: dict[str, Any]
+
+    def use_requested_cpus(self) -> None:
+        """Let the processes that a task starts use all its CPUs, as i6_core does. Sisyphus would allow one thread."""
+        os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(max(1, int(self.rqmt.get("cpu", 1))))
 
     @classmethod
     def hash(cls, parsed_args: dict[str, Any]) -> str:
-        """
-        Return the hash of the arguments that differ from their defaults.
-
-        :param parsed_args: all arguments of the constructor, by name
-        """
+        """Return the hash of the arguments that differ from their defaults."""
         arguments = dict(parsed_args)
         # An option that is passed on through ``**options`` counts as if it were a parameter.
         if forwarded := inspect.getfullargspec(cls.__init__).varkw:

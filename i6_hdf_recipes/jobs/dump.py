@@ -83,13 +83,12 @@ class DumpNextGenHDFJob(StableJob):
         self.out_seq_lens = self.output_path(SEQ_LENS)
         self.out_report = self.output_path(REPORT)
 
-        self.rqmt: dict[str, Any] = {"cpu": 1, "mem": 2, "time": 2}
+        self.rqmt = {"cpu": 1, "mem": 2, "time": 2}
         for source in self.recipe.sources:
             for key, amount in source.default_rqmt().items():
                 self.rqmt[key] = max(self.rqmt[key], amount)
 
     def tasks(self) -> Iterator[Task]:
-        """Yield the tasks: one plan, an array that writes the shards, and the report."""
         write_rqmt = dict(self.rqmt)
         for source in self.recipe.sources:
             write_rqmt = {**source.write_task_rqmt(), **write_rqmt}
@@ -99,19 +98,14 @@ class DumpNextGenHDFJob(StableJob):
         yield Task("report", resume="report", rqmt=_REPORT_RQMT, mini_task=True)
 
     def plan(self) -> None:
-        """Index the sources, and decide which tags go into which shard."""
+        self.use_requested_cpus()
         run_plan(self.recipe)
 
     def write(self, number: int) -> None:
-        """
-        Write one shard. It is built on the node's own disk, and then moved.
-
-        :param number: of the shard, from 0
-        """
+        self.use_requested_cpus()
         run_write(self.recipe, number, self._folder(), scratch=os.path.dirname(gs.TMP_PREFIX) or ".")
 
     def report(self) -> None:
-        """Write the segment lists, the sequence lengths and the report."""
         run_report(self.recipe, self._folder())
 
     def dataset(self, reader: str = "fast", *, streams: Sequence[str] | None = None, **options: Any) -> dict[str, Any]:

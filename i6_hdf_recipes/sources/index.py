@@ -8,7 +8,7 @@ import dataclasses
 import os
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Iterable, Iterator, Sequence, TypeVar
+from typing import Any, Iterable, Iterator, Sequence, TypeVar
 
 import numpy as np
 
@@ -35,16 +35,16 @@ class Scan:
     excluded: dict[str, str] = field(default_factory=dict)
     """The source adds each tag that it has but can never dump, with the reason."""
     notes: Counter[str] = field(default_factory=Counter)
-    """The source counts here what it rounded, skipped or guessed while scanning."""
+    """The source counts here what it skipped or changed while scanning."""
+    model: dict[str, Any] | None = None
+    """A source that runs a model names it here, for the report."""
 
     def declare(self, path: _PathT) -> _PathT:
         """
         Seal an input file, and return the argument. Call it before reading, so that no change can slip in between.
 
         Every shard checks the seal, unless the file is one of the index's :class:`SequenceFiles`: then only the
-        shards that read it do.
-
-        :param path: None, a folder and a missing file have nothing to seal. The source reports the last itself.
+        shards that read it do. None, a folder and a missing file have nothing to seal; the source reports the last.
         """
         if path is not None:
             name = path_of(path)
@@ -71,7 +71,7 @@ def current_scan() -> Scan:
 
 
 PER_SEQUENCE = {"per_sequence": True}
-"""Marks a field of an index that has one entry per tag, and that ``value[rows]`` cuts for a shard."""
+"""Marks a field of an index that has one entry per tag, and that ``value[rows]`` cuts by an array or a slice."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Index:
     tags: np.ndarray = field(metadata=PER_SEQUENCE)
     """As :func:`pack_tags` gives them."""
 
-    def __getitem__(self: _IndexT, rows: np.ndarray) -> _IndexT:
+    def __getitem__(self: _IndexT, rows: np.ndarray | slice) -> _IndexT:
         """Return the index of the sequences at these positions, in this order."""
         parts = {
             item.name: getattr(self, item.name)[rows]
@@ -138,7 +138,7 @@ class SequenceFiles:
         self.paths: list[str] = list(paths)
         self.numbers: np.ndarray = np.asarray(numbers, np.int64)
 
-    def __getitem__(self, rows: np.ndarray) -> SequenceFiles:
+    def __getitem__(self, rows: np.ndarray | slice) -> SequenceFiles:
         used, numbers = np.unique(self.numbers[rows], return_inverse=True)
         return SequenceFiles([self.paths[number] for number in used.tolist()], numbers)
 

@@ -35,13 +35,6 @@ class HashedByArguments:
             attributes = {name: value for name, value in attributes.items() if not name.startswith("_")}
         return changed_arguments(attributes, inherited_defaults(type(self)))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # A job that an earlier release has set up was pickled without the options that were added since.
-        for name, default in _our_options(type(self)).items():
-            if not hasattr(type(self), name):
-                vars(self)[name] = default
-        vars(self).update(state)
-
     def _sis_hash(self) -> bytes:
         from sisyphus.hash import sis_hash_helper
 
@@ -49,40 +42,22 @@ class HashedByArguments:
 
 
 def is_our_class(cls: type[Any]) -> bool:
-    """
-    Say whether a class belongs to this package, and not to a user.
-
-    :param cls: any class
-    """
     return cls.__module__.startswith("i6_hdf_recipes.")
 
 
 def defaults_of(cls: type[Any]) -> dict[str, Any]:
-    """
-    Return the parameters of a constructor, each with its default or ``inspect.Parameter.empty``.
-
-    :param cls: the class whose constructor is meant
-    """
+    """Return the parameters of a constructor, each with its default or ``inspect.Parameter.empty``."""
     parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
     return {parameter.name: parameter.default for parameter in parameters}
 
 
 def inherited_defaults(cls: type[Any]) -> dict[str, Any]:
-    """
-    Return :func:`defaults_of` a class and of its parents, to which its constructor may pass options on.
-
-    :param cls: its own defaults outrank those of its parents
-    """
+    """Return :func:`defaults_of` a class and of its parents, to which its constructor may pass options on."""
     return {name: default for parent in reversed(cls.__mro__) for name, default in defaults_of(parent).items()}
 
 
 def changed_arguments(arguments: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
-    """
-    Return the normalised arguments that are not at their default, so that options can be added later.
-
-    :param arguments: by parameter name
-    :param defaults: by parameter name
-    """
+    """Return the normalised arguments that are not at their default, so that options can be added later."""
     changed = {}
     for name, given in arguments.items():
         value = _normalise_by_name(name, given)
@@ -96,8 +71,7 @@ def normalise(value: Any, for_job: bool = False) -> Any:
     """
     Return one spelling for all values that mean the same, such as 1 for 1.0 and a list for a tuple.
 
-    :param value: an argument
-    :param for_job: refuse what Sisyphus cannot hash or send to a worker
+    ``for_job`` also refuses what Sisyphus cannot hash or send to a worker.
     """
     if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
         return np.dtype(value).name
@@ -119,11 +93,7 @@ def normalise(value: Any, for_job: bool = False) -> Any:
 
 
 def resolved(option: Any) -> Any:
-    """
-    Return an option with each path as a string, and each delayed value, such as a job's variable, as its value.
-
-    :param option: any value; dicts, lists and tuples are searched
-    """
+    """Return an option with each path as a string, and each delayed value, such as a job's variable, as its value."""
     if isinstance(option, Mapping):
         return {key: resolved(item) for key, item in option.items()}
     if type(option) in (list, tuple):
@@ -135,14 +105,6 @@ def resolved(option: Any) -> Any:
     if hasattr(type(option), "is_set") and hasattr(option, "get"):  # This needs no import of Sisyphus.
         return resolved(option.get())
     return option
-
-
-def _our_options(cls: type[Any]) -> dict[str, Any]:
-    """Return the keyword-only parameters, with their defaults, of our own classes among this one and its parents."""
-    options: dict[str, Any] = {}
-    for parent in filter(is_our_class, reversed(cls.__mro__)):
-        options.update(getattr(vars(parent).get("__init__"), "__kwdefaults__", None) or {})
-    return options
 
 
 def _normalise_by_name(name: str, value: Any) -> Any:

@@ -1,12 +1,11 @@
 """Users' own sources."""
 
 import os
-import pickle
 
 import numpy as np
 import pytest
 
-from i6_hdf_recipes import HDFSource, Source, SparseStream, TransformedSource, dump_hdf
+from i6_hdf_recipes import Source, SparseStream, TransformedSource, dump_hdf
 from tests.helpers import ListSource, assert_same, dumped, refused
 
 
@@ -49,13 +48,6 @@ def test_shards_that_learn_different_streams(second, fault):
     with refused(fault, "data.hdf.0", "data.hdf.1"):
         dump_hdf(ListSource(None, {"a": {"x": np.ones((1, 2), "f4")}, "b": {"x": second}}), "out", num_shards=2)
     assert not os.path.exists("out/report.json")
-
-
-def test_a_pickle_from_before_an_option_was_added():
-    source = HDFSource("a.hdf", rename_tags={"a": "b"})
-    del source.on_repeated
-    loaded = pickle.loads(pickle.dumps(source))
-    assert (loaded.on_repeated, loaded.rename_tags) == ("error", {"a": "b"})
 
 
 def test_a_learned_dtype_does_not_round_later_sequences():
