@@ -13,11 +13,6 @@ from .common import Commands, add_dump_command, by_name, integers, length_matche
 
 
 def add_commands(commands: Commands) -> None:
-    """
-    Add ``dump-rasr`` and ``dump-factored-hybrid``.
-
-    :param commands: those of ``i6-hdf``
-    """
     plain = add_dump_command(commands, "dump-rasr", "dump RASR feature and alignment caches", _dump_rasr, "nextgen")
     add = plain.add_argument
     add("--alignment", metavar="[NAME=]CACHE", action="extend", nargs="+", help="caches or bundles (name: classes)")
@@ -46,11 +41,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def tolerance(text: str) -> int | None:
-    """
-    Parse ``--frame-tolerance``. argparse names this function in its message for a bad value.
-
-    :param text: a number of frames, or "none"
-    """
+    """Parse ``--frame-tolerance``. argparse names this function in its message for a bad value."""
     return None if text == "none" else int(text)
 
 

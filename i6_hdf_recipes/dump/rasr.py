@@ -29,14 +29,6 @@ def rasr_sources(
 ) -> list[BlockSource[Any]]:
     """
     Return the alignments and then the features, each sorted by name, since the order of a dict is no part of a hash.
-
-    :param alignments: caches for the stream "classes", or a dict of them by stream name
-    :param features: likewise, for the stream "features"
-    :param state_tying: for all alignments, or by name
-    :param allophones: for all alignments, or by name
-    :param num_classes: for all alignments, or by name
-    :param label_dtype: of all alignments
-    :param encoding: of the segment names
     """
     caches = _by_name(alignments, "classes")
     options: dict[str, Any] = {"state_tying": state_tying, "allophones": allophones, "num_classes": num_classes}
@@ -54,24 +46,13 @@ def rasr_sources(
 
 
 def feature_sources(features: NamedCaches, encoding: str) -> list[BlockSource[Any]]:
-    """
-    Return a source for each stream of features, sorted by name.
-
-    :param features: caches for the stream "features", or a dict of them by stream name
-    :param encoding: of the segment names
-    """
+    """Return a source for each stream of features, sorted by name."""
     by_name = _by_name(features, "features")
     return [RasrFeatureSource(caches, name=name, encoding=encoding) for name, caches in by_name.items()]
 
 
 def frame_match(sources: Sequence[BlockSource[Any]], tolerance: int | None, given: LengthMatches) -> list[LengthMatch]:
-    """
-    Return the user's matches, after one that holds all other streams to one number of frames.
-
-    :param sources: of the dump
-    :param tolerance: by how many frames the streams may differ, or None for no check
-    :param given: the user's matches. The streams that they fit to another are left to them.
-    """
+    """Return the user's matches, after one that holds all other streams to one number of frames."""
     matches: list[LengthMatch] = as_list(given or ())
     changed = {name for match in matches for name in match.streams}
     names = [name for source in sources for name in source.stream_names() or () if name not in changed]
@@ -81,11 +62,7 @@ def frame_match(sources: Sequence[BlockSource[Any]], tolerance: int | None, give
 
 
 def holds_samples(stream: Stream) -> bool:
-    """
-    Say whether a stream holds 16-bit samples, whose number need not be that of the frames.
-
-    :param stream: of a RASR dump
-    """
+    """Say whether a stream holds 16-bit samples, whose number need not be that of the frames."""
     return stream.dtype == "int16" and not stream.sparse
 
 

@@ -2,83 +2,59 @@
 
 from __future__ import annotations
 
-import abc
-import dataclasses
+import functools
 import os
-from collections import Counter
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Iterator
+from typing import TYPE_CHECKING, Any, Iterable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
 from ..errors import DataError, MissingFileError, check_choice
 from ..streams import DenseStream, ScalarStream, SparseStream, Stream, VectorStream
 from ..streams.block import Block
-from ..support.arrays import offsets_of
+from ..support.arrays import Ragged, merged_runs, offsets_of, split_by_size
 from ..support.files import AnyPath, files_below, path_of, with_encoding
 from ..support.hashing import resolved
-from ..support.tags import pack_tags, unpack_tags
+from ..support.tags import unpack_tags
 from . import fairseq, npy
-from .base import BlockSource
-from .gather import blocks_from_sequences
-from .index import PER_SEQUENCE, Index, Scan, SequenceFiles
+from .base import Source
+from .index import current_scan
+from .locations import Locations
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
-
-@dataclass(frozen=True)
-class _ArrayIndex(Index, abc.ABC):
-    """Each way to store arrays has an index that can read them."""
-
-    @abc.abstractmethod
-    def arrays(self) -> Iterator[tuple[str, np.ndarray]]:
-        """Yield each tag with its array."""
+_BLOCK_BYTES = 2**21
 
 
-@dataclass(frozen=True)
-class _FolderIndex(_ArrayIndex):
-    files: SequenceFiles = field(metadata=PER_SEQUENCE)
-
-    def arrays(self) -> Iterator[tuple[str, np.ndarray]]:
-        for tag, path in zip(unpack_tags(self.tags), self.files):
-            with npy.reading(f"{self.origin}, sequence {tag!r}"), open(path, "rb") as file:
-                array = npy.read_array(file.read())
-            yield tag, array
-
-
-@dataclass(frozen=True)
-class _ArchiveIndex(_ArrayIndex):
-    path: str
-    places: np.ndarray = field(metadata=PER_SEQUENCE)
-
-    def arrays(self) -> Iterator[tuple[str, np.ndarray]]:
-        with open(self.path, "rb") as file:
-            for tag, place in zip(unpack_tags(self.tags), self.places):
-                with npy.reading(f"{self.origin}, sequence {tag!r}"):
-                    array = npy.read_member(file, tag, place.tolist())
-                yield tag, array
-
-
-@dataclass(frozen=True)
-class _TableIndex(_ArrayIndex):
-    """One ``.npy`` file, in which each sequence has some rows."""
+class _Table(NamedTuple):
+    """One ``.npy`` file, in which sequence n is row n, or with offsets the rows from offset n to the next."""
 
     path: str
     header: npy.NpyHeader
-    starts: np.ndarray = field(metadata=PER_SEQUENCE)
-    counts: np.ndarray = field(metadata=PER_SEQUENCE)
-    rows_are_frames: bool
-    """If not, each sequence has one row, and that row is its array."""
+    offsets: np.ndarray | None
 
-    def arrays(self) -> Iterator[tuple[str, np.ndarray]]:
-        with npy.reading(self.origin), open(self.path, "rb") as file:
-            for tag, start, count in zip(unpack_tags(self.tags), self.starts.tolist(), self.counts.tolist()):
-                rows = npy.read_rows(file, self.header, start, count)
-                yield tag, rows if self.rows_are_frames else rows[0, ...]
+    def first(self) -> np.ndarray:
+        rows = next(self._rows(np.array([0]))).values
+        return rows[0, ...] if self.offsets is None else rows
+
+    def blocks(self, numbers: np.ndarray, stream: Stream) -> Iterator[Block]:
+        """Read many sequences at once, since a row is often smaller than the cost of handling it alone."""
+        for rows, lengths in self._rows(numbers):
+            if self.offsets is None and stream.has_time_axis and rows.ndim > 1:  # Each row holds frames.
+                rows, lengths = np.concatenate(rows), lengths * rows.shape[1]
+            yield Block({stream.name: Ragged(_with_frame_axis(rows, stream), lengths)})
+
+    def _rows(self, numbers: np.ndarray) -> Iterator[Ragged]:
+        starts, stops = (numbers, numbers + 1) if self.offsets is None else self.offsets.take([numbers, numbers + 1])
+        counts = stops - starts
+        with npy.reading(self.path), open(self.path, "rb") as file:
+            for part in split_by_size(counts * self.header.row_bytes, _BLOCK_BYTES):
+                runs = merged_runs(starts[part], counts[part])
+                pieces = [npy.read_rows(file, self.header, start, count) for _, start, count in runs]
+                yield Ragged(pieces[0] if len(pieces) == 1 else np.concatenate(pieces), counts[part])
 
 
-class ArraySource(BlockSource[_ArrayIndex]):
+class ArraySource(Source):
     """Arrays by tag from NumPy files, such as speaker embeddings or fairseq's features. Pickled arrays are refused."""
 
     KINDS = ("scalar", "vector", "sequence")
@@ -111,7 +87,7 @@ class ArraySource(BlockSource[_ArrayIndex]):
             check_choice("with lengths, kind", kind, (None, "sequence"))
         self.path = path
         self.name = name
-        self.tags = tags
+        self.tags = tags  # type: ignore[assignment,method-assign]  # Job ids hold this name.
         self.kind = kind
         self.dtype = dtype
         self.num_classes = num_classes
@@ -119,73 +95,52 @@ class ArraySource(BlockSource[_ArrayIndex]):
         self.encoding = encoding
 
     def stream_names(self) -> list[str]:
-        """Return the name of the one stream."""
         return [self.name]
 
-    def index(self, scan: Scan) -> _ArrayIndex:
-        """
-        Find each array, and describe the stream by the first.
-
-        :param scan: takes the input files
-        """
-        path = path_of(scan.declare(self.path))
+    def tags(self) -> Locations:
+        """Describe the stream by the first array. The shards share the table, or a function that reads arrays."""
+        path = path_of(current_scan().declare(self.path))
         if not os.path.exists(path):
             raise MissingFileError(f"{path} does not exist; check the path")
         is_table = path.endswith(".npy") and os.path.isfile(path)
-        if is_table != (self.tags is not None or self.lengths is not None):
+        if is_table != (vars(self)["tags"] is not None or self.lengths is not None):
             raise DataError(f"{path}: a single .npy file needs the option tags or lengths, and nothing else takes them")
-        index: _ArrayIndex
         if is_table:
-            index = self._index_table(path, scan)
+            places = self._list_table(path, vars(self)["tags"])
         elif os.path.isdir(path):
-            index = _index_folder(path)
+            places = _list_folder(path)
         else:
-            index = _index_archive(path, scan)
-        if not len(index.tags):
+            places = _list_archive(path)
+        if not places:
             raise DataError(f"{path} holds no arrays; pass an .npz file, an .npy file, or a folder of .npy files")
-        first_only = index[np.array([0])]
-        for file in first_only.sequence_files():
-            scan.declare(file)
-        ((_, first),) = first_only.arrays()
+        first = places.shared.first() if is_table else next(places.shared(places.items()))
         try:
-            return dataclasses.replace(index, streams=[self._stream_for(first)])
+            places.streams = [self._stream_for(first)]
         except DataError as error:
             raise DataError(f"{path}: {error}") from None
+        return places
 
-    def blocks(self, index: _ArrayIndex) -> Iterator[Block]:
-        """
-        Read the arrays of one shard.
+    def read(self, tags: Locations) -> Iterator[Any]:
+        (stream,) = tags.streams or ()
+        if isinstance(tags.shared, _Table):
+            return tags.shared.blocks(np.fromiter(tags.values(), np.int64), stream)
+        return self._sequences(tags, stream)
 
-        :param index: says where they lie
-        """
-        assert index.streams is not None
-        notes: Counter[str] = Counter()
-        return blocks_from_sequences(
-            index.origin, index.streams, self._sequences(index, index.streams[0], notes), notes
-        )
-
-    def _sequences(
-        self, index: _ArrayIndex, stream: Stream, notes: Counter[str]
-    ) -> Iterator[tuple[str, dict[str, np.ndarray]]]:
-        is_column = stream.has_time_axis and stream.shape == (1,)
-        holds_floats = stream.dtype.kind in "fc"
-        rounded = f"arrays of {self.name!r} rounded to {stream.dtype}"
-        is_taken_for_vector = self.kind is None and isinstance(stream, VectorStream)
-        for tag, array in index.arrays():
-            if is_taken_for_vector and array.shape != stream.shape:
+    def _sequences(self, tags: Locations, stream: Stream) -> Iterator[dict[str, np.ndarray]]:
+        floats_were_learned = self.dtype is None and stream.dtype.kind in "fc"
+        vector_was_learned = self.kind is None and isinstance(stream, VectorStream)
+        for tag, array in zip(tags, tags.shared(tags.items())):
+            if floats_were_learned and array.itemsize > stream.dtype.itemsize:
                 raise DataError(
-                    f"{index.origin}, sequence {tag!r}: it has the shape {array.shape}, but the first array is a "
+                    f"{tags.origin}, sequence {tag!r}: it is {array.dtype}, but the first array is "
+                    f"{stream.dtype}; choose with the option dtype"
+                )
+            if vector_was_learned and array.shape != stream.shape:
+                raise DataError(
+                    f"{tags.origin}, sequence {tag!r}: it has the shape {array.shape}, but the first array is a "
                     f"vector of {stream.dim}; for labels pass num_classes, and for other sequences kind='sequence'"
                 )
-            if holds_floats and array.itemsize > stream.dtype.itemsize:
-                if self.dtype is None:
-                    raise DataError(
-                        f"{index.origin}, sequence {tag!r}: it is {array.dtype}, but the first array is "
-                        f"{stream.dtype}; choose with the option dtype"
-                    )
-                if array.dtype.kind in "fc":  # Integers are stored exactly, or refused.
-                    notes[rounded] += 1
-            yield tag, {self.name: array[:, None] if is_column and array.ndim == 1 else array}
+            yield {self.name: _with_frame_axis(array, stream)}
 
     def _stream_for(self, first: np.ndarray) -> Stream:
         num_classes = resolved(self.num_classes)
@@ -207,14 +162,14 @@ class ArraySource(BlockSource[_ArrayIndex]):
             return DenseStream(self.name, first.shape[1:] or 1, dtype)
         return SparseStream(self.name, num_classes, dtype, shape=first.shape[1:])
 
-    def _index_table(self, path: str, scan: Scan) -> _TableIndex:
+    def _list_table(self, path: str, tags_file: AnyPath | None) -> Locations:
+        scan = current_scan()
         with npy.reading(path):
             header = npy.read_header(path)
-        tags_file = _manifest_beside(path) if self.tags is None else self.tags
-        tags_file = with_encoding(scan.declare(tags_file), self.encoding)
+        tags_file = with_encoding(scan.declare(tags_file or _manifest_beside(path)), self.encoding)
         if self.lengths is None:
             tags = fairseq.read_tags_or_manifest(tags_file)
-            counts = np.ones(len(tags), np.int64)
+            offsets = None
             if header.shape[:1] != (len(tags),):
                 raise DataError(
                     f"{path} has shape {header.shape}, but there are {len(tags)} tags in {path_of(tags_file)}; "
@@ -223,13 +178,19 @@ class ArraySource(BlockSource[_ArrayIndex]):
         else:
             lengths_file = with_encoding(scan.declare(self.lengths), self.encoding)
             tags, counts = fairseq.read_sequences(tags_file, lengths_file)
-            if header.shape[:1] != (counts.sum(),):
+            offsets = offsets_of(counts)
+            if header.shape[:1] != (offsets[-1],):
                 raise DataError(
                     f"{path} has shape {header.shape}, but the lengths in {path_of(lengths_file)} add up to "
-                    f"{counts.sum()} frames; pass files that belong together"
+                    f"{offsets[-1]} frames; pass files that belong together"
                 )
-        starts = offsets_of(counts)[:-1]
-        return _TableIndex(path, None, tags, os.path.abspath(path), header, starts, counts, self.lengths is not None)
+        table = _Table(os.path.abspath(path), header, offsets)
+        return Locations(zip(unpack_tags(tags), range(len(tags))), origin=path, shared=table)
+
+
+def _with_frame_axis(array: np.ndarray, stream: Stream) -> np.ndarray:
+    """A sequence of numbers with one axis is stored as (T, 1)."""
+    return array[:, None] if array.ndim == 1 and stream.shape == (1,) and stream.has_time_axis else array
 
 
 def _manifest_beside(path: str) -> str:
@@ -239,15 +200,31 @@ def _manifest_beside(path: str) -> str:
     return manifest
 
 
-def _index_folder(path: str) -> _FolderIndex:
+def _list_folder(path: str) -> Locations:
     """Only ``.npy`` files are inputs. The folder may hold others, such as the dump itself."""
     prefix = os.path.join(os.path.abspath(path), "")
-    tags = sorted(file[len(prefix) : -len(".npy")] for file in files_below(prefix) if file.endswith(".npy"))
-    files = SequenceFiles([f"{prefix}{tag}.npy" for tag in tags], np.arange(len(tags)))
-    return _FolderIndex(path, None, pack_tags(tags, path), files)
+    pairs = sorted((file[len(prefix) : -len(".npy")], file) for file in files_below(prefix) if file.endswith(".npy"))
+    if pairs:
+        current_scan().declare(pairs[0][1])  # It describes the stream.
+    return Locations(pairs, origin=path, shared=_read_files, file_of=str)
 
 
-def _index_archive(path: str, scan: Scan) -> _ArchiveIndex:
+def _read_files(places: Iterable[tuple[str, str]]) -> Iterator[np.ndarray]:
+    for _, path in places:
+        with npy.reading(path), open(path, "rb") as file:
+            array = npy.read_array(file.read())
+        yield array
+
+
+def _list_archive(path: str) -> Locations:
     with npy.reading(path):
-        tags, places = npy.list_members(path, scan.notes)
-    return _ArchiveIndex(path, None, pack_tags(tags, path), os.path.abspath(path), places)
+        pairs = npy.list_members(path, current_scan().notes)
+    return Locations(pairs, origin=path, shared=functools.partial(_read_members, os.path.abspath(path)))
+
+
+def _read_members(path: str, places: Iterable[tuple[str, Sequence[int]]]) -> Iterator[np.ndarray]:
+    with open(path, "rb") as file:
+        for tag, place in places:
+            with npy.reading(f"{path}, sequence {tag!r}"):
+                array = npy.read_member(file, tag, place)
+            yield array

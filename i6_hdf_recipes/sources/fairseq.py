@@ -10,7 +10,7 @@ from typing import Iterable, Iterator
 import numpy as np
 
 from ..errors import DataError, DataWarning
-from ..support.files import AnyPath, path_of, read_lines
+from ..support.files import AnyPath, held_in_memory, path_of, read_lines
 from ..support.tags import pack_tags, unpack_tags
 
 _COUNT = re.compile("[0-9]{1,12}")
@@ -19,7 +19,8 @@ _AUDIO_SUFFIX = re.compile(r"\.(flac|wav|ogg|opus|mp3|m4a|sph)$", re.IGNORECASE)
 
 def read_sequences(tags_file: AnyPath, lengths_file: AnyPath) -> tuple[np.ndarray, np.ndarray]:
     """Return the tag and the number of frames of each sequence."""
-    lengths = np.fromiter(_counts(lengths_file), np.int64)
+    with held_in_memory(lengths_file):
+        lengths = np.fromiter(_counts(lengths_file), np.int64)
     tags, name = _read_tags(tags_file), path_of(tags_file)
     if len(tags) != len(lengths):
         hint = "" if _is_named_like_a_manifest(name) else ". A manifest's name must end in .tsv"
@@ -46,12 +47,14 @@ def _read_tags(path: AnyPath) -> np.ndarray:
     name, lines = path_of(path), read_lines(path)
     head = list(itertools.islice(lines, 2))
     lines = itertools.chain(head, lines)
+    tags: Iterable[str] = (line for _, line in lines)
     if _is_named_like_a_manifest(name):
         if any("\t" in line for _, line in head):
-            return _manifest_tags(_audio_files(lines, name), name)
-        if len(head) == 2 and _is_root(*(_unquoted(line) for _, line in head)):
-            return _manifest_tags((_unquoted(line) for _, line in itertools.islice(lines, 1, None)), name)
-    return pack_tags((line for _, line in lines), name)
+            tags = map(_tag_of, _audio_files(lines, name))
+        elif len(head) == 2 and _is_root(*(_unquoted(line) for _, line in head)):
+            tags = (_tag_of(_unquoted(line)) for _, line in itertools.islice(lines, 1, None))
+    with held_in_memory(path):
+        return pack_tags(tags, name)
 
 
 def _is_root(first: str, second: str) -> bool:
@@ -92,8 +95,8 @@ def _counts(path: AnyPath) -> Iterator[int]:
         yield int(line)
 
 
-def _manifest_tags(files: Iterable[str], name: str) -> np.ndarray:
-    return pack_tags((_AUDIO_SUFFIX.sub("", file) for file in files), name)
+def _tag_of(audio_file: str) -> str:
+    return _AUDIO_SUFFIX.sub("", audio_file)
 
 
 def _audio_files(lines: Iterable[tuple[int, str]], name: str) -> Iterator[str]:

@@ -38,14 +38,14 @@ class NpyHeader(NamedTuple):
     size: int
     """The header's own size in bytes. The values follow it."""
 
+    @property
+    def row_bytes(self) -> int:
+        return math.prod(self.shape[1:]) * self.dtype.itemsize
+
 
 @contextlib.contextmanager
 def reading(where: str) -> Iterator[None]:
-    """
-    Turn what the functions of this module raise for a damaged file into a :class:`DataError`.
-
-    :param where: names the file, and the sequence if there is one
-    """
+    """Turn what the functions of this module raise for a damaged file into a :class:`DataError`."""
     try:
         yield
     except _DAMAGE as error:
@@ -53,54 +53,31 @@ def reading(where: str) -> Iterator[None]:
 
 
 def read_header(path: str) -> NpyHeader:
-    """
-    Return the header of an ``.npy`` file, having checked that the file holds all values.
-
-    :param path: the file
-    """
+    """Return the header of an ``.npy`` file, having checked that the file holds all values."""
     with open(path, "rb") as file:
         return _header_of(file.read(_LONGEST_HEADER), os.fstat(file.fileno()).st_size)
 
 
 def read_array(content: bytes) -> np.ndarray:
-    """
-    Return the array of an ``.npy`` file, as a view of its bytes.
-
-    :param content: the whole file
-    """
+    """Return the array of an ``.npy`` file, as a view of its bytes."""
     header = _header_of(content, len(content))
     values = np.frombuffer(content, header.dtype, math.prod(header.shape), header.size)
     return values.reshape(header.shape, order="F" if header.fortran_order else "C")
 
 
 def read_rows(file: io.BufferedReader, header: NpyHeader, start: int, count: int) -> np.ndarray:
-    """
-    Return ``array[start : start + count]`` of an ``.npy`` file, without reading the rest.
-
-    :param file: the open file
-    :param header: as :func:`read_header` gave it
-    :param start: the first row
-    :param count: the number of rows
-    """
+    """Return ``array[start : start + count]`` of an ``.npy`` file, without reading the rest."""
     if header.fortran_order:
         # A row is scattered over the whole file, so the file is mapped, for this one call. Other files are not: a
         # map counts in full against a cluster's limit on virtual memory.
         mapped = np.memmap(file, header.dtype, "r", header.size, header.shape, order="F")
-        return np.array(mapped[start : start + count])
-    row_shape = header.shape[1:]
-    row_size = math.prod(row_shape)
-    file.seek(header.size + start * row_size * header.dtype.itemsize)
-    content = file.read(count * row_size * header.dtype.itemsize)
-    return np.frombuffer(content, header.dtype, count * row_size).reshape(count, *row_shape)
+        return np.array(mapped[start : start + count], order="C")
+    file.seek(header.size + start * header.row_bytes)
+    return np.frombuffer(file.read(count * header.row_bytes), header.dtype).reshape(count, *header.shape[1:])
 
 
-def list_members(path: str, notes: Counter[str]) -> tuple[list[str], np.ndarray]:
-    """
-    Return the keys of an ``.npz`` file, and for each a row of numbers by which :func:`read_member` finds it.
-
-    :param path: the file
-    :param notes: gets the count of the other files in the archive
-    """
+def list_members(path: str, notes: Counter[str]) -> list[tuple[str, Sequence[int]]]:
+    """Return the keys of an ``.npz`` file, and each with the numbers by which :func:`read_member` finds it."""
     with open(path, "rb") as file, zipfile.ZipFile(file) as archive:
         check_directory(file, archive.infolist(), ".npy")
         files = [member for member in archive.infolist() if not member.filename.endswith("/")]
@@ -112,17 +89,11 @@ def list_members(path: str, notes: Counter[str]) -> tuple[list[str], np.ndarray]
         if member.header_offset + member.compress_size > file_size:
             raise ValueError(f"{member.filename!r} would end after the file")
     places = [(m.header_offset, m.compress_type, m.compress_size, m.file_size, m.CRC) for m in members]
-    return [member.filename[: -len(".npy")] for member in members], np.array(places, np.int64)
+    return [(member.filename[: -len(".npy")], place) for member, place in zip(members, places)]
 
 
 def read_member(file: io.BufferedReader, key: str, place: Sequence[int]) -> np.ndarray:
-    """
-    Return one array of an ``.npz`` file, having compared its checksum.
-
-    :param file: the open file
-    :param key: of the array
-    :param place: its row from :func:`list_members`
-    """
+    """Return one array of an ``.npz`` file, having compared its checksum."""
     member = zipfile.ZipInfo(f"{key}.npy")
     member.header_offset, member.compress_type, member.compress_size, member.file_size, member.CRC = place
     return read_array(read_zip_member(file, member))

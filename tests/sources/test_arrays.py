@@ -90,7 +90,7 @@ def test_rounding_is_counted():
     np.savez("a.npz", a=np.array([0.1], "f4"), b=np.array([0.5], "f2"), c=np.array([3], "i8"))
     sequences, report = dumped(ArraySource("a.npz", "x", dtype="float16"))
     assert values_of(sequences, "x") == [[0.0999755859375], [0.5], [3]]
-    assert report["counts"] == {"arrays of 'x' rounded to float16": 1}
+    assert report["counts"] == {"values of 'x' rounded to float16": 1}
 
 
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])

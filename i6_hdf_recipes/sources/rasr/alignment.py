@@ -45,19 +45,12 @@ class Runs(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence[Runs]) -> Runs:
-        """
-        Return the alignments of all parts in turn.
-
-        :param parts: at least one
-        """
         labels, repeats, lengths, ambiguous = zip(*parts)
         return cls(np.concatenate(labels), np.concatenate(repeats), np.concatenate(lengths), sum(ambiguous))
 
     def split(self, max_frames: int) -> Iterator[Runs]:
         """
         Yield parts that consist of whole alignments. Long runs can stand for far more memory than their cache took.
-
-        :param max_frames: a part has more only if it is a single alignment
         """
         if self.lengths.sum() <= max_frames:
             yield self
@@ -73,9 +66,6 @@ class Runs(NamedTuple):
 def decode_alignment(content: memoryview, labeler: Labeler) -> Runs:
     """
     Return one label for each frame from 0 on. A weighted frame takes its heaviest label, or the first of equal ones.
-
-    :param content: of one entry
-    :param labeler: turns the labels into numbers
     """
     cursor, decoder = Cursor(content), _Decoder()
     labels: list[int] = []
@@ -93,11 +83,7 @@ def decode_alignment(content: memoryview, labeler: Labeler) -> Runs:
 
 
 def is_empty_alignment(content: memoryview) -> bool:
-    """
-    Say whether an entry has no frames. That needs neither allophones nor a tying.
-
-    :param content: of the entry
-    """
+    """Say whether an entry has no frames. That needs neither allophones nor a tying."""
     return not decode_alignment(content, _AnyLabel()).lengths[0]
 
 

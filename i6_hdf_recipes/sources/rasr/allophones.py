@@ -18,7 +18,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Sequence
 
-from ...errors import DataError
+from ...errors import DataError, accents_hint
 from ...support.files import AnyPath, path_of, read_lines
 from ..index import Scan
 
@@ -38,11 +38,7 @@ class Allophones:
     """Why there are no names. It becomes an error only at an alignment that needs them."""
 
     def state_name(self, label: int) -> str:
-        """
-        Return the name of an allophone state, such as ``a{b+c}.1``.
-
-        :param label: its id in an alignment
-        """
+        """Return the name of an allophone state, such as ``a{b+c}.1``."""
         if self.fault:
             raise DataError(self.fault)
         state, allophone = divmod(label, 1 << ALLOPHONE_BITS)
@@ -64,25 +60,18 @@ class StateTying:
     """The largest class plus 1, as in RASR."""
 
     def class_of(self, state: str) -> int:
-        """
-        Return the class of an allophone state.
-
-        :param state: its name, such as ``a{b+c}@i.0``
-        """
         try:
             return self.classes[state]
         except KeyError:
             raise DataError(
-                f"the allophone state {state!r} is not in {self.path}; dump the tying with all allophones"
+                f"the allophone state {state!r} is not in {self.path}{accents_hint(state, self.classes)}; "
+                "dump the tying with all allophones"
             ) from None
 
 
 def read_allophones(path: AnyPath | None, scan: Scan) -> Allophones:
     """
     Read an allophone file. Alignments that embed their alphabet never use it, so a fault in it is not raised here.
-
-    :param path: the file, or None
-    :param scan: takes the file as an input, and the count of repeated lines
     """
     if path is None:
         return Allophones()
@@ -97,12 +86,7 @@ def read_allophones(path: AnyPath | None, scan: Scan) -> Allophones:
 
 
 def read_state_tying(path: AnyPath, scan: Scan) -> StateTying:
-    """
-    Read a dumped state tying, which has an allophone state and its class on each line.
-
-    :param path: the file
-    :param scan: takes the file as an input, and the count of repeated lines
-    """
+    """Read a dumped state tying, which has an allophone state and its class on each line."""
     name = path_of(scan.declare(path))
     classes: dict[str, int] = {}
     for number, line in read_lines(path):

@@ -34,14 +34,7 @@ _HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 def label_through_alphabets(
     ids: np.ndarray, ids_per_entry: np.ndarray, alphabets: Sequence[memoryview], labeler: Labeler
 ) -> np.ndarray:
-    """
-    Return the labeler's number for each id, by the name that the alphabet of its own entry gives it.
-
-    :param ids: int64: those of all entries in turn
-    :param ids_per_entry: how many each entry has
-    :param alphabets: the bytes of each entry's alphabet
-    :param labeler: turns the names into numbers
-    """
+    """Return the labeler's number for each id, by the name that the alphabet of its own entry gives it."""
     pairs_per_entry, known_ids, names = _parse(JoinedBytes(alphabets))
     # With the number of its entry in the top bits, an id becomes a key for one search in all alphabets.
     entry_bits = np.arange(len(alphabets)) << _ID_BITS

@@ -45,12 +45,7 @@ _TRAILER = struct.Struct("<QQ")
 
 
 def list_archive(path: str, notes: Counter[str]) -> dict[bytes, Entry]:
-    """
-    Return the segments of an archive by name, in RASR's order and without the ``.attribs`` entries.
-
-    :param path: a file or a directory
-    :param notes: counts the records that are skipped
-    """
+    """Return the segments of an archive by name, in RASR's order and without the ``.attribs`` entries."""
     records = _list_directory(path) if os.path.isdir(path) else _list_file(path, notes)
     entries: dict[bytes, Entry] = {}
     for name, entry in records:
@@ -78,13 +73,7 @@ def list_attributes(path: str) -> dict[bytes, Entry]:
 
 
 def read_entry(descriptor: int, name: bytes, entry: Entry) -> memoryview:
-    """
-    Return the content of an entry, unpacked. The caller adds the file and the segment to an error.
-
-    :param descriptor: of the open archive, or for a directory archive of the entry's own file
-    :param name: of the entry, to check that the record is the right one
-    :param entry: as :func:`list_archive` gave it
-    """
+    """Return the content of an entry, unpacked. The caller adds the file and the segment to an error."""
     offset, size, packed_size = entry
     if size > MAX_ENTRY_BYTES or packed_size > MAX_ENTRY_BYTES:
         raise DataError(f"the entry claims {size} bytes, and the limit is {MAX_ENTRY_BYTES}; {RESTORE}")

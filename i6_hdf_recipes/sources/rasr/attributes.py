@@ -5,25 +5,21 @@ from __future__ import annotations
 import functools
 import os
 import re
+from typing import Iterable
 
 from ...errors import DataError
-from ...support.tags import unpack_tags
 from .archive import ATTRIBUTES, OWN_FILE, Entry, list_attributes, read_entry
-from .caches import CacheIndex
+from .caches import Place
 
 _SAMPLE_RATE = re.compile(rb'name="sample-rate" value="([1-9]\d{0,8})(\.0*)?"')
 
 
-def common_sample_rate(index: CacheIndex) -> int | None:
-    """
-    Return the sample rate of some segments, or None unless all state it. Refuse segments of different rates.
-
-    :param index: the segments
-    """
+def common_sample_rate(places: Iterable[tuple[str, Place]], encoding: str) -> int | None:
+    """Return the sample rate of some segments, or None unless all state it. Refuse segments of different rates."""
     tables = functools.lru_cache(maxsize=None)(list_attributes)  # Each archive is listed once, and only for this call.
     examples: dict[int | None, str] = {}
-    for path, tag, offset in zip(index.files, unpack_tags(index.tags), index.entries[:, 0]):
-        name = tag.encode(index.encoding) + ATTRIBUTES
+    for tag, (path, (offset, _, _)) in places:
+        name = tag.encode(encoding) + ATTRIBUTES
         if offset == OWN_FILE:  # In a directory archive, the attributes are a file beside the segment's.
             file = path + os.fsdecode(ATTRIBUTES)
             entry = (OWN_FILE, 0, 0) if os.path.isfile(file) else None

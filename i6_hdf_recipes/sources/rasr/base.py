@@ -2,73 +2,45 @@
 
 from __future__ import annotations
 
-import abc
 import contextlib
-from typing import Iterable, Iterator, TypeVar
-
-import numpy as np
+import operator
+from typing import Callable
 
 from ...errors import DataError
-from ...support.files import Paths, as_list
-from ..base import BlockSource
-from ..index import Scan
-from .caches import CacheIndex, Segment, list_caches
-
-_IndexT = TypeVar("_IndexT", bound=CacheIndex)
+from ...support.files import Paths, as_list, path_of
+from ..base import Source
+from ..index import current_scan
+from ..locations import Locations
+from .caches import list_caches, read_segments
 
 EMPTY = "empty RASR entry"
 """The reason for leaving out a segment that has no frames."""
 _MAX_EMPTY_BYTES = 128
 """The scan looks into entries up to this size. A larger one that is empty is left out when its shard is written."""
-_BYTES_PER_SEGMENT = 1024
-"""Counted for each segment on top of its content, so that a batch of tiny entries ends too."""
 
 
-class CacheSource(BlockSource[_IndexT]):
+class CacheSource(Source):
     """The base of the sources that read one sequence from each segment of some caches."""
 
     def __init__(self, caches: Paths, encoding: str) -> None:
-        """
-        :param caches: a cache or bundle, a list of them, or a ``MultiPath``
-        :param encoding: of the segment names
-        """
         self.caches = as_list(caches)
         self.encoding = encoding
         if not self.caches:
             raise DataError("the list of RASR caches is empty; pass at least one cache or bundle")
 
     def default_num_shards(self) -> int:
-        """Return the number of caches that were given. A bundle counts as one, since it may not exist yet."""
-        return len(self.caches)
+        return len(self.caches)  # A bundle counts as one, since it may not exist yet.
 
-    def _list(self, scan: Scan) -> CacheIndex:
+    def _locate(self, is_empty: Callable[[memoryview], bool]) -> Locations:
         """List the segments, and exclude the empty ones already, so that the plan makes no shard of only those."""
-        index = list_caches(self.caches, self.encoding, scan)
-        small = np.flatnonzero(index.entries[:, 1] <= _MAX_EMPTY_BYTES)
-        for segment in index[small].segments():
+        scan = current_scan()
+        places = list_caches(self.caches, self.encoding, scan)
+        small = [(tag, (path, entry)) for tag, (path, entry) in places.items() if entry[1] <= _MAX_EMPTY_BYTES]
+        for segment in read_segments(small, self.encoding):
             with contextlib.suppress(DataError):  # A faulty segment is reported later, and only if it is wanted.
-                if self._is_empty(segment.content):
+                if is_empty(segment.content):
                     scan.excluded[segment.tag] = EMPTY
-        return index
-
-    @abc.abstractmethod
-    def _is_empty(self, content: memoryview) -> bool:
-        """Say whether an entry has no frames."""
-
-
-def batches(segments: Iterable[Segment], limit: int) -> Iterator[list[Segment]]:
-    """
-    Gather consecutive segments into lists.
-
-    :param segments: in the order to keep
-    :param limit: a list ends with the segment that brings it to this many bytes
-    """
-    batch, size = [], 0
-    for segment in segments:
-        batch.append(segment)
-        size += len(segment.content) + _BYTES_PER_SEGMENT
-        if size >= limit:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+        origin = path_of(self.caches[0])
+        if len(self.caches) > 1:
+            origin += f" and {len(self.caches) - 1} more caches"
+        return Locations(places.items(), origin=origin, file_of=operator.itemgetter(0))

@@ -7,7 +7,7 @@ from typing import Sequence
 
 import numpy as np
 
-from ...errors import DataError, check_choice
+from ...errors import DataError, accents_hint, check_choice
 
 STATE_CLASSES = {"none": [""], "word-end": ["", "@f"], "boundary": ["", "@i", "@f", "@i@f"]}
 """For each option, the places in a word that it tells apart: ``@i`` is the first phoneme and ``@f`` the last."""
@@ -29,12 +29,6 @@ class DenseTying:
     """
 
     def __init__(self, phonemes: Sequence[str], state_classes: str, states_per_phone: int) -> None:
-        """
-        :param phonemes: in the order of the lexicon's inventory
-        :param state_classes: a key of :data:`STATE_CLASSES`
-        :param states_per_phone: the number of HMM states of a phoneme
-        """
-        check_choice("state_classes", state_classes, STATE_CLASSES)
         check_choice("states_per_phone", states_per_phone, range(1, 17))
         self.contexts = ["#", *phonemes]
         self.state_classes = state_classes
@@ -50,11 +44,6 @@ class DenseTying:
         return [f"{phoneme}{place}.{state}" for phoneme in self.contexts for state in states for place in self._places]
 
     def class_of(self, name: str) -> int:
-        """
-        Return the triphone class of an allophone state.
-
-        :param name: such as ``a{b+c}@i.0``
-        """
         match = _STATE.fullmatch(name)
         if not match:
             raise DataError(f"{name!r} is not an allophone state like 'a{{b+c}}@i.0'; check the allophone file")
@@ -67,11 +56,7 @@ class DenseTying:
         return (center_state * len(self.contexts) + self._context(left)) * len(self.contexts) + self._context(right)
 
     def factors(self, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """
-        Return the centre states, the left contexts and the right contexts of triphone classes.
-
-        :param classes: as :meth:`class_of` gives them
-        """
+        """Return the centre states, the left contexts and the right contexts of triphone classes."""
         diphones, right = np.divmod(classes, len(self.contexts))
         center_states, left = np.divmod(diphones, len(self.contexts))
         return center_states, left, right
@@ -81,5 +66,8 @@ class DenseTying:
 
     def _phoneme(self, symbol: str) -> int:
         if symbol not in self._numbers:
-            raise DataError(f"the phoneme {symbol!r} is not in the lexicon; pass the lexicon used for the alignment")
+            raise DataError(
+                f"the phoneme {symbol!r} is not in the lexicon{accents_hint(symbol, self._numbers)}; "
+                "pass the lexicon used for the alignment"
+            )
         return self._numbers[symbol]

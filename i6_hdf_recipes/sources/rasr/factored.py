@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Iterator
 
 import numpy as np
@@ -12,26 +11,17 @@ from ...streams import SparseStream, Stream
 from ...streams.block import Block
 from ...support.files import AnyPath, Paths
 from ..bliss.lexicon import read_lexicon
-from ..index import Scan
+from ..index import current_scan
+from ..locations import Locations
 from .alignment import is_empty_alignment
-from .allophones import Allophones, StateTying, read_allophones, read_state_tying
+from .allophones import read_allophones, read_state_tying
 from .base import CacheSource
-from .caches import CacheIndex
 from .dense import STATE_CLASSES, DenseTying
 from .labeler import Labeler
 from .labels import alignment_blocks
 
 
-@dataclass(frozen=True)
-class FactoredIndex(CacheIndex):
-    """Adds what turns the labels of an alignment into contexts, centre states and CART classes."""
-
-    allophones: Allophones
-    dense: DenseTying
-    cart: StateTying | None
-
-
-class FactoredHybridSource(CacheSource[FactoredIndex]):
+class FactoredHybridSource(CacheSource):
     """Reads RASR's alignment caches as ``pastLabel``, ``centerState`` and ``futureLabel``, as in its dense tyings."""
 
     def __init__(
@@ -66,7 +56,6 @@ class FactoredHybridSource(CacheSource[FactoredIndex]):
         self.cart_tying = cart_tying
 
     def stream_names(self) -> list[str]:
-        """Return the names of the three streams, and of those that the options add."""
         names = ["pastLabel", "centerState", "futureLabel"]
         if self.center_phoneme:
             names.append("centerPhoneme")
@@ -74,15 +63,11 @@ class FactoredHybridSource(CacheSource[FactoredIndex]):
             names.append("cartLabel")
         return names
 
-    def index(self, scan: Scan) -> FactoredIndex:
-        """
-        List the segments, and read the lexicon, the allophones and the CART tying.
-
-        :param scan: takes all those files as inputs
-        """
+    def tags(self) -> Locations:
+        scan = current_scan()
         phonemes = read_lexicon(scan.declare(self.lexicon)).phonemes
         dense = DenseTying(phonemes, self.state_classes, self.states_per_phone)
-        listed = self._list(scan)
+        places = self._locate(is_empty_alignment)
         allophones = read_allophones(self.allophones, scan)
         streams: list[Stream] = [
             SparseStream("pastLabel", labels=dense.contexts),
@@ -95,19 +80,15 @@ class FactoredHybridSource(CacheSource[FactoredIndex]):
         if self.cart_tying is not None:
             cart = read_state_tying(self.cart_tying, scan)
             streams.append(SparseStream("cartLabel", cart.num_classes))
-        return FactoredIndex(**listed.fields(streams), allophones=allophones, dense=dense, cart=cart)
+        places.streams, places.shared = streams, (allophones, dense, cart)
+        return places
 
-    def blocks(self, index: FactoredIndex) -> Iterator[Block]:
-        """
-        Read the alignments of one shard.
-
-        :param index: says where its segments lie, and holds the tyings
-        """
-        dense, cart = index.dense, index.cart
+    def read(self, tags: Locations) -> Iterator[Block]:
+        allophones, dense, cart = tags.shared
 
         # The decoder gives one number per label, so the CART class is put before the dense class as one more digit.
         def of_state(state: str) -> int:
-            number = dense.class_of(state)
+            number: int = dense.class_of(state)
             if cart is not None:
                 number += cart.class_of(state) * dense.num_classes
             return number
@@ -123,10 +104,7 @@ class FactoredHybridSource(CacheSource[FactoredIndex]):
                 "cartLabel": cart_classes,
             }
 
-        return alignment_blocks(index, Labeler(of_state, _refuse_emission, index.allophones), split)
-
-    def _is_empty(self, content: memoryview) -> bool:
-        return is_empty_alignment(content)
+        return alignment_blocks(tags, self.encoding, Labeler(of_state, _refuse_emission, allophones), split)
 
 
 def _refuse_emission(label: int) -> int:

@@ -2,41 +2,39 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Iterator
+import itertools
+from typing import TYPE_CHECKING, Iterator, NamedTuple
 
 import numpy as np
 
 from ...errors import DataError
 from ...streams import DenseStream
-from ...streams.block import Block, is_wider, rounding_note
+from ...streams.block import Block
 from ...support.arrays import Ragged
 from ...support.files import Paths
-from ...support.tag_search import find_tags
-from ..index import Scan
+from ...support.tags import unpack_tags
+from ..index import current_scan
+from ..locations import Locations
 from .attributes import common_sample_rate
-from .base import EMPTY, CacheSource, batches
-from .caches import CacheIndex, Segment
-from .flow import Features, decode_features
+from .base import EMPTY, CacheSource
+from .caches import batches, read_segments, segment_error
+from .flow import SAMPLES, decode_features
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 _BLOCK_BYTES = 2**20
-_SAMPLES = "vector-s16"
-"""The datatype of audio. Features have a "sample-rate" too, but that is their frame rate."""
 
 
-@dataclass(frozen=True)
-class FeatureIndex(CacheIndex):
-    """Adds the first wanted segment that has frames, with the datatype and width that all others must share."""
+class _First(NamedTuple):
+    """The first wanted segment that has frames. All others must share its datatype and width."""
 
-    first_tag: str
+    tag: str
     datatype: str
     width: int
 
 
-class RasrFeatureSource(CacheSource[FeatureIndex]):
+class RasrFeatureSource(CacheSource):
     """Reads RASR's feature caches: vectors as (T, D), scalars as (T, 1), and 16-bit samples as (samples, 1)."""
 
     def __init__(
@@ -53,62 +51,41 @@ class RasrFeatureSource(CacheSource[FeatureIndex]):
         self.dtype = dtype
 
     def stream_names(self) -> list[str]:
-        """Return the name of the one stream."""
         return [self.name]
 
-    def index(self, scan: Scan) -> FeatureIndex:
-        """
-        List the segments, and take the stream's width and dtype from the first wanted one that has frames.
-
-        :param scan: takes the bundles and archives as inputs
-        """
-        listed = self._list(scan)
-        rows = wanted_rows = np.arange(len(listed.tags))
-        if scan.wanted is not None:
-            found = find_tags(scan.wanted, listed.tags)
-            wanted_rows = found[found >= 0]
-            rows = np.concatenate([wanted_rows, rows])  # The other segments follow, in case no wanted one has frames.
-        for segment in listed[rows].segments():
-            datatype, parts = _features_of(segment)
+    def tags(self) -> Locations:
+        places = self._locate(lambda content: not decode_features(content).parts)
+        asked = current_scan().wanted
+        tags = places if asked is None else unpack_tags(asked)
+        wanted = [(tag, places[tag]) for tag in tags if tag in places]
+        # The other segments follow, in case no wanted one has frames.
+        for segment in read_segments(itertools.chain(wanted, places.items()), self.encoding):
+            datatype, parts = segment.decoded(decode_features)
             if parts:
                 width = parts[0].shape[1]
-                rate = common_sample_rate(listed[wanted_rows]) if datatype == _SAMPLES else None
-                stream = DenseStream(self.name, width, self.dtype or parts[0].dtype, sample_rate=rate)
-                return FeatureIndex(**listed.fields([stream]), first_tag=segment.tag, datatype=datatype, width=width)
-        raise DataError(f"{listed.origin} holds no features; check that RASR has written the cache")
+                # Features have a "sample-rate" too, but that is their frame rate.
+                rate = common_sample_rate(wanted, self.encoding) if datatype == SAMPLES else None
+                places.streams = [DenseStream(self.name, width, self.dtype or parts[0].dtype, sample_rate=rate)]
+                places.shared = _First(segment.tag, datatype, width)
+                return places
+        raise DataError(f"{places.origin} holds no features; check that RASR has written the cache")
 
-    def blocks(self, index: FeatureIndex) -> Iterator[Block]:
-        """
-        Read the features of one shard.
-
-        :param index: says where its segments lie
-        """
-        (stream,) = index.streams or []
-        for segments in batches(index.segments(), _BLOCK_BYTES):
+    def read(self, tags: Locations) -> Iterator[Block]:
+        # A block takes the frames out of the entries in one copy. Single sequences would need two.
+        first: _First = tags.shared
+        for segments in batches(read_segments(tags.items(), self.encoding), _BLOCK_BYTES):
             views, lengths, excluded = [], [], {}
             for position, segment in enumerate(segments):
-                datatype, parts = _features_of(segment)
+                datatype, parts = segment.decoded(decode_features)
                 if not parts:
                     excluded[position] = EMPTY
-                elif (datatype, parts[0].shape[1]) != (index.datatype, index.width):
-                    raise segment.error(
-                        f"it holds {datatype!r} of width {parts[0].shape[1]}, but {index.first_tag!r} holds "
-                        f"{index.datatype!r} of width {index.width}; dump the two kinds separately"
+                elif (datatype, parts[0].shape[1]) != (first.datatype, first.width):
+                    problem = (
+                        f"it holds {datatype!r} of width {parts[0].shape[1]}, but {first.tag!r} holds "
+                        f"{first.datatype!r} of width {first.width}; dump the two kinds separately"
                     )
+                    raise segment_error(segment.file, segment.tag, problem)
                 views += parts
                 lengths.append(sum(map(len, parts)))
-            values = np.concatenate(views) if views else np.empty((0, index.width))
-            block = Block({self.name: Ragged(values, np.array(lengths))}, excluded)
-            if views and is_wider(values, stream):
-                block.notes[rounding_note(stream)] = len(segments) - len(excluded)
-            yield block
-
-    def _is_empty(self, content: memoryview) -> bool:
-        return not decode_features(content).parts
-
-
-def _features_of(segment: Segment) -> Features:
-    try:
-        return decode_features(segment.content)
-    except DataError as error:
-        raise segment.error(error) from None
+            values = np.concatenate(views) if views else np.empty((0, first.width))
+            yield Block({self.name: Ragged(values, np.array(lengths))}, excluded)

@@ -36,31 +36,20 @@ class Cursor:
     """Reads the fields of an entry in turn, and never past its end."""
 
     def __init__(self, content: memoryview) -> None:
-        """:param content: of the entry"""
         self.content = content
         self.position = 0
 
     def skip(self, size: int) -> int:
-        """
-        Move on, and return the position before.
-
-        :param size: in bytes
-        """
+        """Move on, and return the position before."""
         start, self.position = self.position, self.position + size
         if self.position > len(self.content):
             raise DataError(f"the entry is cut short or corrupt; {RESTORE}")
         return start
 
     def unpack(self, layout: str) -> tuple[Any, ...]:
-        """
-        Read some fields.
-
-        :param layout: as ``struct`` spells it
-        """
         return struct.unpack_from(layout, self.content, self.skip(struct.calcsize(layout)))
 
     def u32(self) -> int:
-        """Read an unsigned 32-bit number."""
         return int(self.unpack("<I")[0])
 
     def var(self) -> int:
@@ -99,11 +88,7 @@ class Features(NamedTuple):
 
 
 def decode_features(content: memoryview) -> Features:
-    """
-    Return vectors as (T, D), scalars as (T, 1), and chunks of 16-bit samples as (samples, 1).
-
-    :param content: of one entry
-    """
+    """Return vectors as (T, D), scalars as (T, 1), and chunks of 16-bit samples as (samples, 1)."""
     cursor = Cursor(content)
     datatype = ""
     parts: list[np.ndarray] = []

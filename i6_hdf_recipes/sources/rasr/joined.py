@@ -17,11 +17,7 @@ class UnusualError(Exception):
 
 
 def expect(condition: np.ndarray | bool) -> None:
-    """
-    Raise an :class:`UnusualError` unless a condition holds.
-
-    :param condition: an array must be true everywhere
-    """
+    """Give up unless a condition holds everywhere."""
     if not np.all(condition):
         raise UnusualError
 
@@ -30,19 +26,13 @@ class JoinedBytes:
     """Byte strings in one buffer, so that an array of positions reads a field from each of them at once."""
 
     def __init__(self, parts: Sequence[memoryview]) -> None:
-        """:param parts: they are copied"""
         self.data = b"".join([*parts, bytes(_PADDING)])
         offsets = offsets_of(np.fromiter(map(len, parts), np.int64))
         self.starts, self.ends = offsets[:-1], offsets[1:]
         self.u8 = np.frombuffer(self.data, np.uint8)
 
     def read(self, positions: np.ndarray, dtype: str) -> np.ndarray:
-        """
-        Return the value that starts at each position.
-
-        :param positions: in bytes; they need no alignment
-        :param dtype: of the values
-        """
+        """Return the value that starts at each position."""
         # With a stride of one byte, the items of this view overlap: item i is the value that starts at byte i.
         count = len(self.data) - np.dtype(dtype).itemsize
         return np.asarray(np.ndarray((count,), dtype, self.data, strides=(1,))[positions])

@@ -19,16 +19,13 @@ class Labeler:
     Maps each of the three forms of a label to a number, such as its class, and computes each number only once.
 
     The mappings ``by_name``, ``by_id`` and ``by_emission`` serve one label at a time. The methods serve arrays.
+    ``of_state`` gives the number, 0 or more, for a name such as ``a{b+c}@i.0``, and ``of_emission`` for a label to
+    which RASR has already applied a tying. The allophones name the ids of alignments that embed no alphabet.
     """
 
     def __init__(
         self, of_state: Callable[[str], int], of_emission: Callable[[int], int], allophones: Allophones
     ) -> None:
-        """
-        :param of_state: gives the number, 0 or more, for a name such as ``a{b+c}@i.0``
-        :param of_emission: gives it for a label to which RASR has already applied a tying
-        :param allophones: they name the ids of alignments that embed no alphabet
-        """
         self.by_name: dict[bytes, int] = _Memo(lambda name: of_state(_decoded(name)))
         self.by_id: dict[int, int] = _Memo(lambda label: of_state(allophones.state_name(label)))
         self.by_emission: dict[int, int] = _Memo(of_emission)
@@ -47,19 +44,9 @@ class Labeler:
         return self._names.look_up(ids, names)
 
     def of_ids(self, ids: np.ndarray) -> np.ndarray:
-        """
-        Return the number of each allophone state.
-
-        :param ids: (count,) int64
-        """
         return self._ids.look_up(ids, ids[:, None])
 
     def of_emissions(self, ids: np.ndarray) -> np.ndarray:
-        """
-        Return the number of each emission id.
-
-        :param ids: (count,) int64
-        """
         return self._emissions.look_up(ids, ids[:, None])
 
 

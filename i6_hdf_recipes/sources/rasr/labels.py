@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Callable, Iterator, Mapping
 
 import numpy as np
@@ -14,11 +13,12 @@ from ...streams.block import Block
 from ...support.arrays import Ragged
 from ...support.files import AnyPath, Paths
 from ...support.hashing import resolved
-from ..index import Scan
+from ..index import current_scan
+from ..locations import Locations
 from .alignment import Runs, is_empty_alignment
-from .allophones import Allophones, StateTying, read_allophones, read_state_tying
-from .base import EMPTY, CacheSource, batches
-from .caches import CacheIndex
+from .allophones import Allophones, read_allophones, read_state_tying
+from .base import EMPTY, CacheSource
+from .caches import batches, read_segments
 from .labeler import Labeler
 from .lockstep import decode_alignments
 
@@ -26,20 +26,11 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 _BATCH_BYTES = 2**23
-"""Alignments are decoded side by side, which pays only if a batch has hundreds of them."""
+"""Alignments are decoded side by side, which pays only for hundreds of them. That is why these sources give blocks."""
 _BLOCK_FRAMES = 2**21
 
 
-@dataclass(frozen=True)
-class AlignmentIndex(CacheIndex):
-    """Adds what turns the labels of an alignment into classes."""
-
-    allophones: Allophones
-    tying: StateTying | None
-    num_classes: int
-
-
-class RasrAlignmentSource(CacheSource[AlignmentIndex]):
+class RasrAlignmentSource(CacheSource):
     """Reads RASR's alignment caches as one class per frame: (T,)."""
 
     def __init__(
@@ -70,65 +61,46 @@ class RasrAlignmentSource(CacheSource[AlignmentIndex]):
         self.dtype = dtype
 
     def stream_names(self) -> list[str]:
-        """Return the name of the one stream."""
         return [self.name]
 
-    def index(self, scan: Scan) -> AlignmentIndex:
-        """
-        List the segments, and read the tying and the allophones.
-
-        :param scan: takes all those files as inputs
-        """
-        listed = self._list(scan)
-        allophones = read_allophones(self.allophones, scan)
+    def tags(self) -> Locations:
+        places = self._locate(is_empty_alignment)
+        allophones = read_allophones(self.allophones, current_scan())
         num_classes = resolved(self.num_classes)
         tying = None
         if self.state_tying is not None:
-            tying = read_state_tying(self.state_tying, scan)
+            tying = read_state_tying(self.state_tying, current_scan())
             if num_classes is None:
                 num_classes = tying.num_classes
             elif num_classes < tying.num_classes:
                 raise DataError(f"num_classes is {num_classes}, but {tying.path} has {tying.num_classes}; raise it")
         elif num_classes is None:
-            raise _undeclared_classes(listed, allophones)
-        stream = SparseStream(self.name, num_classes, self.dtype)
-        return AlignmentIndex(**listed.fields([stream]), allophones=allophones, tying=tying, num_classes=num_classes)
+            raise _undeclared_classes(places, self.encoding, allophones)
+        places.streams = [SparseStream(self.name, num_classes, self.dtype)]
+        places.shared = allophones, tying, num_classes
+        return places
 
-    def blocks(self, index: AlignmentIndex) -> Iterator[Block]:
-        """
-        Read the alignments of one shard.
-
-        :param index: says where its segments lie, and holds the tying
-        """
+    def read(self, tags: Locations) -> Iterator[Block]:
+        allophones, tying, num_classes = tags.shared
 
         def of_emission(label: int) -> int:
-            if label >= index.num_classes:
+            if label >= num_classes:
                 raise DataError(
-                    f"it has the emission id {label}, but there are {index.num_classes} classes; raise num_classes"
+                    f"it has the emission id {label}, but there are {num_classes} classes; raise num_classes"
                 )
             return label
 
-        of_state = _refuse_state if index.tying is None else index.tying.class_of
-        labeler = Labeler(of_state, of_emission, index.allophones)
-        return alignment_blocks(index, labeler, lambda labels: {self.name: labels})
-
-    def _is_empty(self, content: memoryview) -> bool:
-        return is_empty_alignment(content)
+        labeler = Labeler(_refuse_state if tying is None else tying.class_of, of_emission, allophones)
+        return alignment_blocks(tags, self.encoding, labeler, lambda labels: {self.name: labels})
 
 
 def alignment_blocks(
-    index: CacheIndex, labeler: Labeler, split: Callable[[np.ndarray], Mapping[str, np.ndarray]]
+    places: Locations, encoding: str, labeler: Labeler, split: Callable[[np.ndarray], Mapping[str, np.ndarray]]
 ) -> Iterator[Block]:
-    """
-    Decode the alignments of one shard into a label per frame for each stream.
-
-    :param index: says where the segments lie, and which streams to give
-    :param labeler: turns each label of an alignment into a number
-    :param split: turns an array of those numbers into the labels of each stream, by its name
-    """
-    streams = index.streams or []
+    """Decode alignments into a label per frame. ``split`` turns the labeler's numbers into those of each stream."""
+    streams = places.streams or []
     note = f"stream {streams[0].name!r}: weighted frames reduced to their heaviest label"
-    for runs in _runs(index, labeler):
+    for runs in _runs(places, encoding, labeler):
         labels = split(runs.labels)
         data = {}
         for stream in streams:
@@ -138,17 +110,17 @@ def alignment_blocks(
         yield Block(data, excluded, Counter({note: runs.ambiguous_frames}))
 
 
-def _runs(index: CacheIndex, labeler: Labeler) -> Iterator[Runs]:
-    for segments in batches(index.segments(), _BATCH_BYTES):
+def _runs(places: Locations, encoding: str, labeler: Labeler) -> Iterator[Runs]:
+    for segments in batches(read_segments(places.items(), encoding), _BATCH_BYTES):
         yield from decode_alignments(segments, labeler).split(_BLOCK_FRAMES)
 
 
-def _undeclared_classes(index: CacheIndex, allophones: Allophones) -> DataError:
+def _undeclared_classes(places: Locations, encoding: str, allophones: Allophones) -> DataError:
     """The largest id is only a hint, since train and dev need not both have the last class."""
     labeler = Labeler(_refuse_state, int, allophones)
-    largest = max((int(runs.labels.max(initial=0)) for runs in _runs(index, labeler)), default=0)
+    largest = max((int(runs.labels.max(initial=0)) for runs in _runs(places, encoding, labeler)), default=0)
     return DataError(
-        f"{index.origin}: nothing says how many classes its emission ids have, and the largest is {largest}; "
+        f"{places.origin}: nothing says how many classes its emission ids have, and the largest is {largest}; "
         "pass the model's number as num_classes, or its state_tying"
     )
 

@@ -55,12 +55,7 @@ _SIZE = 1 + 4 * np.maximum(_SIGNED, 1)
 
 
 def decode_alignments(segments: Sequence[Segment], labeler: Labeler) -> Runs:
-    """
-    Decode one or more segments, each by the quickest way that fits it.
-
-    :param segments: entries of alignment caches
-    :param labeler: turns their labels into numbers
-    """
+    """Decode one or more segments, each by the quickest way that fits it."""
     parts = []
     for magic, same_magic in itertools.groupby(segments, key=_usual_magic):
         batch = list(same_magic)
@@ -78,13 +73,7 @@ def decode_alignments(segments: Sequence[Segment], labeler: Labeler) -> Runs:
 def decode_in_lockstep(
     contents: Sequence[memoryview], magic: bytes, labeler: Labeler
 ) -> Iterator[tuple[slice, Runs | None]]:
-    """
-    Yield consecutive groups of entries, each with its result, or with None if one of them is unusual or faulty.
-
-    :param contents: entries that start with one run-length coded packet
-    :param magic: the one that they all have
-    :param labeler: turns their labels into numbers
-    """
+    """Yield consecutive groups of entries, each with its result, or with None if one of them is unusual or faulty."""
     batch = _Batch(contents)
     for group in split_by_size(batch.data.ends - batch.data.starts, _GROUP_BYTES):
         try:
@@ -103,13 +92,7 @@ def _usual_magic(segment: Segment) -> bytes | None:
 
 
 def _decode_singly(segments: Sequence[Segment], labeler: Labeler) -> list[Runs]:
-    parts = []
-    for segment in segments:
-        try:
-            parts.append(decode_alignment(segment.content, labeler))
-        except DataError as error:
-            raise segment.error(error) from None
-    return parts
+    return [segment.decoded(lambda content: decode_alignment(content, labeler)) for segment in segments]
 
 
 class _Batch:

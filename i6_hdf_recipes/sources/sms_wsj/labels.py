@@ -6,7 +6,7 @@ from typing import Callable, Sequence
 
 import numpy as np
 
-from ...errors import DataError
+from ...errors import DataError, accents_hint
 from ...hdf.read.reader import HDFReader
 from ...streams import SparseStream
 from ...support.arrays import sequence_of
@@ -24,17 +24,17 @@ def start_frames(num_samples: int, offsets: Sequence[int], frames: Sequence[int]
 
     The analysis window makes frames slightly fewer than samples / shift, so a start may be a frame early. That is
     kept, so that the labels equal those of the i6 datasets.
-
-    :param num_samples: the length of the mixture
-    :param offsets: the sample at which each speaker starts
-    :param frames: the length of each speaker's alignment
     """
     total = max(frames)
     return [min(round(offset / num_samples * total), total - count) for offset, count in zip(offsets, frames)]
 
 
 class Alignments:
-    """The speakers' alignments for the mixtures of a split. It checks at once that every mixture can be labelled."""
+    """
+    The speakers' alignments for the mixtures of a split. It checks at once that every mixture can be labelled.
+
+    The arguments are the options of :class:`SmsWsjSource`, in which ``key`` is ``hdf_data_key``.
+    """
 
     def __init__(
         self,
@@ -47,16 +47,6 @@ class Alignments:
         pad_label: int | None,
         frame_shift: int | None,
     ) -> None:
-        """
-        :param mixtures: all of the split
-        :param split: its name, for the default tags
-        :param files: HDF files with the alignments of the unshifted sources
-        :param key: their stream, or None if they have only one
-        :param num_classes: or None for what the files declare
-        :param segment_to_rasr: from a mixture's id to its speakers' tags, or None for ``<split>/<source id>/0000``
-        :param pad_label: for the frames before and after a speaker's alignment
-        :param frame_shift: in samples, to check the frame counts against the audio, or None for no check
-        """
         self.reader = HDFReader(files, None if key is None else [key])
         self._mixtures = mixtures
         self._pad_label = pad_label
@@ -96,11 +86,7 @@ class Alignments:
         self._check_labels(stored.name)
 
     def read(self, number: int) -> np.ndarray:
-        """
-        Return the padded labels of one mixture as (frames, speakers).
-
-        :param number: the mixture's position in the split
-        """
+        """Return the padded labels of one mixture as (frames, speakers)."""
         mixture, positions = self._mixtures[number], self._positions[number].tolist()
         alignments = [self._read(position).ravel() for position in positions]
         starts = start_frames(mixture.num_samples, mixture.offsets, [len(labels) for labels in alignments])
@@ -120,8 +106,9 @@ class Alignments:
         for tag in tags:
             if tag not in self.reader:
                 raise DataError(
-                    f"{self._where} lacks the alignment {tag!r} for mixture {mixture.id!r}, and has tags such as "
-                    f"{next(iter(self.reader), None)!r}; add it, or map the names with segment_to_rasr"
+                    f"{self._where} lacks the alignment {tag!r}{accents_hint(tag, self.reader)} for mixture "
+                    f"{mixture.id!r}, and has tags such as {next(iter(self.reader), None)!r}; "
+                    "add it, or map the names with segment_to_rasr"
                 )
         return [self.reader.position(tag) for tag in tags]
 

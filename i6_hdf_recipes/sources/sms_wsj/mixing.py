@@ -97,11 +97,7 @@ def mix(
 
 
 def rir_start(rir: np.ndarray) -> int:
-    """
-    Return a response's delay: the first sample, over all microphones, above a tenth of its microphone's peak.
-
-    :param rir: (microphones, taps)
-    """
+    """Return a response's delay: the first sample, over all microphones, above a tenth of its microphone's peak."""
     magnitude = np.abs(rir)
     return int((magnitude > 0.1 * magnitude.max(1, keepdims=True)).argmax(1).min())
 
@@ -113,9 +109,6 @@ def normal_energy(random: np.random.RandomState, count: int) -> float:
     This relies on how ``RandomState`` makes them, which NumPy has frozen. It draws points from the square -1..1, and
     drops those outside the unit circle. One inside, at the squared radius r, gives two values whose squares add up to
     -2 ln r. So (0.3, 0.4) adds -2 ln 0.25 to the sum, and (0.9, 0.8) adds nothing.
-
-    :param random: it ends in the state that drawing the values would leave it in
-    :param count: of the values
     """
     energy = 0.0
     if count and random.get_state(legacy=False)["has_gauss"]:  # The second value of a pair is waiting.

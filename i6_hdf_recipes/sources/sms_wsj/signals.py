@@ -35,13 +35,7 @@ class SignalReader:
     def read(
         self, mixture: Mixture, files: MixtureFiles, levels: Levels | None = None
     ) -> tuple[dict[str, np.ndarray], Levels | None]:
-        """
-        Return the arrays of both audio streams by name, and the levels if the mixture had to be mixed.
-
-        :param mixture: its entry in the JSON
-        :param files: as :meth:`Signals.files_of` found them
-        :param levels: from an earlier call for this mixture, which saves most of the mixing
-        """
+        """Return the arrays of both streams, and any levels, which spare a later call most of the mixing."""
         try:
             if self.precomputed:
                 data, early = self._read_written(mixture, files)
@@ -100,15 +94,6 @@ class Signals:
         channels: int | Sequence[int],
         precomputed: bool | None,
     ) -> None:
-        """
-        :param dataset_name: the split, such as "train_si284"
-        :param json_path: the corpus's JSON file
-        :param corpus_root: the corpus's folder, if it is neither where the JSON says nor the JSON's own folder
-        :param zip_cache: a zip archive of the corpus, to read from in place of a folder
-        :param zip_prefix: what to cut from the JSON's paths to get the archive's names
-        :param channels: the microphones in ``data``; the targets are those of the first
-        :param precomputed: read the written mixtures, or mix on the fly; None for the former if they are there
-        """
         self.path = path_of(json_path)
         self.mixtures = read_mixtures(json_path, dataset_name)
         root = None if corpus_root is None else path_of(corpus_root)
@@ -135,20 +120,12 @@ class Signals:
         ]
 
     def files_of(self, mixture: Mixture) -> MixtureFiles:
-        """
-        Look for the files that a mixture is read or mixed from. One that is missing is an error once it is read.
-
-        :param mixture: one of :attr:`mixtures`
-        """
+        """Look for the files that a mixture is read or mixed from. One that is missing is an error once it is read."""
         kinds = [kind for kind in self._kinds if kind in mixture.paths]
         return {kind: [self._store.find(path) for path in mixture.paths[kind]] for kind in kinds}
 
     def read(self, number: int) -> dict[str, np.ndarray]:
-        """
-        Return the arrays of both streams by name.
-
-        :param number: the mixture's position in the split
-        """
+        """Return the arrays of both streams by name."""
         mixture = self.mixtures[number]
         arrays, self._levels[number] = self.reader.read(mixture, self.files_of(mixture), self._levels[number])
         return arrays

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
 from typing import Callable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
 from ...hdf.shards import expand_folders
-from ...streams.block import Block
 from ...support.files import AnyPath, Paths, as_list
 from ...support.hashing import resolved
-from ...support.tag_search import find_tags
-from ...support.tags import pack_tags
-from ..base import BlockSource
-from ..gather import blocks_from_sequences
-from ..index import PER_SEQUENCE, Index, Scan
+from ...support.tags import unpack_tags
+from ..base import Source
+from ..index import Scan, current_scan
+from ..locations import Locations
 from .corpus import Mixture
 from .labels import LABEL_STREAM, Alignments
-from .signals import MixtureFiles, SignalReader, Signals
+from .signals import MixtureFiles, Signals
 
 
 class _SavedLabels(NamedTuple):
@@ -34,33 +31,18 @@ class _SavedLabels(NamedTuple):
         return np.fromfile(self.path, np.int32, frames * speakers, offset=self.offset).reshape(self.shape)
 
 
-@dataclass
-class _Parts:
+class _Parts(NamedTuple):
     """All that a shard needs for one mixture. Files and labels are looked for only if the mixture is wanted."""
 
     mixture: Mixture
-    files: MixtureFiles = field(default_factory=dict)
+    files: MixtureFiles
     labels: _SavedLabels | None = None
 
-
-@dataclass(frozen=True)
-class SmsWsjIndex(Index):
-    """Holds each mixture's entry of the JSON and the places of its files, so that no shard looks for them again."""
-
-    parts: np.ndarray = field(metadata=PER_SEQUENCE)
-    """(mixtures,): a :class:`_Parts` each."""
-    reader: SignalReader
-
-    def sequence_files(self) -> Iterator[str]:
-        """Yield the WAV files or the zip archive. A ``SequenceFiles`` field would hold only one file per mixture."""
-        paths: dict[str, None] = {}
-        for parts in self.parts:
-            for files in parts.files.values():
-                paths.update((file.path, None) for file in files if not file.fault)
-        return iter(paths)
+    def paths(self) -> list[str]:
+        return [file.path for files in self.files.values() for file in files if not file.fault]
 
 
-class SmsWsjSource(BlockSource[SmsWsjIndex]):
+class SmsWsjSource(Source):
     """
     Reads or mixes a split of SMS-WSJ.
 
@@ -115,18 +97,13 @@ class SmsWsjSource(BlockSource[SmsWsjIndex]):
         self.frame_shift = frame_shift
 
     def stream_names(self) -> list[str]:
-        """Return the names of the two audio streams, and of the labels if there are alignments."""
         names = ["data", "target_signals"]
         if self.rasr_classes_hdf:
             names.append(LABEL_STREAM)
         return names
 
-    def index(self, scan: Scan) -> SmsWsjIndex:
-        """
-        Read the JSON, find the audio files of the wanted mixtures, and pad their alignments.
-
-        :param scan: takes the JSON, the zip archive and the alignments as inputs
-        """
+    def tags(self) -> Locations:
+        scan = current_scan()
         signals = Signals(
             self.dataset_name,
             scan.declare(self.json_path),
@@ -136,13 +113,11 @@ class SmsWsjSource(BlockSource[SmsWsjIndex]):
             self.channels,
             self.precomputed,
         )
-        tags = pack_tags((mixture.id for mixture in signals.mixtures), signals.path)
-        wanted = np.arange(len(tags))
-        if scan.wanted is not None:
-            wanted = np.flatnonzero(find_tags(tags, scan.wanted) >= 0)
-        parts = np.array([_Parts(mixture) for mixture in signals.mixtures], object)
-        for mixture_parts in parts[wanted]:
-            mixture_parts.files = signals.files_of(mixture_parts.mixture)
+        asked = None if scan.wanted is None else set(unpack_tags(scan.wanted))
+        wanted = [number for number, mixture in enumerate(signals.mixtures) if asked is None or mixture.id in asked]
+        parts = [_Parts(mixture, {}) for mixture in signals.mixtures]
+        for number in wanted:
+            parts[number].files.update(signals.files_of(signals.mixtures[number]))
 
         streams = list(signals.streams)
         if self.rasr_classes_hdf:
@@ -151,19 +126,19 @@ class SmsWsjSource(BlockSource[SmsWsjIndex]):
             # A shard's speakers may lie in any of the HDF files. With this copy, no shard has to open them all.
             path = os.path.join(scan.workdir, "labels")
             with alignments.reader, open(path, "wb") as file:
-                for number in wanted.tolist():
+                for number in wanted:
                     labels = alignments.read(number)
-                    parts[number].labels = _SavedLabels(path, file.tell(), labels.shape)
+                    parts[number] = parts[number]._replace(labels=_SavedLabels(path, file.tell(), labels.shape))
                     file.write(labels.tobytes())
-        return SmsWsjIndex(signals.path, streams, tags, parts, signals.reader)
+        pairs = ((part.mixture.id, part) for part in parts)
+        return Locations(pairs, origin=signals.path, streams=streams, shared=signals.reader, file_of=_Parts.paths)
 
-    def blocks(self, index: SmsWsjIndex) -> Iterator[Block]:
-        """
-        Read or mix the mixtures of one shard.
-
-        :param index: holds their entries and the places of their files
-        """
-        return blocks_from_sequences(index.origin, index.streams or [], _sequences(index))
+    def read(self, tags: Locations) -> Iterator[dict[str, np.ndarray]]:
+        for mixture, files, labels in tags.values():
+            arrays, _ = tags.shared.read(mixture, files)
+            if labels:
+                arrays[LABEL_STREAM] = labels.read()
+            yield arrays
 
     def _open_alignments(self, files: list[AnyPath], mixtures: Sequence[Mixture], scan: Scan) -> Alignments:
         for path in [*files, *expand_folders(files)]:
@@ -178,11 +153,3 @@ class SmsWsjSource(BlockSource[SmsWsjIndex]):
             resolved(self.pad_label),
             self.frame_shift,
         )
-
-
-def _sequences(index: SmsWsjIndex) -> Iterator[tuple[str, dict[str, np.ndarray]]]:
-    for parts in index.parts:
-        arrays, _ = index.reader.read(parts.mixture, parts.files)
-        if parts.labels:
-            arrays[LABEL_STREAM] = parts.labels.read()
-        yield parts.mixture.id, arrays

@@ -35,11 +35,7 @@ class AudioFile(NamedTuple):
         return self.path if self.member is None else f"{self.member.filename} in {self.path}"
 
     def read(self, dtype: str) -> tuple[np.ndarray, int]:
-        """
-        Return the samples as (samples, channels), and the sample rate.
-
-        :param dtype: "float32" or "float64"
-        """
+        """Return the samples as (samples, channels), and the sample rate."""
         if self.fault:
             raise MissingFileError(self.fault)
         soundfile = require("soundfile", "audio")
@@ -62,12 +58,6 @@ class AudioStore:
     """
 
     def __init__(self, json_path: str, corpus_root: str | None, zip_path: str | None, zip_prefix: str) -> None:
-        """
-        :param json_path: its folder is the corpus's root unless another place is given
-        :param corpus_root: the corpus's folder; the JSON's own paths are then not tried
-        :param zip_path: an archive to read from in place of a folder
-        :param zip_prefix: what to cut from the JSON's paths to get the archive's names
-        """
         self._zip_path = None if zip_path is None else os.path.abspath(zip_path)
         self._members: dict[str, zipfile.ZipInfo] = {}
         self._moves: list[tuple[str, str]] = []
@@ -86,11 +76,7 @@ class AudioStore:
             self._searched = f"neither there nor in the folder of {json_path}; set corpus_root or zip_cache"
 
     def find(self, path: str) -> AudioFile:
-        """
-        Look for a file. If it is nowhere, the result's ``fault`` says so.
-
-        :param path: as the JSON has it
-        """
+        """Look for a file. If it is nowhere, the result's ``fault`` says so."""
         for old_prefix, new_prefix in self._candidates(path):
             if file := self._file_at(new_prefix + path[len(old_prefix) :]):
                 if (old_prefix, new_prefix) not in self._moves:
