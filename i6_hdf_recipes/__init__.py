@@ -18,6 +18,7 @@ __all__ = [
     "SegmentAlignmentStream",
     "SparseStream",
     "Stream",
+    "StringStream",
     "TextFile",
     "VectorStream",
     "dump_hdf",
@@ -43,6 +44,7 @@ from .streams import (
     SegmentAlignmentStream,
     SparseStream,
     Stream,
+    StringStream,
     VectorStream,
 )
 from .support.files import TextFile, path_of
