@@ -17,6 +17,7 @@ LAYERS = [
     "dump",
     "statistics",
     "inspection",
+    "derivation",
     "datasets",
     "caching",
     "config",
