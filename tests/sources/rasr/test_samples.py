@@ -167,9 +167,13 @@ def test_files_that_are_not_utf_8_need_their_encoding(cli):
     with refused("TextFile", "a.bundle, line 1"):
         dumped(RasrAlignmentSource(bundle, TYINGS["non_ascii"], allophones))
     allophones = text_file("allophones", allophones.read_text(encoding="utf-8").encode("utf-16-le"))
-    files = ["--alignment", bundle, "--state-tying", tying, "--allophones", allophones]
-    encodings = ["--bundle-encoding=iso-8859-2", "--tying-encoding=latin-1", "--allophones-encoding=utf-16-le"]
-    cli("dump-rasr", "out", *files, *encodings)
+    cli(
+        "dump-rasr",
+        "out",
+        f"--alignment=TextFile('{bundle}', encoding='iso-8859-2')",
+        f"--state-tying=classes=TextFile('{tying}', 'latin-1')",
+        f"--allophones=TextFile('{allophones}', 'utf-16-le')",
+    )
     assert values_of(read("out"), "classes") == expected
 
 
