@@ -125,7 +125,7 @@ def test_a_small_pickle_takes_little_memory():
             b"\xff\xff\xff",
             "the heap at byte",
         ),  # a mapping's rank, on which it crashes
-        ("others", b"c/4", 0, b"\xe3", "can't decode"),  # a tag that is not UTF-8
+        ("others", b"c/4", 0, b"\xe3", "is not UTF-8"),  # a tag that is not UTF-8
     ],
 )
 def test_damaged_heaps(writer, marker, offset, damage, fault):

@@ -12,7 +12,7 @@ from ..streams import Stream, check_no_clash
 from ..streams.base import INPUT_STREAM
 from ..support.checksums import Checksum, new_checksum
 from ..support.tag_search import first_repeat
-from ..support.tags import pack_encoded_tags
+from ..support.tags import pack_encoded_tags, tag_batches
 
 FORMAT_VERSION = 3
 """The newest that this release reads. A file gets the lowest version that can describe it."""
@@ -29,69 +29,39 @@ _STRINGS_PER_JOIN = 2**10
 
 
 def has_nextgen_tree(layout: str) -> bool:
-    """
-    Say whether files of a layout hold what ``NextGenHDFDataset`` reads.
-
-    :param layout: one of :data:`LAYOUTS`
-    """
+    """Say whether files of a layout hold what ``NextGenHDFDataset`` reads."""
     return layout != "flat"
 
 
 def data_path(name: str) -> str:
-    """
-    Return the path of a stream's values in the flat layout.
-
-    :param name: of the stream
-    """
+    """Return the path of a stream's values in the flat layout."""
     return "inputs" if name == INPUT_STREAM else f"targets/data/{name}"
 
 
 def labels_path(name: str) -> str:
-    """
-    Return the path of the names of a stream's classes in the flat layout.
-
-    :param name: of the stream
-    """
+    """Return the path of the names of a stream's classes in the flat layout."""
     return "labels" if name == INPUT_STREAM else f"targets/labels/{name}"
 
 
 def nextgen_name(tag: str) -> str:
-    """
-    Return the name of a sequence's dataset in the NextGen layout.
-
-    :param tag: of the sequence
-    """
+    """Return the name of a sequence's dataset in the NextGen layout."""
     return tag.replace("/", "\\")
 
 
 def column_order(names: Iterable[str]) -> list[str]:
-    """
-    Sort streams into the order of the columns of ``seqLengths``.
-
-    :param names: of the stored streams
-    """
+    """Sort streams into the order of the columns of ``seqLengths``."""
     return sorted(names, key=lambda name: (name != INPUT_STREAM, name))
 
 
 def start_index_checksum(algorithm: str, streams: list[dict[str, Any]]) -> Checksum:
-    """
-    Start the checksum of a whole file. Tags, lengths and labels are then added to it, in that order.
-
-    :param algorithm: one that is available
-    :param streams: as in the description. They hold the checksums of the values, so those are covered too.
-    """
+    """Start the checksum of a whole file. Tags, lengths and labels are then added to it, in that order."""
     checksum = new_checksum(algorithm)
     checksum.update(json.dumps(streams, sort_keys=True).encode())
     return checksum
 
 
 def add_to_checksum(checksum: Checksum, array: np.ndarray) -> None:
-    """
-    Add the content of a dataset to a checksum.
-
-    :param checksum: is updated
-    :param array: as it is stored. A string of variable length counts as its bytes and a NUL.
-    """
+    """Add the content of a dataset to a checksum."""
     if array.dtype == object:
         for start in range(0, len(array), _STRINGS_PER_JOIN):
             checksum.update(b"\0".join(array[start : start + _STRINGS_PER_JOIN].tolist()) + b"\0")
@@ -100,12 +70,7 @@ def add_to_checksum(checksum: Checksum, array: np.ndarray) -> None:
 
 
 def check_streams(streams: Sequence[Stream], layout: str) -> None:
-    """
-    Refuse streams that a stock reader of a layout would get wrong.
-
-    :param streams: all of one file, with packed streams whole
-    :param layout: one of :data:`LAYOUTS`
-    """
+    """Refuse streams that a stock reader of a layout would get wrong."""
     check_choice("layout", layout, LAYOUTS)
     if not streams or not all(isinstance(stream, Stream) for stream in streams):
         given = ", ".join(map(str, streams))
@@ -123,14 +88,10 @@ def check_streams(streams: Sequence[Stream], layout: str) -> None:
 
 
 def check_nextgen_tags(tags: np.ndarray) -> None:
-    """
-    Refuse tags that cannot name a dataset of their own.
-
-    :param tags: an array of tags, in either form
-    """
+    """Refuse tags that cannot name a dataset of their own."""
     if (tags == b".").any():
         raise DataError("the NextGen layout cannot hold the tag '.'; rename it or use layout='flat'")
-    if tags.dtype != object and not (np.ascontiguousarray(tags).view(np.uint8) == ord("\\")).any():
+    if tags.dtype != object and not any(b"\\" in batch.tobytes() for batch in tag_batches(tags)):
         return  # Only a tag with a backslash can collide with another.
     if repeat := first_repeat(pack_encoded_tags([tag.replace(b"/", b"\\") for tag in tags.tolist()])):
         first, second = (tags[position].decode() for position in repeat)

@@ -20,43 +20,25 @@ UNFINISHED = ".i6-hdf-unfinished"
 
 
 def shard_path(folder: str, number: int) -> str:
-    """
-    Return the path of a shard.
-
-    :param folder: of the dump
-    :param number: counted from 0
-    """
+    """Return the path of a shard."""
     return os.path.join(folder, f"data.hdf.{number}")
 
 
 def output_names(num_shards: int) -> list[str]:
-    """
-    Return the names of all files of a finished dump, the report last.
-
-    :param num_shards: of the dump
-    """
+    """Return the names of all files of a finished dump, the report last."""
     shards = [shard_path("", number) for number in range(num_shards)]
     lists = [f"{SEGMENTS}.{number}" for number in range(num_shards)]
     return [*shards, *lists, SEGMENTS, EXCLUDED, SEQ_LENS, REPORT]
 
 
 def shard_numbers(folder: str) -> list[int]:
-    """
-    Return the numbers of the shards that lie in a folder, in order.
-
-    :param folder: any folder
-    """
+    """Return the numbers of the shards that lie in a folder, in order."""
     matches = (re.fullmatch(r"data\.hdf\.(0|[1-9]\d*)", name) for name in os.listdir(folder))
     return sorted(int(match[1]) for match in matches if match)
 
 
 def expand_folders(paths: Paths, *, allow_partial: bool = False) -> list[str]:
-    """
-    Return the paths, with each folder replaced by its shards. These are checked against the folder's report.
-
-    :param paths: HDF files, or the folders of dumps
-    :param allow_partial: take whatever shards a folder has, without that check
-    """
+    """Return the paths, with each folder replaced by its shards. These are checked against the folder's report."""
     files = []
     for path in map(path_of, as_list(paths)):
         if not os.path.isdir(path):
@@ -72,11 +54,7 @@ def expand_folders(paths: Paths, *, allow_partial: bool = False) -> list[str]:
 
 
 def folder_fault(folder: str) -> str | None:
-    """
-    Say why the shards in a folder are not the whole of one dump, or return None if they are.
-
-    :param folder: of a dump, or with the ``data.hdf.*`` files of another writer and no report
-    """
+    """Say why the shards in a folder are not the whole of one dump, or return None if they are."""
     remedy = "run the dump again, or name the files that you mean"
     numbers, report = shard_numbers(folder), read_report(folder)
     if report is None and os.path.exists(os.path.join(folder, UNFINISHED)):
@@ -102,11 +80,7 @@ def folder_fault(folder: str) -> str | None:
 
 
 def read_report(folder: str) -> dict[str, Any] | None:
-    """
-    Return the report of a finished dump, or None if the folder has none that can be read.
-
-    :param folder: any folder
-    """
+    """Return the report of a finished dump, or None if the folder has none that can be read."""
     try:
         with open(os.path.join(folder, REPORT), encoding="utf-8") as file:
             report = dict(json.load(file))
@@ -117,11 +91,7 @@ def read_report(folder: str) -> dict[str, Any] | None:
 
 
 def reported_checksums(report: dict[str, Any] | None) -> dict[int, str]:
-    """
-    Return each shard's checksum by its number. A report of release 1.0 has none.
-
-    :param report: from :func:`read_report`
-    """
+    """Return each shard's checksum by its number. A report of release 1.0 has none."""
     if report is None:
         return {}
     return {number: shard["checksum"] for number, shard in enumerate(report["shards"]) if "checksum" in shard}

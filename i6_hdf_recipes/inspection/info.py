@@ -8,7 +8,6 @@ import numpy as np
 
 from ..hdf.read.file import HDFFile
 from ..hdf.read.reader import HDFReader
-from ..streams import Stream
 from ..support.files import Paths
 from .stock import stock_reader_problems
 
@@ -27,18 +26,14 @@ def info(files: Paths) -> dict[str, Any]:
         return {
             "num_sequences": len(reader),
             "first_tag": next(iter(reader), None),
-            "streams": {name: _stream_summary(stream, reader.lengths(name)) for name, stream in reader.streams.items()},
+            "streams": {name: _stream_summary(reader, name) for name in reader.streams},
             "readers": {name: all(file["readers"][name] for file in described) for name in described[0]["readers"]},
             "files": described,
         }
 
 
 def format_info(summary: dict[str, Any]) -> str:
-    """
-    Return a summary as text.
-
-    :param summary: what :func:`info` gave
-    """
+    """Return a summary as text."""
     files = summary["files"]
     versions = {file["format_version"] for file in files}
     origins = sorted("from another writer" if version is None else f"format version {version}" for version in versions)
@@ -63,14 +58,15 @@ def format_info(summary: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _stream_summary(stream: Stream, lengths: np.ndarray) -> dict[str, Any]:
+def _stream_summary(reader: HDFReader, name: str) -> dict[str, Any]:
+    stream, lengths = reader.streams[name], reader.lengths(name, compact=True)
     return {
         **stream.describe(),
         "dim": stream.dim,
         "sparse": stream.sparse,
         "has_labels": stream.labels is not None,
         "rows": int(lengths.sum()),
-        "lengths": {name: measure(lengths).item() for name, measure in _MEASURES.items()} if len(lengths) else None,
+        "lengths": {key: measure(lengths).item() for key, measure in _MEASURES.items()} if len(lengths) else None,
     }
 
 
@@ -79,7 +75,7 @@ def _file_summary(file: HDFFile) -> dict[str, Any]:
     return {
         "path": file.path,
         "bytes": file.handle.size,
-        "num_sequences": len(file.tags),
+        "num_sequences": len(file),
         "format_version": file.description["format_version"] if file.description else None,
         "readers": {name: problem is None for name, problem in problems.items()},
         "reader_problems": {name: problem for name, problem in problems.items() if problem},

@@ -21,13 +21,7 @@ _CHARACTERS_ACROSS = 120
 
 
 def plot_sequence(reader: HDFReader, tag: str, path: str) -> None:
-    """
-    Draw one sequence: features and matrices as images, samples as a waveform, and the labels under them.
-
-    :param reader: of the files and streams to draw
-    :param tag: of the sequence
-    :param path: of the picture; it ends in .png, .pdf or .svg
-    """
+    """Draw one sequence: features and matrices as images, samples as a waveform, and the labels under them."""
     data = find_sequence(reader, tag)
     numeric = [stream for stream in reader.streams.values() if stream.dtype.kind in "biufc"]
     in_time = [stream for stream in numeric if stream.has_time_axis]
@@ -49,12 +43,7 @@ def plot_sequence(reader: HDFReader, tag: str, path: str) -> None:
 
 
 def plot_histograms(reader: HDFReader, path: str) -> None:
-    """
-    Draw for each stream its lengths, and how often each label occurs.
-
-    :param reader: of the files and streams to draw
-    :param path: of the picture; it ends in .png, .pdf or .svg
-    """
+    """Draw for each stream its lengths, and how often each label occurs."""
     figure, axes = _figure([2.5] * len(reader.streams), 2)
     for (name, stream), (left, right) in zip(reader.streams.items(), axes):
         left.hist(reader.lengths(name), bins=40)

@@ -16,12 +16,7 @@ _TAGS_TO_SUGGEST_FROM = 10_000
 
 
 def find_sequence(reader: HDFReader, tag: str) -> dict[str, np.ndarray]:
-    """
-    Return the arrays of a sequence, or raise a :class:`DataError` that suggests similar tags.
-
-    :param reader: of the files to search
-    :param tag: as the user has typed it
-    """
+    """Return the arrays of a sequence, or raise a :class:`DataError` that suggests similar tags."""
     if tag not in reader:
         sample = list(itertools.islice(reader, _TAGS_TO_SUGGEST_FROM))
         similar = difflib.get_close_matches(tag, sample) or sample[:3]
@@ -30,12 +25,7 @@ def find_sequence(reader: HDFReader, tag: str) -> dict[str, np.ndarray]:
 
 
 def label_runs(stream: Stream, values: np.ndarray) -> list[tuple[str, int]]:
-    """
-    Return the name and duration of each segment, or of each stretch of frames with equal labels.
-
-    :param stream: has classes
-    :param values: of one sequence
-    """
+    """Return the name and duration of each segment, or of each stretch of frames with equal labels."""
     durations = stream.durations_in(values)
     if durations is not None:
         names = [_name(stream, label) for label in stream.labels_in(values).tolist()]
@@ -45,13 +35,7 @@ def label_runs(stream: Stream, values: np.ndarray) -> list[tuple[str, int]]:
 
 
 def format_sequence(reader: HDFReader, tag: str, full: bool = False) -> str:
-    """
-    Return the arrays of a sequence as text, with the names of its labels.
-
-    :param reader: of the files and streams to show
-    :param tag: of the sequence
-    :param full: print large arrays whole
-    """
+    """Return the arrays of a sequence as text, with the names of its labels."""
     lines = [tag]
     for name, values in find_sequence(reader, tag).items():
         stream = reader.streams[name]

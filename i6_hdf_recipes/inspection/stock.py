@@ -9,11 +9,7 @@ from ..hdf.read.handle import damage_as_data_error, open_structure
 
 
 def stock_reader_problems(file: HDFFile) -> dict[str, str | None]:
-    """
-    Return for each of RETURNN's two readers what keeps it from opening a file under h5py 3, or None.
-
-    :param file: that our reader could open
-    """
+    """Return for each of RETURNN's two readers what keeps it from opening a file under h5py 3, or None."""
     with damage_as_data_error(file.path, "its structure"), open_structure(file.path) as opened:
         return {"HDFDataset": _flat_problem(file, opened), "NextGenHDFDataset": _nextgen_problem(file, opened)}
 
@@ -21,7 +17,7 @@ def stock_reader_problems(file: HDFFile) -> dict[str, str | None]:
 def _flat_problem(file: HDFFile, opened: h5py.File) -> str | None:
     if not file.has_flat_layout:
         return "no flat layout"
-    if not len(file.tags):
+    if not len(file):
         return "no sequences"
     if opened["seqLengths"].ndim != 2 or ("targets" not in opened and opened["seqLengths"].shape[1] != 2):
         return "seqLengths has the wrong shape"

@@ -41,7 +41,9 @@ class StringStream(Stream):
         return [_Utf8Bytes(self.name, 256, "uint8")]
 
     def pack(self, value: Any, notes: Counter[str] | None = None) -> list[np.ndarray]:
-        return [np.frombuffer(_encoded(value), np.uint8)]
+        encoded = _encoded(value)
+        _decoded(encoded)
+        return [np.frombuffer(encoded, np.uint8)]
 
     def unpack(self, rows: Sequence[np.ndarray]) -> str:
         return _decoded(rows[0].tobytes())
@@ -87,7 +89,6 @@ def _encoded(value: Any) -> bytes:
             raise DataError(f"the text is not valid Unicode ({error}); read it with its own encoding") from None
     if not isinstance(value, bytes):
         raise DataError(f"expected one string, got {value!r:.80}; pass a str")
-    _decoded(value)
     return value
 
 

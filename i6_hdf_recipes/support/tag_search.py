@@ -12,18 +12,24 @@ themselves are always compared before anything is concluded.
 
 from __future__ import annotations
 
+from typing import Iterable
+
 import numpy as np
 
+from ..errors import DataError
+
+REPEAT_REMEDY = "convert the files with on_repeated='first' or 'number' (i6-hdf convert --on-repeated)"
 _BATCH = 2**11
 """So many tags stay in the CPU's cache while they are hashed."""
 _UNEVEN_BATCH = 2**7
 """A batch is padded to its longest tag, so it is kept small where some tags are very long."""
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _SCANS_BEFORE_DICT = 8
+_REPEATED = -2
 
 
 def find_tags(wanted: np.ndarray, tags: np.ndarray) -> np.ndarray:
-    """Return the position of each wanted tag, or -1 for one that is not there."""
+    """Return the position of each wanted tag, or -1. One that repeats is found first, unless the arrays are equal."""
     if np.array_equal(wanted, tags):
         return np.arange(len(tags))
     bits = max(len(wanted), len(tags)).bit_length()
@@ -61,16 +67,40 @@ def first_repeat(tags: np.ndarray) -> tuple[int, int] | None:
     return int(firsts[0]), int(repeats[0])
 
 
-class TagLookup:
-    """Finds the positions of tags. As in RETURNN, a tag that repeats stands for its last sequence."""
+def may_repeat(pieces: Iterable[np.ndarray], count: int) -> bool:
+    """Say whether any two of so many tags share a hash. This takes 9 bytes for each, and holds no tags."""
+    hashes, done = np.empty(count, np.uint64), 0
+    for piece in pieces:
+        hashes[done : done + len(piece)] = _all_hashes(piece)
+        done += len(piece)
+    hashes.sort()
+    return bool((hashes[1:] == hashes[:-1]).any())
 
-    def __init__(self, tags: np.ndarray) -> None:
+
+class TagLookup:
+    """Finds the positions of tags, or gives -1. It refuses to choose among the sequences of a tag that repeats."""
+
+    def __init__(self, tags: np.ndarray, origin: str = "the corpus") -> None:
         self._tags = tags
+        self._origin = origin
         self._scans_left = _SCANS_BEFORE_DICT
         self._positions: dict[bytes, int] | None = None
 
+    def __contains__(self, tag: str) -> bool:
+        return self._find(tag) != -1
+
     def find(self, tag: str) -> int:
-        """Return the position of one tag, or -1."""
+        if (position := self._find(tag)) == _REPEATED:
+            raise self._repeated(tag)
+        return position
+
+    def find_all(self, wanted: np.ndarray) -> np.ndarray:
+        found = find_tags(wanted, self._tags)
+        if len(ambiguous := found[np.isin(found, repeated_positions(self._tags)[1])]):
+            raise self._repeated(self._tags[ambiguous[0]].decode())
+        return found
+
+    def _find(self, tag: str) -> int:
         encoded = tag.encode("utf-8", "surrogatepass")
         if self._positions is None:
             # A dict costs as much as dozens of scans, so it is built only for those who keep asking.
@@ -78,31 +108,40 @@ class TagLookup:
                 self._scans_left -= 1
                 return self._scan(encoded)
             self._positions = dict(zip(self._tags.tolist(), range(len(self._tags))))
+            if len(self._positions) < len(self._tags):
+                self._positions.update(dict.fromkeys(self._tags[repeated_positions(self._tags)[1]].tolist(), _REPEATED))
         return self._positions.get(encoded, -1)
 
-    def find_all(self, wanted: np.ndarray) -> np.ndarray:
-        """Return the position of each of many tags, or -1."""
-        from_end = find_tags(wanted[::-1], self._tags[::-1])[::-1]
-        return np.where(from_end < 0, -1, len(self._tags) - 1 - from_end)
-
     def _scan(self, encoded: bytes) -> int:
-        for position in np.flatnonzero(self._tags == encoded)[::-1].tolist():
-            if self._tags.item(position) == encoded:  # NumPy's comparison ignores NULs at the end.
-                return int(position)
-        return -1
+        matches = np.flatnonzero(self._tags == encoded)
+        if not len(matches) or encoded.endswith(b"\0"):  # NumPy's comparison ignores NULs at the end.
+            return -1
+        return int(matches[0]) if len(matches) == 1 else _REPEATED
+
+    def _repeated(self, tag: str) -> DataError:
+        return DataError(
+            f"{self._origin}: the tag {tag!r} occurs twice, so it names no single sequence; {REPEAT_REMEDY}"
+        )
 
 
 def _sorted_hashes(tags: np.ndarray, position_bits: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the hashes of the tags in rising order, and the position of the tag that has each."""
     shift = np.uint64(position_bits)
-    keys = np.arange(len(tags), dtype=np.uint64)
-    batch = _UNEVEN_BATCH if tags.dtype == object else _BATCH
-    for start in range(0, len(tags), batch):
-        keys[start : start + batch] |= _hashes(tags[start : start + batch]) >> shift << shift
+    keys = _all_hashes(tags)
+    keys &= ~np.uint64(2**position_bits - 1)
+    keys |= np.arange(len(tags), dtype=np.uint64)
     keys.sort()
     positions = (keys & np.uint64(2**position_bits - 1)).view(np.int64)
     keys >>= shift
     return keys, positions
+
+
+def _all_hashes(tags: np.ndarray) -> np.ndarray:
+    hashes = np.empty(len(tags), np.uint64)
+    batch = _UNEVEN_BATCH if tags.dtype == object else _BATCH
+    for start in range(0, len(tags), batch):
+        hashes[start : start + batch] = _hashes(tags[start : start + batch])
+    return hashes
 
 
 def _hashes(tags: np.ndarray) -> np.ndarray:

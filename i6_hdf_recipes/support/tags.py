@@ -14,7 +14,7 @@ from typing import Iterable, Iterator, Sequence
 import numpy as np
 
 from ..errors import DataError
-from .files import AnyPath, path_of, read_lines
+from .files import AnyPath, held_in_memory, path_of, read_lines
 
 MAX_TAG_LENGTH = 4096
 _FORBIDDEN = re.compile("[\0\n\r\ud800-\udfff]")
@@ -36,7 +36,7 @@ def check_tag(tag: object) -> None:
 
 
 def pack_tags(tags: Iterable[str], origin: str = "the source") -> np.ndarray:
-    """Check tags, and turn them into an array."""
+    """Check any number of tags, and turn them into an array. ``origin`` names their source in messages."""
     parts = []
     iterator = iter(tags)
     while batch := list(itertools.islice(iterator, _BATCH)):
@@ -63,6 +63,8 @@ def join_tags(arrays: Sequence[np.ndarray]) -> np.ndarray:
     """Concatenate arrays of tags. Unlike ``np.concatenate``, this does not pad many short tags for a few long ones."""
     if not arrays:
         return np.empty(0, "S1")
+    if len(arrays) == 1:
+        return arrays[0]
     count, width = sum(map(len, arrays)), max(array.itemsize for array in arrays)
     if _is_mostly_padding(count, width, sum(array.nbytes for array in arrays)):
         arrays = [array.astype(object) for array in arrays]
@@ -71,12 +73,18 @@ def join_tags(arrays: Sequence[np.ndarray]) -> np.ndarray:
 
 def read_tags(path: AnyPath) -> np.ndarray:
     """Read a file with one tag per line. Blank lines, and the spaces around a tag, are dropped."""
-    return pack_tags((line for _, line in read_lines(path)), path_of(path))
+    with held_in_memory(path):
+        return pack_tags((line for _, line in read_lines(path)), path_of(path))
 
 
 def unpack_tags(tags: np.ndarray) -> Iterator[str]:
-    for start in range(0, len(tags), _BATCH):
-        yield from map(bytes.decode, tags[start : start + _BATCH].tolist())
+    for batch in tag_batches(tags):
+        yield from map(bytes.decode, batch.tolist())
+
+
+def tag_batches(tags: np.ndarray) -> Iterator[np.ndarray]:
+    """Cut tags into pieces for which a Python object or an integer each takes little memory."""
+    return (tags[start : start + _BATCH] for start in range(0, len(tags), _BATCH))
 
 
 def _is_mostly_padding(count: int, width: int, used_bytes: int) -> bool:

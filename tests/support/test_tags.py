@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from i6_hdf_recipes.support import tag_search
-from i6_hdf_recipes.support.tag_search import TagLookup, find_tags, first_repeat, repeated_positions
+from i6_hdf_recipes.support.tag_search import TagLookup, find_tags, first_repeat, may_repeat, repeated_positions
 from i6_hdf_recipes.support.tags import join_tags, pack_tags, unpack_tags
 from tests.helpers import refused
 
@@ -27,10 +27,17 @@ def test_searching_agrees_with_lists(hashes_collide, tags, wanted, forms):
         assert first_repeat(packed) == (repeats[0][::-1] if repeats else None)
         if wanted != tags:
             assert find_tags(packed_wanted, packed).tolist() == [tags.index(t) if t in tags else -1 for t in wanted]
-            last = {tag: position for position, tag in enumerate(tags)}
-            lookup = TagLookup(packed)
-            assert lookup.find_all(packed_wanted).tolist() == [last.get(tag, -1) for tag in wanted]
-            assert [lookup.find(tag) for tag in wanted] == [last.get(tag, -1) for tag in wanted]
+        assert may_repeat([packed[:7], packed[7:]], len(tags)) == bool(repeats or (hashes_collide and len(tags) > 1))
+        lookup, repeated = TagLookup(packed, "here"), {tags[position] for position, _ in repeats}
+        single = [tag for tag in wanted if tag not in repeated]
+        expected = [tags.index(tag) if tag in tags else -1 for tag in single]
+        assert lookup.find_all(array(single, forms[1])).tolist() == [lookup.find(tag) for tag in single] == expected
+        for tag in repeated:
+            assert tag in lookup
+            with refused("on_repeated", "here", repr(tag)):
+                lookup.find(tag)
+            with refused("on_repeated", "here", repr(tag)):
+                lookup.find_all(array([*single, tag], forms[1]))
 
 
 def test_one_long_tag_does_not_widen_the_others():

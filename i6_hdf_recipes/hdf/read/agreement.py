@@ -13,12 +13,7 @@ from .file import HDFFile
 
 
 def common_streams(files: Sequence[HDFFile], chosen: list[str] | None) -> dict[str, Stream]:
-    """
-    Return a stream for the sequences of all files under each name, or refuse files that disagree.
-
-    :param files: one or more
-    :param chosen: the names; by default all, which must then be the same in every file
-    """
+    """Return a stream for the sequences of all files under each chosen name, or refuse files that disagree."""
     names = list(files[0].streams) if chosen is None else chosen
     if not names:
         raise DataError(f"no streams were chosen; choose from {list(files[0].streams)}")
@@ -31,12 +26,7 @@ def common_streams(files: Sequence[HDFFile], chosen: list[str] | None) -> dict[s
 
 
 def check_same_labels(files: Sequence[HDFFile], name: str) -> None:
-    """
-    Refuse files that name the classes of a stream differently. A file without such names agrees with any.
-
-    :param files: all have the stream
-    :param name: of the stream
-    """
+    """Refuse files that name the classes of a stream differently. A file without such names agrees with any."""
     named = [file for file in files if file.streams[name].labels]
     for file in named[1:]:
         if file.streams[name].labels != named[0].streams[name].labels:
@@ -67,11 +57,12 @@ def _check_nothing_is_rounded(file: HDFFile, common: Stream) -> None:
     column = file.columns[common.name]
     if common.dtype.kind not in "fc" or column.stored_dtype.kind not in "iu" or column.stored_dtype.itemsize < 8:
         return
-    for number in range(len(file.tags)):
+    read = column.storage.reader(column.offsets)
+    for number in range(len(file)):
         try:
-            cast_checked(column.read_run(number, number), np.dtype(np.float64))
+            cast_checked(read(number), np.dtype(np.float64))
         except DataError as error:
             raise DataError(
-                f"{file.path}: stream {common.name!r}, sequence {file.tags[number].decode()!r}: {error}. "
+                f"{file.where(common.name, number)}: {error}. "
                 "Other files hold this stream in another dtype, so read them separately"
             ) from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any, Callable
@@ -13,135 +14,141 @@ from ...errors import DataError, check_choice
 from ...streams import SegmentAlignmentStream, Stream
 from ...streams.base import INPUT_STREAM
 from ...streams.describe import inferred_stream
-from ...support.arrays import offsets_of
 from ...support.checksums import Checksum
 from ...support.tags import unpack_tags
-from ..layout import nextgen_name
+from ..layout import add_to_checksum, nextgen_name
 from .handle import Handle
-from .storage import PerSequence, Storage, storage_of
-from .strings import MAX_EXPANSION, check_size, read_labels, read_whole
+from .storage import PerSequence, Storage, plain_offset, storage_of
+from .tables import MAX_EXPANSION, Table, TagTable, check_size, read_labels, read_whole, slices_of
 
 _PARSERS = ("feature_sequence", "sparse", "segment_alignment")
+_MAX_LAZY_COLUMNS = 8
+"""Each stream reads the whole table of lengths for its column, so a wider one is loaded once."""
 
 
 @dataclass
 class Column:
-    """One stored stream of one file. Starts and lengths count stored rows, as in ``seqLengths``."""
+    """One stored stream of one file. All counts are of stored rows, as in ``seqLengths``."""
 
     stream: Stream
     storage: Storage
     stored_dtype: np.dtype
-    starts: np.ndarray
-    lengths: np.ndarray
     declared: tuple[int, int]
     """The (dim, ndim) that RETURNN reports."""
     labels: tuple[str, ...] | None
     """As stored, even if they are placeholders."""
+    table: Table | np.ndarray
+    """The lengths, as (sequences, streams)."""
+    number: int
+    """Of this stream's column in the table."""
+    total: int
+    longest: int
     unused_rows: int = 0
     """How many rows are stored after the last sequence."""
 
+    def lengths(self, sequences: slice) -> np.ndarray:
+        return self.table[sequences][:, self.number].astype(np.int64, copy=False)
+
+    def has_length(self, length: int) -> bool:
+        """Say whether every sequence has this many rows."""
+        return self.longest == length and self.total == length * len(self.table)
+
+    @functools.cached_property
+    def offsets(self) -> np.ndarray:
+        """Where each sequence starts, and the last one ends. It is all that a training holds of this stream."""
+        offsets = np.zeros(len(self.table) + 1, np.uint32 if self.total < 2**32 else np.int64)
+        for rows in slices_of(0, len(self.table), 8 * self.table.shape[1]):
+            offsets[rows.start + 1 : rows.stop + 1] = self.lengths(rows).cumsum() + offsets.item(rows.start)
+        return offsets
+
     def cache_bytes(self) -> int:
         """Return the size of the values, or 0 if the sequences are too long to gain from a cache."""
-        size = int(self.lengths.sum()) * self.stored_dtype.itemsize * math.prod(self.stream.stored_rows()[1])
-        return size if size < len(self.lengths) * self.storage.cache_below else 0
-
-    def read_run(self, first: int, last: int) -> np.ndarray:
-        """
-        Return the stored rows of consecutive sequences. Without the flat layout, that can only be one.
-
-        :param first: the number of a sequence in the file
-        :param last: the same or a later one
-        """
-        start = self.starts.item(first)
-        return self.storage.read(start, self.starts.item(last) + self.lengths.item(last) - start)
+        size = self.total * self.stored_dtype.itemsize * math.prod(self.stream.stored_rows()[1])
+        return size if size < len(self.table) * self.storage.cache_below else 0
 
     def reader(self, stream: Stream, cached: bool) -> Callable[[int], np.ndarray]:
-        """
-        Return a function from the number of a sequence to its array.
-
-        :param stream: gives the shape and dtype, which may be wider than that of this file
-        :param cached: serve short sequences from memory
-        """
-        if cached and self.cache_bytes():
-            read = self.storage.cached_reader(self.starts, self.lengths)
-        else:
-            read = self.storage.reader(self.starts, self.lengths)
+        """Return a function from the number of a sequence to its array, in the shape and dtype of the stream."""
+        storage = self.storage
+        read = storage.cached_reader(self.offsets) if cached and self.cache_bytes() else storage.reader(self.offsets)
         if stream.has_time_axis and self.stored_dtype == stream.dtype:
             return read
         shape = tuple(size or -1 for size in stream.sequence_shape)
         return lambda number: read(number).astype(stream.dtype, copy=False).reshape(shape)
 
 
-def flat_columns(file: h5py.File, handle: Handle, tags: np.ndarray, checksum: Checksum | None) -> dict[str, Column]:
-    """
-    Return the streams of the flat layout by name, in the order of ``seqLengths``.
-
-    :param file: open to read its structure
-    :param handle: will read its values
-    :param tags: of its sequences
-    :param checksum: gets the lengths, and then each stream's labels
-    """
+def flat_columns(
+    file: h5py.File, handle: Handle, tags: TagTable | np.ndarray, checksum: Checksum | None
+) -> dict[str, Column]:
+    """Return the streams of the flat layout in the order of ``seqLengths``. The checksum gets lengths and labels."""
     sizes = dict(file["targets/size"].attrs) if "targets" in file else {}
-    paths = {INPUT_STREAM: "inputs"} if "inputs" in file else {}
+    datasets = {INPUT_STREAM: file["inputs"]} if "inputs" in file else {}
     if "targets" in file:
-        paths.update({name: f"targets/data/{name}" for name in sorted({*sizes, *file["targets/data"]})})
-    all_lengths = _read_lengths(file, handle, (len(tags), len(paths)), checksum)
-    columns = {}
-    for number, (name, path) in enumerate(paths.items()):
-        dataset = file[path]
+        datasets.update({name: file[f"targets/data/{name}"] for name in sorted({*sizes, *file["targets/data"]})})
+    for dataset in datasets.values():
         check_size(dataset, handle.size)
-        if path == "inputs":
+    table = _open_lengths(file, handle, len(tags), len(datasets))
+    totals, longest = _check_lengths(table, tags, {name: len(data) for name, data in datasets.items()}, checksum)
+    columns = {}
+    for number, (name, dataset) in enumerate(datasets.items()):
+        if name == INPUT_STREAM and name not in sizes:
             declared, stored_labels = _declared_of_inputs(file), file.get("labels")
         else:
             declared, stored_labels = _declared_of_target(dataset, sizes[name]), file.get(f"targets/labels/{name}")
         labels = None if stored_labels is None else read_labels(stored_labels, handle.size, checksum)
         stream = inferred_stream(name, dataset.shape[1:], dataset.dtype, declared, labels)
-        lengths = all_lengths[:, number].astype(np.int64)
-        offsets = _checked_offsets(name, tags, lengths, len(dataset))
-        storage, unused_rows = storage_of(dataset, handle), len(dataset) - int(offsets[-1])
-        columns[name] = Column(stream, storage, dataset.dtype, offsets[:-1], lengths, declared, labels, unused_rows)
+        counts = totals[number], longest[number], len(dataset) - totals[number]
+        storage = storage_of(dataset, handle)
+        columns[name] = Column(stream, storage, dataset.dtype, declared, labels, table, number, *counts)
     return columns
 
 
 def nextgen_columns(file: h5py.File, handle: Handle, tags: np.ndarray) -> dict[str, Column]:
-    """
-    Return the streams of the NextGen layout by name. This opens every dataset, so the flat layout is preferred.
-
-    :param file: open to read its structure
-    :param handle: will read its values
-    :param tags: of its sequences
-    """
+    """Return the streams of the NextGen layout. This opens every dataset, so the flat layout is preferred."""
     names = [nextgen_name(tag) for tag in unpack_tags(tags)]
     if not names or not len(file["streams"]):
         raise DataError("it holds no sequences; leave this file out")
     return {name: _nextgen_column(name, group, handle, names) for name, group in file["streams"].items()}
 
 
-def _read_lengths(file: h5py.File, handle: Handle, shape: tuple[int, int], checksum: Checksum | None) -> np.ndarray:
-    num_tags, num_streams = shape
-    lengths = read_whole(file["seqLengths"], handle.size, checksum)
-    if lengths.ndim == 1:  # Old files have one length for all streams.
-        lengths = np.repeat(lengths[:, None], num_streams, axis=1)
-    if "targets" not in file:  # RETURNN then wants a column that it does not use.
-        shape = (num_tags, max(lengths.shape[1], 1))
-    if lengths.shape != shape or lengths.dtype.kind not in "iu" or not num_streams:
+def _open_lengths(file: h5py.File, handle: Handle, num_tags: int, num_streams: int) -> Table | np.ndarray:
+    dataset = file["seqLengths"]
+    offset = plain_offset(dataset, handle) if dataset.ndim == 2 and num_streams <= _MAX_LAZY_COLUMNS else None
+    table = read_whole(dataset, handle.size) if offset is None else Table(handle, dataset, offset)
+    if dataset.ndim == 1:  # Old files have one length for all streams.
+        table = np.repeat(table[:][:, None], num_streams, axis=1)
+    # Without targets, RETURNN wants a column that it does not use.
+    num_columns = num_streams if "targets" in file else max(table.shape[1], 1)
+    if table.shape != (num_tags, num_columns) or table.dtype.kind not in "iu" or not num_streams:
         raise DataError(
-            f"seqLengths has shape {lengths.shape}, but there are {num_tags} tags and {num_streams} "
+            f"seqLengths has shape {table.shape}, but there are {num_tags} tags and {num_streams} "
             "streams; the file is incomplete, so dump it again"
         )
-    return lengths
+    return table
 
 
-def _checked_offsets(name: str, tags: np.ndarray, lengths: np.ndarray, num_rows: int) -> np.ndarray:
-    offsets = offsets_of(lengths)
-    # Each length is checked too, since a sum of huge ones can overflow into the valid range.
-    bad = np.flatnonzero((lengths < 0) | (lengths > num_rows) | (offsets[1:] > num_rows))
-    if bad.size:
-        raise DataError(
-            f"stream {name!r}, sequence {tags[bad[0]].decode()!r}: its length {lengths[bad[0]]} does not fit "
-            f"the {num_rows} stored rows; the file is incomplete, so dump it again"
-        )
-    return offsets
+def _check_lengths(
+    table: Table | np.ndarray, tags: TagTable | np.ndarray, num_rows: dict[str, int], checksum: Checksum | None
+) -> tuple[list[int], list[int]]:
+    """Refuse lengths that the stored rows do not cover. Return the sum and the largest of each stream's."""
+    limits = np.array(list(num_rows.values()), np.int64)
+    totals, longest = np.zeros((2, len(limits)), np.int64)
+    for rows in slices_of(0, len(table), 8 * table.shape[1]):
+        piece = table[rows]
+        if checksum is not None:
+            add_to_checksum(checksum, piece)
+        lengths = np.ascontiguousarray(piece[:, : len(limits)].T, np.int64)
+        before, totals = totals, totals + lengths.sum(axis=1)
+        longest = np.maximum(longest, lengths.max(axis=1))
+        # Each length is checked too, since a sum of huge ones can overflow into the valid range.
+        if lengths.min() < 0 or (np.maximum(longest, totals) > limits).any():
+            ends = np.maximum(lengths, before[:, None] + lengths.cumsum(axis=1))
+            column, row = np.argwhere((lengths < 0) | (ends > limits[:, None]))[0].tolist()
+            raise DataError(
+                f"stream {list(num_rows)[column]!r}, sequence {tags.item(rows.start + row).decode(errors='replace')!r}"
+                f": its length {lengths[column, row]} does not fit the {limits[column]} stored rows; "
+                "the file is incomplete, so dump it again"
+            )
+    return totals.tolist(), longest.tolist()
 
 
 def _declared_of_inputs(file: h5py.File) -> tuple[int, int]:
@@ -163,7 +170,9 @@ def _nextgen_column(name: str, group: h5py.Group, handle: Handle, names: list[st
         parser = parser.decode()
     check_choice(f"the parser of stream {name!r}", parser, _PARSERS)
     storage = PerSequence(handle, group["data"], names)
-    if (size := int(storage.lengths.max()) * math.prod(storage.shape)) > handle.size * MAX_EXPANSION:
+    lengths = np.diff(storage.offsets)
+    total, longest = int(lengths.sum()), int(lengths.max())
+    if (size := longest * math.prod(storage.shape)) > handle.size * MAX_EXPANSION:
         raise DataError(f"{name} claims {size} bytes, more than the file can hold; restore it or dump it again")
     labels = None
     if parser == "feature_sequence":
@@ -177,4 +186,4 @@ def _nextgen_column(name: str, group: h5py.Group, handle: Handle, names: list[st
         stream: Stream = SegmentAlignmentStream(name, declared[0], storage.dtype, labels=labels)
     else:
         stream = inferred_stream(name, storage.shape, storage.dtype, declared, labels)
-    return Column(stream, storage, storage.dtype, np.arange(len(names)), storage.lengths, declared, labels)
+    return Column(stream, storage, storage.dtype, declared, labels, lengths[:, None], 0, total, longest)

@@ -11,26 +11,24 @@ from __future__ import annotations
 import contextlib
 import math
 from dataclasses import dataclass
-from typing import Callable, Iterator, Sequence
+from typing import Iterator, Sequence
 
 import h5py
 import numpy as np
 
-from ...streams import Stream, stored_streams
+from ...errors import DataError
+from ...streams import Stream, StringStream, stored_streams
 from ...streams.base import INPUT_STREAM
-from ...support.arrays import Ragged, split_by_size
+from ...support.arrays import Ragged, offsets_of
 from ...support.tags import unpack_tags
 from ..layout import nextgen_name
+from .blocks import ReadRows, read_blocks, rows_by_file
 from .handle import Handle, damage_as_data_error, open_structure
 from .reader import MAX_OPEN_FILES, HDFReader
 from .storage import PerSequence, storage_of
 
-_BLOCK_BYTES = 2**21
 _MIN_SHARE_FOR_CHUNK_TABLE = 0.1
 """Listing all chunks of a dataset pays only if a fair share of its rows is read."""
-
-_Read = Callable[[int, int], np.ndarray]
-"""Takes the first stored row and the number of rows."""
 
 
 @dataclass(frozen=True)
@@ -48,21 +46,16 @@ class Locations:
 
     @classmethod
     def of(cls, reader: HDFReader, names: Sequence[str]) -> Locations:
-        """
-        Return the locations of all sequences of a reader.
-
-        :param reader: over the files
-        :param names: of the streams to read later
-        """
+        """Locate all sequences of some streams. Another writer's strings will come as those of a ``StringStream``."""
         streams = stored_streams(reader.streams[name] for name in names)
-        starts, counts = np.empty((2, len(reader), len(streams)), np.int64)
-        first = 0
-        for file in reader.files:
-            rows = slice(first, first + len(file.tags))
-            for number, stream in enumerate(streams):
-                starts[rows, number] = file.columns[stream.name].starts if file.has_flat_layout else -1
-                counts[rows, number] = file.columns[stream.name].lengths
-            first = rows.stop
+        file_numbers, starts, counts = reader.locate(np.arange(len(reader)), streams)
+        starts[~np.array([file.has_flat_layout for file in reader.files])[file_numbers]] = -1
+        for stream, own_counts in zip(streams, counts.T):
+            if not stream.is_writable and len(others := np.flatnonzero(own_counts * math.prod(stream.shape) != 1)):
+                raise DataError(
+                    f"{reader.file_of(others[0]).path}: stream {stream.name!r}, sequence {reader.tag(others[0])!r} "
+                    "does not hold exactly one string, so it cannot be stored; leave it out with streams"
+                )
         return cls(streams, reader.packed_tags, starts, counts)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Locations:
@@ -73,44 +66,24 @@ def read_excerpt(paths: Sequence[str], file_numbers: np.ndarray, locations: Loca
     """
     Yield the rows of each stored stream, for a few megabytes of sequences at a time.
 
-    :param paths: the files, each of which holds some of the sequences, and is as it was when they were located
-    :param file_numbers: the position in ``paths`` of each sequence's file
-    :param locations: of the sequences, in the order to read them
+    Each file holds some of the sequences, and is as it was when they were located.
     """
-    streams, starts = locations.streams, locations.starts.copy()
-    by_file = np.split(np.argsort(file_numbers, kind="stable"), np.bincount(file_numbers).cumsum()[:-1])
+    streams, starts, counts = locations.streams, locations.starts.copy(), locations.counts
     with contextlib.ExitStack() as stack:
         readers = []
-        for number, (path, rows) in enumerate(zip(paths, by_file)):
+        for number, (path, rows) in enumerate(zip(paths, rows_by_file(file_numbers))):
             handle = stack.enter_context(contextlib.closing(Handle(path, keep_open=number < MAX_OPEN_FILES)))
             readers.append(_readers_of(handle, locations[rows]))
-            if starts[rows[0], 0] < 0:  # Such a reader takes the number of a sequence in place of a row.
-                starts[rows] = np.arange(len(rows))[:, None]
-
-        row_bytes = [stream.dtype.itemsize * math.prod(stream.stored_rows()[1]) for stream in streams]
-        for part in split_by_size(locations.counts @ row_bytes, _BLOCK_BYTES):
-            numbers, is_flat = file_numbers[part], locations.starts[part, 0] >= 0
-            data = []
-            for column, stream in enumerate(streams):
-                counts = locations.counts[part, column]
-                runs = _runs(numbers, starts[part, column], counts, is_flat)
-                pieces = [readers[number][column](start, count) for number, start, count in runs]
-                values = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
-                values = values.astype(stream.dtype, copy=False).reshape(-1, *stream.shape)
-                data.append(Ragged(values, counts // stream.stored_rows()[0]))
-            yield data
+            if starts[rows[0], 0] < 0:  # Such a reader numbers the rows of only these sequences.
+                starts[rows] = np.transpose([offsets_of(lengths)[:-1] for lengths in counts[rows].T])
+        for _, data in read_blocks(streams, readers, file_numbers, starts, counts):
+            yield [
+                rows if stream.is_writable else StringStream.rows_of(rows.values.ravel().tolist())
+                for stream, rows in zip(streams, data)
+            ]
 
 
-def _runs(
-    numbers: np.ndarray, starts: np.ndarray, counts: np.ndarray, is_flat: np.ndarray
-) -> Iterator[tuple[int, ...]]:
-    """Join sequences that follow each other in a file. Give the file, first row and number of rows of each run."""
-    follows = (numbers[1:] == numbers[:-1]) & (starts[1:] == starts[:-1] + counts[:-1]) & is_flat[1:]
-    firsts = np.append(0, np.flatnonzero(~follows) + 1)
-    return zip(numbers[firsts].tolist(), starts[firsts].tolist(), np.add.reduceat(counts, firsts).tolist())
-
-
-def _readers_of(handle: Handle, locations: Locations) -> list[_Read]:
+def _readers_of(handle: Handle, locations: Locations) -> list[ReadRows]:
     """Return a function that reads each stored stream of one file."""
     with damage_as_data_error(handle.path, "its streams"), open_structure(handle.path) as file:
         if locations.starts[0, 0] < 0:
@@ -129,7 +102,7 @@ def _dataset_of(file: h5py.File, name: str) -> h5py.Dataset:
     return file[f"targets/data/{name}"]
 
 
-def _flat_reader(handle: Handle, dataset: h5py.Dataset, num_rows: int) -> _Read:
+def _flat_reader(handle: Handle, dataset: h5py.Dataset, num_rows: int) -> ReadRows:
     if not dataset.chunks or num_rows >= _MIN_SHARE_FOR_CHUNK_TABLE * len(dataset):
         return storage_of(dataset, handle).read
     name = dataset.name

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 import h5py
 import numpy as np
@@ -18,22 +18,18 @@ from .. import layout as fmt
 from .columns import Column, flat_columns, nextgen_columns
 from .handle import HDF5_ERRORS, Handle, open_structure
 from .links import check_stands_alone
-from .strings import read_seq_names, read_tags, read_whole
+from .tables import open_tags, read_whole, slices_of
 
 SIZES = "sizes"
 """The target in which ``SimpleHDFWriter`` stores the sizes of an input with several variable axes."""
-_VERIFY_BYTES = 2**20
+_TAG_BYTES = 32
+"""Roughly. It only sets how many sequences make a piece."""
 
 
 class HDFFile:
-    """Reads and checks everything but the values. No HDF5 file stays open."""
+    """Checks everything but the values, in a fixed amount of memory if the file is ours. No HDF5 file stays open."""
 
     def __init__(self, path: str, keep_open: bool = False, restore_shapes: bool = False) -> None:
-        """
-        :param path: of the file
-        :param keep_open: keep a descriptor, if the process has some to spare
-        :param restore_shapes: take another writer's ``data`` and ``sizes`` for one stream, if they fit together
-        """
         self.path = path
         self.handle = Handle(path, keep_open)
         self.streams: dict[str, Stream] = {}
@@ -69,48 +65,50 @@ class HDFFile:
         """Whether the file has checksums that this Python can compute."""
         return self.checksum_algorithm is not None and is_available(self.checksum_algorithm)
 
-    def lengths(self, name: str) -> np.ndarray:
-        """
-        Return the size of the time axis of each sequence, or 1 if there is none.
+    def __len__(self) -> int:
+        return len(self.tags)
 
-        :param name: of one of :attr:`streams`
-        """
+    def slices(self) -> Iterator[slice]:
+        """Cut the sequences into pieces whose tags and lengths take little memory."""
+        return slices_of(0, len(self), _TAG_BYTES)
+
+    def lengths(self, name: str, sequences: slice = slice(None)) -> np.ndarray:
+        """Return the size of the time axis of some sequences. A string counts its bytes, and a scalar or vector 1."""
         stream = self.streams[name]
-        if not stream.has_time_axis and not stream.is_packed:
-            return np.ones(len(self.tags), np.int64)
-        if stream.is_packed and stream.has_time_axis:
-            return self.sizes(name)[:, 0]
-        return self.columns[name].lengths
+        values, *sizes = stream.stored()
+        if sizes:
+            start, stop, _ = sequences.indices(len(self))
+            axes = sizes[0].dim
+            return self.columns[sizes[0].name].storage.read(start * axes, (stop - start) * axes)[::axes].astype(int)
+        lengths = self.columns[name].lengths(sequences)
+        return lengths if values.has_time_axis else np.ones_like(lengths)
 
-    def sizes(self, name: str) -> np.ndarray:
-        """
-        Read the sizes of all sequences of a packed stream, as (sequences, variable axes).
+    def total_length(self, name: str) -> int:
+        return sum(int(self.lengths(name, sequences).sum()) for sequences in self.slices())
 
-        :param name: of one of :attr:`streams`
-        """
-        sizes = self.streams[name].stored()[1]
-        return self.columns[sizes.name].read_run(0, len(self.tags) - 1).astype(np.int64).reshape(-1, sizes.dim)
+    def stored_reader(self, stream: Stream, cached: bool) -> Callable[[int], list[np.ndarray]]:
+        """Return a function from the number of a sequence to what the stream's ``unpack`` takes."""
+        readers = [self.columns[stored.name].reader(stored, cached) for stored in stream.stored()]
+        return lambda number: [read(number) for read in readers]
 
-    def reader(self, stream: Stream, cached: bool) -> Callable[[int], np.ndarray]:
-        """
-        Return a function from the number of a sequence in this file to its array.
-
-        :param stream: one of :attr:`streams`, or the same with a wider dtype
-        :param cached: serve short sequences from memory
-        """
+    def reader(self, stream: Stream, cached: bool) -> Callable[[int], Any]:
+        """Return a function from the number of a sequence to its value. The stream may have a wider dtype than ours."""
         if not stream.is_packed:
             return self.columns[stream.name].reader(stream, cached)
-        readers = [self.columns[stored.name].reader(stored, cached) for stored in stream.stored()]
+        read_stored = self.stored_reader(stream, cached)
 
         def read(number: int) -> Any:
-            rows = [read_stored(number) for read_stored in readers]
+            rows = read_stored(number)
             try:
                 return stream.unpack(rows)
             except DataError as error:
-                tag = self.tags[number].decode()
-                raise DataError(f"{self.path}: stream {stream.name!r}, sequence {tag!r}: {error}") from None
+                raise DataError(f"{self.where(stream.name, number)}: {error}") from None
 
         return read
+
+    def where(self, name: str, number: int) -> str:
+        """Name a sequence of a stream for a message."""
+        return f"{self.path}: stream {name!r}, sequence {self.tags.item(number).decode()!r}"
 
     def verify(self) -> None:
         """Compare all values with their checksums, if the file :attr:`can_verify`."""
@@ -125,11 +123,10 @@ class HDFFile:
                     )
 
     def _checksum_of(self, column: Column) -> str:
-        total = int(column.lengths.sum())
-        step = max(1, _VERIFY_BYTES // (column.stored_dtype.itemsize * math.prod(column.stream.stored_rows()[1])))
+        row_bytes = column.stored_dtype.itemsize * math.prod(column.stream.stored_rows()[1])
         checksum = new_checksum(str(self.checksum_algorithm))
-        for start in range(0, total, step):
-            fmt.add_to_checksum(checksum, column.storage.read(start, min(step, total - start)))
+        for rows in slices_of(0, column.total, row_bytes):
+            fmt.add_to_checksum(checksum, column.storage.read(rows.start, rows.stop - rows.start))
         return checksum.hexdigest()
 
     def _load(self, file: h5py.File) -> None:
@@ -147,12 +144,12 @@ class HDFFile:
         if self.has_flat_layout:
             if self.description and self.can_verify:
                 checksum = fmt.start_index_checksum(str(self.checksum_algorithm), self.description["streams"])
-            self.tags = read_tags(file["seqTags"], self.handle.size, checksum)
+            self.tags = open_tags(file["seqTags"], self.handle, checksum)
             self.columns = flat_columns(file, self.handle, self.tags, checksum)
         elif self.has_nextgen_layout:
             self.description = None  # It describes the flat layout, which someone has removed.
-            self.tags = read_seq_names(file, self.handle.size)
-            self.columns = nextgen_columns(file, self.handle, self.tags)
+            self.tags = open_tags(file["seq_names"], self.handle, None)
+            self.columns = nextgen_columns(file, self.handle, self.tags[:])
         else:
             raise DataError("it has neither seqTags and seqLengths nor seq_names and streams; pass a RETURNN HDF file")
         if self.description:
@@ -181,7 +178,7 @@ class HDFFile:
             for stored in stream.stored():
                 column = columns[stored.name] = self.columns[stored.name]
                 count, row_shape = stored.stored_rows()
-                has_right_rows = stored.has_time_axis or (column.lengths == count).all()
+                has_right_rows = stored.has_time_axis or column.has_length(count)
                 if (column.stream.shape, column.stored_dtype) != (row_shape, stored.dtype) or not has_right_rows:
                     raise DataError(f"stream {stored.name!r} differs from its description; dump the file again")
                 column.stream = stored
@@ -190,15 +187,15 @@ class HDFFile:
     def _restore_shapes(self) -> None:
         """Join ``data`` and ``sizes`` if each sequence has as many sizes, whose product is its number of rows."""
         values, sizes = self.columns.get(INPUT_STREAM), self.columns.get(SIZES)
-        if not values or not sizes or not self.has_flat_layout or not len(self.tags):
+        if values is None or sizes is None or not self.has_flat_layout or not len(self):
             return
         if values.stored_dtype.kind not in "biufc" or sizes.stored_dtype.kind not in "iu" or sizes.stream.shape:
             return
-        count = sizes.lengths.item(0)
-        if count < 2 or (sizes.lengths != count).any():
+        count = sizes.longest
+        if count < 2 or not sizes.has_length(count):
             return
-        table = sizes.read_run(0, len(self.tags) - 1).astype(np.int64).reshape(-1, count)
-        if table.min() < 0 or not np.array_equal(table.prod(axis=1), values.lengths):
+        table = sizes.storage.read(0, sizes.total).astype(np.int64).reshape(-1, count)
+        if table.min() < 0 or not np.array_equal(table.prod(axis=1), values.lengths(slice(None))):
             return
         shape = [None] * (count - 1) + list(values.stream.shape)
         stream = stream_from_description({**values.stream.describe(), "shape": shape}, values.stream.labels)

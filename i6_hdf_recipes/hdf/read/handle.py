@@ -55,11 +55,7 @@ def _end_of_objects(heap: bytes) -> int:
 
 @contextlib.contextmanager
 def open_structure(path: str) -> Iterator[h5py.File]:
-    """
-    Open a file so that damage gives an error, and neither a hang nor a crash. It takes no lock.
-
-    :param path: of an HDF5 file
-    """
+    """Open a file so that damage gives an error, and neither a hang nor a crash. It takes no lock."""
     with _HeapCheckingFile(path) as raw, h5py.File(raw, "r") as file:
         yield file
 
@@ -70,8 +66,6 @@ def shard_checksum(path: str) -> str | None:
 
     This reads only the header. Opening the file compares its tags and lengths with that checksum, and
     :meth:`HDFReader.verify` its values.
-
-    :param path: an HDF file
     """
     try:
         with open_structure(path) as file:
@@ -92,12 +86,7 @@ def _open_for_values(path: str) -> h5py.File:
 
 @contextlib.contextmanager
 def damage_as_data_error(path: str, what: str) -> Iterator[None]:
-    """
-    Turn whatever h5py raises for a damaged file into a :class:`DataError`.
-
-    :param path: of the file
-    :param what: is being read, for the message
-    """
+    """Turn whatever h5py raises for a damaged file into a :class:`DataError`."""
     try:
         yield
     except HDF5_ERRORS as error:
@@ -107,13 +96,9 @@ def damage_as_data_error(path: str, what: str) -> Iterator[None]:
 
 
 class Handle:
-    """Access to one file. Unless it is kept open, each read opens and closes it."""
+    """Access to one file. Unless it is kept open, which takes a descriptor to spare, each read opens and closes it."""
 
     def __init__(self, path: str, keep_open: bool) -> None:
-        """
-        :param path: of the file
-        :param keep_open: keep a descriptor, unless the process has used a quarter of those that it may have
-        """
         self.path = path
         self.descriptor: int | None = None
         self.absolute_path = os.path.abspath(path)
@@ -139,11 +124,7 @@ class Handle:
                 self.descriptor = None
 
     def remember_content(self, description: dict[str, Any] | None) -> None:
-        """
-        Note what the file holds, so that another file in its place can be told from it.
-
-        :param description: of one of our files
-        """
+        """Note what the file holds, so that another file in its place can be told from it."""
         if description is not None:
             self._is_ours, self._content = True, description["index_checksum"]
         elif self.descriptor is None:
@@ -156,11 +137,12 @@ class Handle:
         return self._content
 
     def read_into(self, *pieces: tuple[Any, int]) -> None:
-        """
-        Fill buffers with bytes of the file.
+        """Fill each contiguous buffer with the bytes from its offset on."""
+        self._check_not_closed()
+        self.read_index(*pieces)
 
-        :param pieces: pairs of a contiguous buffer and an offset
-        """
+    def read_index(self, *pieces: tuple[Any, int]) -> None:
+        """Do the same for tags and lengths, which users may look at after the reader is closed."""
         descriptor = self._open() if self.descriptor is None else self.descriptor
         try:
             for buffer, offset in pieces:
@@ -174,6 +156,12 @@ class Handle:
             if self.descriptor is None:
                 os.close(descriptor)
 
+    def index_bytes(self, size: int, offset: int) -> bytes:
+        if self.descriptor is not None and len(data := os.pread(self.descriptor, size, offset)) == size:
+            return data
+        self.read_index((buffer := np.empty(size, np.uint8), offset))
+        return buffer.tobytes()
+
     def mapping(self) -> mmap.mmap:
         """Map a file that is kept open into memory. The mapping lasts as long as any array uses it."""
         if self._mapping is None:
@@ -181,15 +169,11 @@ class Handle:
         return self._mapping
 
     def read_hdf5(self, name: str, rows: slice) -> np.ndarray:
-        """
-        Read through HDF5, which knows every filter and kind of storage.
-
-        :param name: the path of a dataset in the file
-        :param rows: those to read
-        """
+        """Read through HDF5, which knows every filter and kind of storage."""
         with damage_as_data_error(self.path, name):
             if name in self._datasets:
                 return np.asarray(self._datasets[name][rows])
+            self._check_not_closed()
             os.close(self._open())  # HDF5 opens by name, so the name must still mean the same file.
             if self.descriptor is None:
                 with _open_for_values(self.absolute_path) as file:
@@ -201,7 +185,7 @@ class Handle:
             return np.asarray(dataset[rows])
 
     def close(self) -> None:
-        """Close the file. Any later read is an error."""
+        """Close the file. Any later read of values is an error."""
         self._closed, self._mapping = True, None
         self._datasets.clear()
         if self._file is not None:
@@ -211,9 +195,11 @@ class Handle:
             descriptor, self.descriptor = self.descriptor, None
             os.close(descriptor)
 
-    def _open(self) -> int:
+    def _check_not_closed(self) -> None:
         if self._closed:
             raise DataError(f"{self.path}: the reader is closed; read inside its with block")
+
+    def _open(self) -> int:
         try:
             descriptor = os.open(self.absolute_path, os.O_RDONLY)
         except FileNotFoundError:

@@ -21,12 +21,7 @@ _USED = re.compile(rf"{_GROUPS.pattern}|{_READ_WHOLE.pattern}|/inputs|/targets/d
 
 
 def check_stands_alone(group: h5py.Group, path: str = "") -> None:
-    """
-    Refuse links into other files, and virtual tags, lengths or labels that come from other files.
-
-    :param group: a file, or a group in it
-    :param path: of that group
-    """
+    """Refuse links into other files, and virtual tags, lengths or labels that come from other files."""
     for name in group:
         own_path = f"{path}/{name}"
         if not _USED.fullmatch(own_path):

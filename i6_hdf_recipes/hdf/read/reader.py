@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import bisect
 import functools
-import math
 import weakref
 from typing import Any, Callable, Dict, Iterator, Mapping, Sequence
 
@@ -12,25 +11,28 @@ import numpy as np
 
 from ...errors import DataError
 from ...streams import Stream, stored_streams
-from ...support.arrays import Ragged, offsets_of, split_by_size
+from ...support.arrays import Ragged, narrowed
 from ...support.files import Paths, as_list
-from ...support.tag_search import TagLookup, first_repeat
-from ...support.tags import join_tags, unpack_tags
+from ...support.tag_search import REPEAT_REMEDY, TagLookup
+from ...support.tags import unpack_tags
 from ..shards import expand_folders
 from .agreement import check_same_labels, common_streams
+from .blocks import read_blocks, rows_by_file
 from .file import SIZES, HDFFile
+from .tags import AllTags
 
 MAX_OPEN_FILES = 64
 """A reader keeps its first files open, if the process has descriptors to spare. It opens the others for each read."""
-_BLOCK_BYTES = 2**21
+_LOCATED_AT_ONCE = 2**17
+"""Sequences times streams."""
 
 
-class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
+class HDFReader(Mapping[str, Dict[str, Any]]):
     """
     A read-only mapping from tag to arrays, over one file or several.
 
     Sequences also have *positions*, counted from 0 through all files. Every array is new and may be changed. A reader
-    can be pickled, as for a worker process; the copy opens the files again.
+    can be pickled, as for a worker process; the copy opens the files again. It loads all tags only for a look-up.
     """
 
     def __init__(
@@ -44,7 +46,7 @@ class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
         """
         :param files: a dump's folder stands for its shards
         :param streams: the names of the streams to read; by default all
-        :param allow_repeated_tags: if so, such a tag stands for its last sequence
+        :param allow_repeated_tags: open such files too. Looking up a repeated tag is still an error.
         :param restore_shapes: where another writer has flattened several variable axes into ``data`` and ``sizes``,
             give one stream ``data`` with those axes, unless ``streams`` asks for ``sizes``. Our own files always
             give their shapes.
@@ -64,94 +66,88 @@ class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
             if not self.files:
                 raise DataError("no HDF files were given; pass at least one")
             self.streams = common_streams(self.files, chosen)
-            self.packed_tags = join_tags([file.tags for file in self.files])
-            self._file_starts = offsets_of(np.array([len(file.tags) for file in self.files])).tolist()
-            for file, start in zip(self.files, self._file_starts):
-                file.tags = self.packed_tags[start : start + len(file.tags)]  # This frees the file's own copy.
-            if not allow_repeated_tags:
-                self.check_unique_tags()
+            self.tags = AllTags(self.files)
+            if not allow_repeated_tags and (repeat := self.tags.describe_repeat()):
+                raise DataError(f"{repeat}; leave out one of the two, or {REPEAT_REMEDY}")
             if any(file.description for file in self.files):  # As in RETURNN, others' files may differ in this.
                 self.check_same_labels()
         except BaseException:
             self.close()
             raise
-        self._lookup = TagLookup(self.packed_tags)
 
-    def lengths(self, stream: str) -> np.ndarray:
+    @functools.cached_property
+    def packed_tags(self) -> np.ndarray:
+        """All tags in one array, which the reader then keeps. :attr:`tags` reads some of them, and keeps nothing."""
+        return self.tags[:]
+
+    def lengths(self, stream: str, *, compact: bool = False) -> np.ndarray:
         """
-        Return the size of the time axis of each sequence, or 1 if there is none. Encoded audio counts samples.
+        Return the size of the time axis of each sequence, or else 1. Encoded audio counts samples, and a string bytes.
 
         :param stream: its name
+        :param compact: in the narrowest signed dtype that holds them, and not in int64
         """
         self._stream(stream)
-        return np.concatenate([file.lengths(stream) for file in self.files])
+        pieces = [narrowed(file.lengths(stream, rows)) for file in self.files for rows in file.slices()]
+        return np.concatenate([np.empty(0, np.int8 if compact else np.int64), *pieces])
+
+    def pieces(self, stream: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the packed tags and the :meth:`lengths` of all sequences, in a fixed amount of memory."""
+        self._stream(stream)
+        return ((file.tags[rows], file.lengths(stream, rows)) for file in self.files for rows in file.slices())
 
     def tag(self, position: int) -> str:
-        """
-        Return the tag of a sequence.
-
-        :param position: counted through all files
-        """
-        return str(self.packed_tags[position].decode())
+        return self.tags.item(position).decode()
 
     def position(self, tag: str) -> int:
-        """
-        Return the position of a sequence, or raise a ``KeyError``.
-
-        :param tag: of the sequence
-        """
+        """Return the position of a sequence, or raise a ``KeyError``."""
         if not isinstance(tag, str) or (position := self._lookup.find(tag)) < 0:
             raise KeyError(tag)
         return position
 
+    def positions(self, tags: np.ndarray) -> np.ndarray:
+        """Return the position of each of many packed tags, or -1."""
+        return self._lookup.find_all(tags)
+
     def file_of(self, position: int) -> HDFFile:
-        """
-        Return the file that holds a sequence.
+        return self.tags.file_of(position)
 
-        :param position: counted through all files
+    def reader_of(self, stream: str, *, cached: bool = False) -> Callable[[int], Any]:
         """
-        return self.files[bisect.bisect_right(self._file_starts, position) - 1]
-
-    def reader_of(self, stream: str, *, cached: bool = False) -> Callable[[int], np.ndarray]:
-        """
-        Return a function from a position to one stream's array. It is the quickest way to single sequences.
+        Return a function from a position to one stream's value. It is the quickest way to single sequences.
 
         :param stream: its name
         :param cached: serve short sequences from memory, where a system call would cost more than the copying
         """
-        wanted, file_starts = self._stream(stream), self._file_starts
-        readers = [file.reader(wanted, cached) for file in self.files]
-        if len(readers) == 1:
-            return readers[0]
+        return self._by_position([file.reader(self._stream(stream), cached) for file in self.files])
 
-        def read(position: int) -> np.ndarray:
-            number = bisect.bisect_right(file_starts, position) - 1
-            return readers[number](position - file_starts[number])
-
-        return read
+    def stored_reader_of(self, stream: str, *, cached: bool = False) -> Callable[[int], list[np.ndarray]]:
+        """Return such a function for the rows of each stored stream, which are not yet unpacked or decoded."""
+        return self._by_position([file.stored_reader(self._stream(stream), cached) for file in self.files])
 
     def blocks(self, positions: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, dict[str, Ragged]]]:
-        """
-        Read many sequences, a few megabytes at a time. Yield their positions, and the rows of each *stored* stream.
-
-        :param positions: in any order; by default all
-        """
-        if positions is None:
-            positions = np.arange(len(self))
+        """Yield a few megabytes at a time, by default of all sequences: positions, and each *stored* stream's rows."""
         stored = stored_streams(self.streams.values())
-        lengths = {stream.name: self._row_counts(stream)[positions] for stream in stored}
-        sizes = sum(lengths[stream.name] * stream.dtype.itemsize * math.prod(stream.shape) for stream in stored)
-        for part in split_by_size(np.asarray(sizes), _BLOCK_BYTES):
-            runs = self._runs(positions[part])
-            data = {stream.name: Ragged(_read_runs(stream, runs), lengths[stream.name][part]) for stream in stored}
-            yield positions[part], data
+        readers = [[file.columns[stream.name].storage.read for stream in stored] for file in self.files]
+        count, step = len(self if positions is None else positions), _LOCATED_AT_ONCE // len(stored) + 1
+        for start in range(0, count, step):
+            some = np.arange(start, min(start + step, count)) if positions is None else positions[start : start + step]
+            for part, data in read_blocks(stored, readers, *self.locate(some, stored)):
+                yield some[part], {stream.name: rows for stream, rows in zip(stored, data)}
+
+    def locate(self, positions: np.ndarray, stored: Sequence[Stream]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the number of each sequence's file, and as (sequences, streams) its first row and number of rows."""
+        file_numbers = np.searchsorted(self.tags.file_starts, positions, side="right") - 1
+        starts, ends = np.empty((2, len(positions), len(stored)), np.int64)
+        for file, first, rows in zip(self.files, self.tags.file_starts, rows_by_file(file_numbers)):
+            numbers = positions[rows] - first
+            for column, stream in enumerate(stored if len(rows) else ()):
+                offsets = file.columns[stream.name].offsets
+                starts[rows, column], ends[rows, column] = offsets[numbers], offsets[numbers + 1]
+        return file_numbers, starts, ends - starts
 
     def cache_bytes(self, stream: str) -> int:
-        """
-        Return the memory that :meth:`reader_of` takes if it is told to cache.
-
-        :param stream: its name
-        """
+        """Return the memory that :meth:`reader_of` takes if it is told to cache."""
         names = [stored.name for stored in self._stream(stream).stored()]
         return sum(file.columns[name].cache_bytes() for file in self.files for name in names)
 
@@ -159,11 +155,6 @@ class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
         """Read all values and compare them with their checksums, where a file has some that can be computed here."""
         for file in self.files:
             file.verify()
-
-    def check_unique_tags(self) -> None:
-        """Raise a :class:`DataError` if a tag occurs twice."""
-        if repeat := describe_repeated_tag(self):
-            raise DataError(f"{repeat}; rename it, or leave out one of the two")
 
     def check_same_labels(self) -> None:
         """Raise a :class:`DataError` if two files name the classes of a stream differently."""
@@ -174,18 +165,18 @@ class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
         """Close the files. Tags and streams can still be looked at."""
         self._close()
 
-    def __getitem__(self, tag: str) -> dict[str, np.ndarray]:
+    def __getitem__(self, tag: str) -> dict[str, Any]:
         position = self.position(tag)
         return {name: read(position) for name, read in self._readers.items()}
 
     def __contains__(self, tag: object) -> bool:
-        return isinstance(tag, str) and self._lookup.find(tag) >= 0
+        return isinstance(tag, str) and tag in self._lookup
 
     def __iter__(self) -> Iterator[str]:
-        return unpack_tags(self.packed_tags)
+        return (tag for piece in self.tags.pieces() for tag in unpack_tags(piece))
 
     def __len__(self) -> int:
-        return len(self.packed_tags)
+        return len(self.tags)
 
     def __enter__(self) -> HDFReader:
         return self
@@ -208,7 +199,12 @@ class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
                 raise DataError(f"{file.path} was changed after its reader was opened; open it again")
 
     @functools.cached_property
-    def _readers(self) -> dict[str, Callable[[int], np.ndarray]]:
+    def _lookup(self) -> TagLookup:
+        others = f" and {len(self.files) - 1} more files" if len(self.files) > 1 else ""
+        return TagLookup(self.packed_tags, self.files[0].path + others)
+
+    @functools.cached_property
+    def _readers(self) -> dict[str, Callable[[int], Any]]:
         return {name: self.reader_of(name) for name in self.streams}
 
     def _stream(self, name: str) -> Stream:
@@ -216,37 +212,20 @@ class HDFReader(Mapping[str, Dict[str, np.ndarray]]):
             raise DataError(f"{self.files[0].path} has no stream {name!r}; choose from {list(self.streams)}")
         return self.streams[name]
 
-    def _row_counts(self, stored: Stream) -> np.ndarray:
-        return np.concatenate([file.columns[stored.name].lengths for file in self.files]) // stored.stored_rows()[0]
+    def _by_position(self, readers: list[Callable[[int], Any]]) -> Callable[[int], Any]:
+        if len(readers) == 1:
+            return readers[0]
+        file_starts = self.tags.file_starts
 
-    def _runs(self, positions: np.ndarray) -> list[tuple[HDFFile, int, int]]:
-        """Cut positions into stretches that one call can read. Return the file, first and last sequence of each."""
-        numbers = np.searchsorted(self._file_starts, positions, side="right") - 1
-        joinable = np.array([file.has_flat_layout for file in self.files])[numbers[1:]]
-        breaks = np.flatnonzero((np.diff(positions) != 1) | (np.diff(numbers) != 0) | ~joinable) + 1
-        inside = positions - np.array(self._file_starts)[numbers]
-        firsts, lasts = np.append(0, breaks), np.append(breaks, len(positions)) - 1
-        return list(zip([self.files[n] for n in numbers[firsts]], inside[firsts].tolist(), inside[lasts].tolist()))
+        def read(position: int) -> Any:
+            number = bisect.bisect_right(file_starts, position) - 1
+            return readers[number](position - file_starts[number])
+
+        return read
 
 
 def describe_repeated_tag(reader: HDFReader) -> str | None:
-    """
-    Return a sentence on the first tag that occurs again, or None if all differ.
-
-    :param reader: of the files to search
-    """
-    repeat = first_repeat(reader.packed_tags)
-    if repeat is None:
-        return None
-    first, second = (reader.file_of(position).path for position in repeat)
-    where = f"twice in {first}" if first == second else f"in both {first} and {second}"
-    return f"the tag {reader.tag(repeat[0])!r} occurs {where}"
-
-
-def _read_runs(stream: Stream, runs: list[tuple[HDFFile, int, int]]) -> np.ndarray:
-    parts = [file.columns[stream.name].read_run(first, last) for file, first, last in runs]
-    rows = parts[0] if len(parts) == 1 else np.concatenate(parts)
-    return rows.astype(stream.dtype, copy=False).reshape(-1, *stream.shape)
+    return reader.tags.describe_repeat()
 
 
 def _close_all(files: list[HDFFile]) -> None:

@@ -22,6 +22,7 @@ import h5py
 import numpy as np
 
 from ...errors import DataError
+from ...support.arrays import offsets_of
 from .handle import Handle
 
 
@@ -33,40 +34,27 @@ class Storage(abc.ABC):
 
     @abc.abstractmethod
     def read(self, start: int, count: int) -> np.ndarray:
-        """
-        Return consecutive rows in a new array.
+        """Return consecutive rows in a new array."""
 
-        :param start: the number of the first
-        :param count: may be 0
-        """
+    def reader(self, offsets: np.ndarray) -> Callable[[int], np.ndarray]:
+        """Return a function from the number of a sequence to its rows. ``offsets`` are those of ``offsets_of``."""
+        read, starts, ends = self.read, offsets[:-1].data, offsets[1:].data  # Memoryviews are quicker to index.
+        return lambda number: read(starts[number], ends[number] - starts[number])
 
-    def reader(self, starts: np.ndarray, counts: np.ndarray) -> Callable[[int], np.ndarray]:
-        """
-        Return a function from the number of a sequence to its rows.
-
-        :param starts: the first row of each sequence
-        :param counts: the number of rows of each
-        """
-        read, start_of, count_of = self.read, starts.data, counts.data  # Memoryviews are quicker to index.
-        return lambda number: read(start_of[number], count_of[number])
-
-    def cached_reader(self, starts: np.ndarray, counts: np.ndarray) -> Callable[[int], np.ndarray]:
+    def cached_reader(self, offsets: np.ndarray) -> Callable[[int], np.ndarray]:
         """
         Return such a function that serves from memory.
 
         It loads on first use, since RETURNN also builds datasets only to ask for their dims.
-
-        :param starts: the first row of each sequence; they follow each other without gaps
-        :param counts: the number of rows of each
         """
-        offsets = np.append(starts, starts[-1] + counts[-1]).data
+        starts, ends = offsets[:-1].data, offsets[1:].data
         rows: Any = None
 
         def read(number: int) -> np.ndarray:
             nonlocal rows
             if rows is None:
-                rows = self._load(offsets[-1])
-            sequence: np.ndarray = rows[offsets[number] : offsets[number + 1]].copy()
+                rows = self._load(ends[-1])
+            sequence: np.ndarray = rows[starts[number] : ends[number]].copy()
             return sequence
 
         return read
@@ -75,18 +63,15 @@ class Storage(abc.ABC):
         return self.read(0, count)
 
 
-def storage_of(dataset: h5py.Dataset, handle: Handle) -> Storage:
-    """
-    Choose the quickest way to read the rows of a dataset.
+def plain_offset(dataset: h5py.Dataset, handle: Handle) -> int | None:
+    """Return where a dataset lies in its file as one NumPy array, or None if it does not."""
+    offset = dataset.id.get_offset() if _is_plain(dataset) and dataset.size else None
+    return int(offset) if offset is not None and offset + dataset.nbytes <= handle.size else None
 
-    :param dataset: is needed only during this call
-    :param handle: of its file
-    """
-    # After a user block, releases of HDF5 differ in what an address counts from.
-    if not _is_plain(dataset.id, dataset.dtype) or not dataset.size or dataset.file.userblock_size:
-        return _ThroughHDF5(handle, dataset.name)
-    offset = dataset.id.get_offset()
-    if offset is not None and offset + dataset.nbytes <= handle.size:
+
+def storage_of(dataset: h5py.Dataset, handle: Handle) -> Storage:
+    """Choose the quickest way to read the rows of a dataset, which is needed only during this call."""
+    if (offset := plain_offset(dataset, handle)) is not None:
         return _Contiguous(handle, dataset, offset)
     if _has_known_chunks(dataset) and (addresses := _chunk_addresses(dataset)) is not None:
         if dataset.chunks[1:] == dataset.shape[1:]:
@@ -96,25 +81,20 @@ def storage_of(dataset: h5py.Dataset, handle: Handle) -> Storage:
 
 
 class PerSequence(Storage):
-    """The NextGen layout of other writers, with one dataset per sequence."""
+    """The NextGen layout of other writers, with one dataset per sequence. It reads only whole sequences."""
 
     cache_below = 0
 
     def __init__(self, handle: Handle, group: h5py.Group, names: list[str]) -> None:
-        """
-        :param handle: of the file
-        :param group: holds the datasets
-        :param names: of the datasets, in the order of the sequences
-        """
         self._handle = handle
         self._prefix = group.name
         self._unusual: dict[int, str] = {}  # the sequences that only HDF5 can read
-        self.lengths = np.empty(len(names), np.int64)
-        self._offsets = np.zeros(len(names), np.int64)
+        lengths = np.empty(len(names), np.int64)
+        self._addresses = np.zeros(len(names), np.int64)
         first = group[names[0]]
         self.shape, self.dtype = first.shape[1:], first.dtype
         datatype = first.id.get_type()
-        plain = _is_plain(first.id, self.dtype) and not group.file.userblock_size
+        plain = _is_plain(first)
         parent = group.id
         for number, name in enumerate(names):
             try:
@@ -124,24 +104,27 @@ class PerSequence(Storage):
             shape = dataset.shape
             if not shape or shape[1:] != self.shape or dataset.get_type() != datatype:
                 raise DataError(f"{group.name}: {name!r} differs from {names[0]!r} in shape or dtype; dump it again")
-            self.lengths[number] = shape[0]
+            lengths[number] = shape[0]
             offset = dataset.get_offset() if plain else None
             if offset is None:
                 self._unusual[number] = name
             else:
-                self._offsets[number] = offset
+                self._addresses[number] = offset
+        self.offsets = offsets_of(lengths)
+        """Number the rows as if the sequences were joined."""
 
     def read(self, start: int, count: int) -> np.ndarray:
-        """
-        Return the rows of one sequence in a new array.
+        numbers = range(self.offsets.searchsorted(start, "right") - 1, self.offsets.searchsorted(start + count))
+        return np.concatenate([np.empty((0, *self.shape), self.dtype), *map(self._sequence, numbers)])
 
-        :param start: here the number of the sequence
-        :param count: its length
-        """
-        if start in self._unusual:
-            return self._handle.read_hdf5(f"{self._prefix}/{self._unusual[start]}", slice(None))
-        rows = np.empty((count, *self.shape), self.dtype)
-        self._handle.read_into((rows, self._offsets.item(start)))
+    def reader(self, offsets: np.ndarray) -> Callable[[int], np.ndarray]:
+        return self._sequence
+
+    def _sequence(self, number: int) -> np.ndarray:
+        if number in self._unusual:
+            return self._handle.read_hdf5(f"{self._prefix}/{self._unusual[number]}", slice(None))
+        rows = np.empty((self.offsets.item(number + 1) - self.offsets.item(number), *self.shape), self.dtype)
+        self._handle.read_into((rows, self._addresses.item(number)))
         return rows
 
 
@@ -184,14 +167,15 @@ class _Contiguous(_Raw):
         self._handle.read_into((rows, self._offset + start * self._row_bytes))
         return rows
 
-    def reader(self, starts: np.ndarray, counts: np.ndarray) -> Callable[[int], np.ndarray]:
+    def reader(self, offsets: np.ndarray) -> Callable[[int], np.ndarray]:
         handle, shape, dtype, offset, row_bytes = self._handle, self._shape, self._dtype, self._offset, self._row_bytes
-        start_of, count_of, empty, preadv = starts.data, counts.data, np.empty, os.preadv
+        starts, ends, empty, preadv = offsets[:-1].data, offsets[1:].data, np.empty, os.preadv
 
         def read(number: int) -> np.ndarray:  # Training spends its time here, so this has no call to spare.
-            count, descriptor = count_of[number], handle.descriptor
+            start, descriptor = starts[number], handle.descriptor
+            count = ends[number] - start
             rows: Any = empty((count, *shape) if shape else count, dtype)
-            position = offset + start_of[number] * row_bytes
+            position = offset + start * row_bytes
             if descriptor is None or preadv(descriptor, (rows,), position) != count * row_bytes:
                 handle.read_into((rows, position))
             return rows
@@ -270,14 +254,20 @@ class _Tiles(_Chunks):
         return rows[skip : skip + count]
 
 
-def _is_plain(dataset: h5py.h5d.DatasetID, dtype: np.dtype) -> bool:
-    """Say whether the stored bytes are those of a NumPy array."""
-    return dtype.kind in "biufc" and dtype.isnative and dataset.get_type() == h5py.h5t.py_create(dtype, logical=True)
+def _is_plain(dataset: h5py.Dataset) -> bool:
+    """Say whether the stored bytes are those of a NumPy array, at addresses that can be trusted."""
+    dtype = dataset.dtype
+    # After a user block, releases of HDF5 differ in what an address counts from.
+    if dtype.kind not in "biufcS" or not dtype.isnative or dataset.file.userblock_size:
+        return False
+    return bool(dataset.id.get_type() == h5py.h5t.py_create(dtype, logical=True))
 
 
 def _has_known_chunks(dataset: h5py.Dataset) -> bool:
     """Say whether a dataset has unfiltered chunks of a shape that we read, and whose positions HDF5 reports rightly."""
-    if not dataset.chunks or dataset.id.get_create_plist().get_nfilters() or not hasattr(dataset.id, "chunk_iter"):
+    if not dataset.chunks or not dataset.size or dataset.dtype.kind == "S" or not _is_plain(dataset):
+        return False
+    if dataset.id.get_create_plist().get_nfilters() or not hasattr(dataset.id, "chunk_iter"):
         return False
     if dataset.chunks[1:] != dataset.shape[1:] and dataset.ndim != 2:
         return False

@@ -12,20 +12,16 @@ from ..layout import nextgen_name
 from .file import HDFFile
 from .handle import damage_as_data_error, open_structure
 from .reader import HDFReader
-from .strings import read_seq_names
+from .tables import open_tags
 
 _REMEDY = "write the file anew with i6-hdf convert, which reads the flat layout"
 
 
 def check_nextgen_views(reader: HDFReader) -> None:
-    """
-    Read every sequence as ``NextGenHDFDataset`` does, and raise a :class:`DataError` for the first that differs.
-
-    :param reader: of all streams of one file that has both layouts
-    """
+    """Read every sequence as ``NextGenHDFDataset`` does, and raise a :class:`DataError` for the first that differs."""
     (file,) = reader.files
     with damage_as_data_error(file.path, "its NextGen layout"), open_structure(file.path) as opened:
-        if not np.array_equal(read_seq_names(opened, file.handle.size), file.tags):
+        if not np.array_equal(open_tags(opened["seq_names"], file.handle, None)[:], file.tags[:]):
             raise DataError(f"{file.path}: seq_names differs from seqTags; {_REMEDY}")
         groups = {name: _checked_group(file, opened, name) for name in file.columns}
         for positions, data in reader.blocks():

@@ -89,11 +89,7 @@ class FileBuilder:
         return {stream.name: counts[stream.name] for stream in self._streams}
 
     def add(self, block: Block) -> None:
-        """
-        Append the sequences of a block, except those that it excludes.
-
-        :param block: has checked rows for every stored stream of the file
-        """
+        """Append the sequences of a block, except those that it excludes."""
         is_kept = np.ones(len(block), bool)
         is_kept[list(block.excluded)] = False
         for sink in self._sinks:
@@ -101,21 +97,12 @@ class FileBuilder:
             sink.extend(rows.keep(is_kept) if block.excluded else rows)
 
     def add_sequence(self, arrays: Sequence[np.ndarray]) -> None:
-        """
-        Append one sequence.
-
-        :param arrays: its checked rows for each stored stream in turn
-        """
+        """Append one sequence."""
         for sink, rows in zip(self._sinks, arrays):
             sink.append(rows)
 
     def finish(self, tags: np.ndarray, notes: Mapping[str, Any] | None = None) -> None:
-        """
-        Complete the file and give it its name.
-
-        :param tags: of the sequences that were added; no two are equal
-        :param notes: to be stored as JSON
-        """
+        """Complete the file and give it its name."""
         with self._cleanup:
             if not len(tags):
                 raise DataError(f"{self.path} would hold no sequences, and RETURNN cannot open such a file; add some")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 import h5py
 import numpy as np
@@ -12,7 +12,8 @@ import numpy as np
 from ...streams import Stream, StringStream
 from ...streams.base import INPUT_STREAM
 from ...support.atomic import write_at
-from ...support.checksums import XXH3
+from ...support.checksums import XXH3, Checksum
+from ...support.tags import tag_batches
 from .. import layout as fmt
 from .lowlevel import ALIGNMENT, UnexpectedHDF5Error, allocate, edit_hdf5, make_group
 from .sink import Sink
@@ -22,6 +23,7 @@ _CHUNKS_PER_WRITE = 64
 _STRING_BYTES = 48
 """About what HDF5 stores for a string of variable length on top of its characters."""
 _HARMLESS_PADDING = 2**18
+_INDEX_PIECE_BYTES = 2**19
 
 
 class Content(NamedTuple):
@@ -44,23 +46,23 @@ def tags_to_store(tags: np.ndarray) -> np.ndarray:
     Return the tags at the width of the longest, or as objects if that would make them mostly padding.
 
     The choice depends only on the tags, so equal files have equal bytes.
-
-    :param tags: an array of tags, in either form
     """
-    sizes = np.fromiter(map(len, tags), np.int64) if tags.dtype == object else np.char.str_len(tags)
-    width = int(sizes.max())
-    if len(tags) * width > max(3 * int(sizes.sum()) + _STRING_BYTES * len(tags), _HARMLESS_PADDING):
+    width = used = 0
+    for batch in tag_batches(tags):
+        sizes = np.fromiter(map(len, batch), np.int64) if tags.dtype == object else np.char.str_len(batch)
+        width, used = max(width, int(sizes.max())), used + int(sizes.sum())
+    if len(tags) * width > max(3 * used + _STRING_BYTES * len(tags), _HARMLESS_PADDING):
         return tags.astype(object, copy=False)
-    return tags.astype(f"S{width}", copy=False)
+    if tags.dtype == object or not tags.flags.c_contiguous:
+        return tags.astype(f"S{width}")
+    return np.ndarray(tags.shape, f"S{width}", tags, strides=tags.strides)  # This cuts the padding without a copy.
 
 
 def write_flat_layout(descriptor: int, content: Content, first: Sink | None) -> None:
     """
-    Let HDF5 reserve room for the streams, and put their bytes there ourselves.
+    Let HDF5 reserve room for the streams in an empty file, and put their bytes there ourselves.
 
-    :param descriptor: of an empty HDF5 file
-    :param content: what goes into it
-    :param first: the sink to get the first dataset. Its bytes may lie in this very file, at ``ALIGNMENT``.
+    ``first`` gets the first dataset. Its bytes may already lie in this very file, at ``ALIGNMENT``.
     """
     sinks = sorted(content.sinks, key=lambda sink: sink is not first)
     size_in_place = first.size if first and first.spool.descriptor == descriptor else 0
@@ -86,12 +88,7 @@ def write_flat_layout(descriptor: int, content: Content, first: Sink | None) -> 
 
 
 def write_flat_layout_slowly(file: h5py.File, content: Content) -> None:
-    """
-    Write the same, with all values passing through h5py.
-
-    :param file: an empty one
-    :param content: what goes into it
-    """
+    """Write the same, with all values passing through h5py."""
     _make_groups(file)
     for sink in content.sinks:
         _write_dataset(file, sink, content.compression)
@@ -139,48 +136,55 @@ def _resized(pieces: Iterable[bytes], size: int) -> Iterator[bytearray]:
 def _complete(file: h5py.File, content: Content) -> None:
     """Add all that a file holds beside the values of its streams."""
     sinks = {sink.stream.name: sink for sink in content.sinks}
-    index = _write_index(file, content.tags, [sinks[name] for name in fmt.column_order(sinks)])
-    file.attrs[fmt.DESCRIPTION] = np.bytes_(json.dumps(_description(content, sinks, index)).encode())
+    streams = [_described(stream, sinks) for stream in content.streams]
+    checksum = fmt.start_index_checksum(content.algorithm, streams)
+    _write_index(file, content.tags, [sinks[name] for name in fmt.column_order(sinks)], checksum)
+    version = _lowest_version(content)
+    description = {"format_version": version, "streams": streams, "index_checksum": checksum.hexdigest()}
+    if version > 1:
+        description["checksum_algorithm"] = content.algorithm
+    file.attrs[fmt.DESCRIPTION] = np.bytes_(json.dumps(description).encode())
     if content.notes:
         data = np.frombuffer(json.dumps(content.notes).encode(), np.uint8)
         file.create_dataset(fmt.NOTES, data=data, track_times=False)
 
 
-def _write_index(file: h5py.File, tags: np.ndarray, columns: Sequence[Sink]) -> list[np.ndarray]:
-    """Write tags, lengths, sizes and labels. Return the arrays that enter the checksum."""
-    lengths = np.empty((len(tags), len(columns)), np.int64)
-    index = {"seqTags": tags, "seqLengths": lengths}
-    for column, sink in enumerate(columns):
-        stream = sink.stream
-        np.multiply(sink.lengths, stream.stored_rows()[0], out=lengths[:, column])
+def _write_index(file: h5py.File, tags: np.ndarray, columns: Sequence[Sink], checksum: Checksum) -> None:
+    """Write tags, lengths, sizes and labels. The first two may be many, so they go piece by piece."""
+
+    def write(path: str, shape: tuple[int, ...], dtype: np.dtype, piece_at: Callable[[slice], np.ndarray]) -> None:
+        dataset = file.create_dataset(path, shape, h5py.string_dtype() if dtype.hasobject else dtype, track_times=False)
+        step = _INDEX_PIECE_BYTES // (dtype.itemsize * math.prod(shape[1:])) + 1
+        for start in range(0, shape[0], step):
+            dataset[start : start + step] = piece = piece_at(slice(start, start + step))
+            fmt.add_to_checksum(checksum, piece)
+
+    def lengths_at(rows: slice) -> np.ndarray:
+        return np.stack([sink.stored_lengths(rows) for sink in columns], axis=1)
+
+    write("seqTags", tags.shape, tags.dtype, tags.__getitem__)
+    write("seqLengths", (len(tags), len(columns)), np.dtype(np.int64), lengths_at)
+    for stream in (sink.stream for sink in columns):
         if stream.name == INPUT_STREAM:
             file.attrs["inputPattSize"] = stream.declared_size()[0]
         else:
             file["targets/size"].attrs[stream.name] = stream.declared_size()
         if stream.labels is not None:
-            index[fmt.labels_path(stream.name)] = np.array([label.encode() for label in stream.labels])
-    for path, array in index.items():
-        dtype = h5py.string_dtype() if array.dtype == object else None
-        file.create_dataset(path, data=array, dtype=dtype, track_times=False)
-    return list(index.values())
+            labels = np.array([label.encode() for label in stream.labels])
+            write(fmt.labels_path(stream.name), labels.shape, labels.dtype, labels.__getitem__)
 
 
-def _description(content: Content, sinks: Mapping[str, Sink], index: list[np.ndarray]) -> dict[str, Any]:
-    streams = []
-    for stream in content.streams:
-        values, *sizes = (sinks[stored.name] for stored in stream.stored())
-        described = {**stream.describe(), "checksum": values.checksum.hexdigest(), "non_finite": values.non_finite}
-        if sizes:
-            described["sizes_checksum"] = sizes[0].checksum.hexdigest()
-        streams.append(described)
-    checksum = fmt.start_index_checksum(content.algorithm, streams)
-    for array in index:
-        fmt.add_to_checksum(checksum, array)
-    description = {"format_version": 1, "streams": streams, "index_checksum": checksum.hexdigest()}
-    # Release 1.0 would misread these files or call them corrupt. The higher version makes it ask for an update.
+def _described(stream: Stream, sinks: Mapping[str, Sink]) -> dict[str, Any]:
+    values, *sizes = (sinks[stored.name] for stored in stream.stored())
+    described = {**stream.describe(), "checksum": values.checksum.hexdigest(), "non_finite": values.non_finite}
+    if sizes:
+        described["sizes_checksum"] = sizes[0].checksum.hexdigest()
+    return described
+
+
+def _lowest_version(content: Content) -> int:
+    """An older release would misread what is new, or call it corrupt. A higher version makes it ask for an update."""
+    if any(isinstance(stream, StringStream) for stream in content.streams):
+        return 3
     has_packed_stream = any(stream.is_packed for stream in content.streams)
-    if has_packed_stream or content.tags.dtype == object or content.algorithm != XXH3:
-        description.update(format_version=2, checksum_algorithm=content.algorithm)
-    if any(isinstance(stream, StringStream) for stream in content.streams):  # So would release 1.1 with these.
-        description["format_version"] = 3
-    return description
+    return 2 if has_packed_stream or content.tags.dtype == object or content.algorithm != XXH3 else 1

@@ -90,35 +90,19 @@ def edit_hdf5(descriptor: int, create: bool = False, protected: range = range(0)
 
 
 def creation_options(kind: h5p.PropClassID) -> Any:
-    """
-    Return a property list without time stamps, which would make the bytes differ from run to run.
-
-    :param kind: for creating a file, a group or a dataset
-    """
+    """Return a property list without time stamps, which would make the bytes differ from run to run."""
     options = h5p.create(kind)
     options.set_obj_track_times(False)
     return options
 
 
 def make_group(parent: h5py.Group, name: str) -> h5py.Group:
-    """
-    Create a group without time stamps.
-
-    :param parent: a file or group
-    :param name: of the new group
-    """
+    """Create a group without time stamps."""
     return h5py.Group(h5g.create(parent.id, name.encode(), gcpl=creation_options(h5p.GROUP_CREATE)))
 
 
 def allocate(file: h5py.File, path: str, shape: tuple[int, ...], dtype: np.dtype) -> h5py.Dataset:
-    """
-    Create a contiguous dataset whose space is reserved, but not written.
-
-    :param file: to hold it
-    :param path: its name in the file
-    :param shape: of the dataset
-    :param dtype: of its values
-    """
+    """Create a contiguous dataset whose space is reserved, but not written."""
     options = creation_options(h5p.DATASET_CREATE)
     options.set_alloc_time(h5d.ALLOC_TIME_EARLY)
     options.set_fill_time(h5d.FILL_TIME_NEVER)

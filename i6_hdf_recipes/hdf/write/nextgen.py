@@ -21,17 +21,10 @@ _NAMES_CHUNK_BYTES = 2**19
 
 
 def add_nextgen_tree(descriptor: int, content: Content, layout: str) -> None:
-    """
-    Add ``seq_names`` and ``streams`` to a file.
-
-    :param descriptor: of a closed file that holds the flat layout
-    :param content: what it holds
-    :param layout: one of the NextGen layouts
-    """
+    """Add ``seq_names`` and ``streams`` to a file."""
     with edit_hdf5(descriptor) as file:
         groups = _start_tree(file, content, layout)
-        names = [tag.replace(b"/", b"\\") for tag in content.tags.tolist()]
-        addresses = [_create_empty_datasets(group, names, sink) for group, sink in zip(groups, content.sinks)]
+        addresses = [_create_empty_datasets(group, content.tags, sink) for group, sink in zip(groups, content.sinks)]
     for sink, headers in zip(content.sinks, addresses):
         starts, counts = _flat_rows(sink)
         has_rows = counts > 0  # A mapping cannot be empty, so those datasets stay as they are.
@@ -39,18 +32,12 @@ def add_nextgen_tree(descriptor: int, content: Content, layout: str) -> None:
         make_virtual(descriptor, headers[has_rows], source, starts[has_rows], counts[has_rows], row_shape)
     with edit_hdf5(descriptor) as file:
         for sink in content.sinks:
-            _check_one_view(file, names, sink)
+            _check_one_view(file, content.tags, sink)
         _finish_tree(file, content)
 
 
 def add_nextgen_tree_slowly(file: h5py.File, content: Content, layout: str) -> None:
-    """
-    Add the same tree with a copy of each sequence in place of a view. That assumes nothing about HDF5.
-
-    :param file: holds the flat layout
-    :param content: what it holds
-    :param layout: one of the NextGen layouts
-    """
+    """Add the same tree with a copy of each sequence in place of a view. That assumes nothing about HDF5."""
     for group, sink in zip(_start_tree(file, content, layout), content.sinks):
         flat = file[data_path(sink.stream.name)]
         for tag, start, count in zip(unpack_tags(content.tags), *_flat_rows(sink)):
@@ -75,32 +62,24 @@ def _write_seq_names(file: h5py.File, tags: np.ndarray, layout: str) -> None:
     """RETURNN needs each name as a str. h5py 2 gives that for variable-length strings, h5py 3 for an opaque U array."""
     if layout == H5PY2_LAYOUT:
         file.create_dataset("seq_names", data=tags.astype(object), dtype=h5py.string_dtype(), track_times=False)
-    elif tags.dtype == object:
-        _write_compressed_names(file, tags)
-    else:
-        text = np.array([tag.decode() for tag in tags.tolist()])
-        file.create_dataset("seq_names", data=text.view(h5py.opaque_dtype(text.dtype)), track_times=False)
-
-
-def _write_compressed_names(file: h5py.File, tags: np.ndarray) -> None:
-    """A U array pads all tags to the longest. Where that is most of it, compress it, and never hold it whole."""
+        return
     text = np.dtype(f"U{max(map(len, unpack_tags(tags)))}")
     opaque = h5py.opaque_dtype(text)
     step = min(len(tags), _NAMES_CHUNK_BYTES // text.itemsize)
-    dataset = file.create_dataset(
-        "seq_names", tags.shape, opaque, chunks=(step,), compression="gzip", compression_opts=1, track_times=False
-    )
+    # A U array pads all tags to the longest. Where that is most of it, it is compressed.
+    options = {"chunks": (step,), "compression": "gzip", "compression_opts": 1} if tags.dtype == object else {}
+    dataset = file.create_dataset("seq_names", tags.shape, opaque, track_times=False, **options)
     for start in range(0, len(tags), step):
         dataset[start : start + step] = np.array(list(unpack_tags(tags[start : start + step])), text).view(opaque)
 
 
 def _flat_rows(sink: Sink) -> tuple[np.ndarray, np.ndarray]:
     """Return where each sequence starts in the flat dataset, and how many of its rows it takes."""
-    counts = sink.lengths * sink.stream.stored_rows()[0]
+    counts = sink.stored_lengths()
     return offsets_of(counts)[:-1], counts
 
 
-def _create_empty_datasets(group: h5py.Group, names: list[bytes], sink: Sink) -> np.ndarray:
+def _create_empty_datasets(group: h5py.Group, tags: np.ndarray, sink: Sink) -> np.ndarray:
     """Create a dataset without storage for each sequence, and return the addresses of their headers."""
     row_shape = sink.stream.nextgen_row_shape()
     parent, datatype = group.id, h5py.h5t.py_create(sink.stream.dtype, logical=True)
@@ -110,20 +89,21 @@ def _create_empty_datasets(group: h5py.Group, names: list[bytes], sink: Sink) ->
     def space_of(length: int) -> h5s.SpaceID:
         return h5s.create_simple((length, *row_shape))
 
-    addresses, link_info = np.empty(len(names), np.int64), parent.links.get_info
+    addresses, link_info = np.empty(len(tags), np.int64), parent.links.get_info
+    names = (nextgen_name(tag).encode() for tag in unpack_tags(tags))
     for number, (name, length) in enumerate(zip(names, sink.lengths.data)):
         h5d.create(parent, name, datatype, space_of(length), options)
         addresses[number] = link_info(name).u
     return addresses
 
 
-def _check_one_view(file: h5py.File, names: list[bytes], sink: Sink) -> None:
+def _check_one_view(file: h5py.File, tags: np.ndarray, sink: Sink) -> None:
     """Have HDF5 read the end of a stream through the view that we wrote. All views are made alike."""
     if not sink.size:
         return
     last = np.flatnonzero(sink.lengths)[-1]
     try:
-        view = file["streams"][sink.stream.name]["data"][names[last]]
+        view = file["streams"][sink.stream.name]["data"][nextgen_name(tags[last].decode())]
         expected = file[data_path(sink.stream.name)][-sink.stream.stored_rows()[0] :]
         is_right = view.is_virtual and view[-1:].tobytes() == expected.tobytes()
     except (OSError, KeyError, RuntimeError, ValueError) as error:

@@ -10,37 +10,28 @@ from typing import Iterator
 import numpy as np
 
 from ...streams import Stream
-from ...support.arrays import Ragged
+from ...support.arrays import Ragged, narrowed
 from ...support.atomic import write_at
 from ...support.checksums import new_checksum
 
 _PIECE_BYTES = 2**19
 """Such a piece stays in the CPU's cache between the search for NaN, the checksum and the write."""
 _READ_BYTES = 2**20
+_RECENT_LENGTHS = 2**14
 
 
 class Spool:
     """An open file that any number of sinks append to, so that a thousand streams need no thousand files."""
 
     def __init__(self, descriptor: int, start: int = 0) -> None:
-        """
-        :param descriptor: of the file
-        :param start: the offset at which the first bytes go
-        """
         self.descriptor = descriptor
         self.end = start
 
 
 class Sink:
-    """Writes the checked rows of a stream to a spool, and keeps their lengths, checksum and count of NaNs."""
+    """Writes the checked rows of a stored stream to a spool, and keeps their lengths, checksum and count of NaNs."""
 
     def __init__(self, stream: Stream, spool: Spool, algorithm: str, buffer_bytes: int) -> None:
-        """
-        :param stream: an ordinary one, not a packed one
-        :param spool: takes the bytes
-        :param algorithm: of the checksum
-        :param buffer_bytes: how much of short sequences to gather before writing
-        """
         self.stream = stream
         self.spool = spool
         self.size = 0
@@ -51,22 +42,26 @@ class Sink:
         self.first_suspect: int | None = None
         """The first row with NaN or +inf. Log probabilities hold -inf, so that is no reason for suspicion."""
         self._extents: list[list[int]] = []  # the start and end of each stretch of the spool that is ours
-        self._lengths = array.array("q")
+        self._lengths = array.array("q")  # of the latest sequences
+        self._older_lengths: list[np.ndarray] = []  # mostly in one or two bytes each
         self._row_bytes = stream.dtype.itemsize * math.prod(stream.shape)
         self._buffer = np.empty(buffer_bytes, np.uint8).data  # A memoryview takes bytes quicker than an array.
         self._filled = 0
 
     @property
     def lengths(self) -> np.ndarray:
-        """The number of rows of each sequence."""
-        return np.frombuffer(self._lengths, np.int64)
+        """The number of rows of each sequence, in a narrow dtype."""
+        if self._lengths or len(self._older_lengths) != 1:
+            self._narrow_lengths()
+            self._older_lengths = [np.concatenate(self._older_lengths)]
+        return self._older_lengths[0]
+
+    def stored_lengths(self, sequences: slice = slice(None)) -> np.ndarray:
+        """Return how many rows of the file some sequences take."""
+        return self.lengths[sequences].astype(np.int64) * self.stream.stored_rows()[0]
 
     def append(self, rows: np.ndarray) -> None:
-        """
-        Add one sequence.
-
-        :param rows: in the stream's shape and dtype
-        """
+        """Add one sequence, in the stream's shape and dtype."""
         size, start = rows.nbytes, self._filled
         self._lengths.append(len(rows))
         if start + 2 * size <= len(self._buffer):  # Long sequences are not worth copying.
@@ -76,11 +71,7 @@ class Sink:
             self._add_directly(rows)
 
     def extend(self, sequences: Ragged) -> None:
-        """
-        Add many sequences.
-
-        :param sequences: in the stream's shape and dtype
-        """
+        """Add many sequences."""
         self._lengths.frombytes(sequences.lengths.astype(np.int64).tobytes())
         self._add_directly(sequences.values)
 
@@ -97,16 +88,18 @@ class Sink:
                 yield os.pread(self.spool.descriptor, min(_READ_BYTES, end - offset), offset)
 
     def move_to(self, spool: Spool) -> None:
-        """
-        Move the bytes to another spool, through memory.
-
-        :param spool: the new place
-        """
+        """Move the bytes to another spool, through memory."""
         data = b"".join(self.pieces())
         self.spool, self._extents = spool, []
         self._store(memoryview(data))
 
+    def _narrow_lengths(self) -> None:
+        self._older_lengths.append(narrowed(np.frombuffer(self._lengths, np.int64)))
+        self._lengths = array.array("q")
+
     def _add_directly(self, rows: np.ndarray) -> None:
+        if len(self._lengths) >= _RECENT_LENGTHS:
+            self._narrow_lengths()
         self.flush()
         values = rows.ravel()
         step = _PIECE_BYTES // values.itemsize

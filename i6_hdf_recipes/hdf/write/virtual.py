@@ -72,8 +72,6 @@ def make_virtual(
 def has_damaged_mappings(heap: bytes) -> bool:
     """
     Say whether a heap is one of ours, and fails a checksum. HDF5 parses a mapping before it checks, and may crash.
-
-    :param heap: a whole global heap collection
     """
     if (len(heap) - _HEAD_BYTES) % _PER_HEAP or heap.count(_MAPPING_START) <= _PER_HEAP // 2:
         return False

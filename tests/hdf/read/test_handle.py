@@ -9,7 +9,7 @@ import pytest
 
 from i6_hdf_recipes import DenseStream, HDFReader
 from i6_hdf_recipes.hdf.read import reader as reader_module
-from tests.helpers import assert_same, refused, write, write_simple
+from tests.helpers import refused, write, write_simple
 
 
 def ours(path, value):
@@ -61,12 +61,12 @@ def test_a_file_may_be_touched_as_by_returnns_file_cache_but_not_removed(make):
 @both_kinds
 def test_a_pickled_reader_opens_the_same_files(make, monkeypatch):
     with HDFReader([make("a.hdf", 1), make("b.hdf", 2)], allow_repeated_tags=True) as reader:
-        assert reader["s"]["data"].tolist() == [[2]]
+        assert reader.reader_of("data")(1).tolist() == [[2]]
         pickled = pickle.dumps(reader)
     os.mkdir("elsewhere")
     monkeypatch.chdir("elsewhere")
     with pickle.loads(pickled) as copy:
-        assert_same(dict(copy), {"s": {"data": [[2]]}})
+        assert (list(copy), copy.reader_of("data")(1).tolist()) == (["s", "s"], [[2]])
     os.replace(make("c.hdf", 3), "../b.hdf")
     with refused("was changed after its reader was opened", "b.hdf"):
         pickle.loads(pickled)
