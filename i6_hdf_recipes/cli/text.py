@@ -6,24 +6,24 @@ import argparse
 from typing import Any
 
 from ..errors import DataError
-from ..sources import FactoredTokens, Numbers, Subwords, TextSource, Tokens
+from ..sources.text import FactoredTokens, Numbers, Strings, Subwords, TextSource, Tokens
 from ..sources.text.columns import TextColumn
 from ..support.files import AnyPath, with_encoding
-from .common import Commands, add_dump_command, integers, one_by_name, per_stream, run_dump
+from .common import Commands, add_dump_command, by_name, integers, per_stream, run_dump
+from .values import text_file
 
 
 def add_commands(commands: Commands) -> None:
-    """
-    Add ``dump-text``.
-
-    :param commands: argparse's subparsers
-    """
+    """Add ``dump-text``."""
     parser = add_dump_command(commands, "dump-text", "dump parallel text files, a sequence per line", _run, "flat")
+    parser.epilog = "A NAME that comes again adds a file to its column. A FILE may be TextFile('path', 'encoding')."
     add = parser.add_argument
     many: dict[str, Any] = {"action": "extend", "nargs": "+"}
     add("--text", metavar="NAME=FILE", **many, help="tokens; for factors such as word|f1, give NAME,NAME=FILE")
+    add("--string", metavar="NAME=FILE", **many, help="each line as a string")
     add("--vocab", metavar="[NAME=]FILE", **many, help="a dict, or a token (or a token and its id) per line")
     add("--unknown", metavar="[NAME=]TOKEN", **many, help="stands for tokens outside the vocabulary")
+    add("--end", metavar="[NAME=]TOKEN", **many, help="is put after each line")
     add("--bpe", metavar="[NAME=]FILE", **many, help="BPE codes to apply before the vocabulary")
     add("--sentencepiece", metavar="[NAME=]FILE", **many, help="a SentencePiece model, in place of a vocabulary")
     add("--separator", default="|", help="between factors (default: |)")
@@ -32,29 +32,36 @@ def add_commands(commands: Commands) -> None:
     add("--sequence", metavar="NAME=FILE", **many, help="any count of numbers per line")
     add("--num-classes", metavar="NAME=N", **many, help="makes the numbers of a stream class labels")
     add("--dtype", metavar="[NAME=]DTYPE", **many, help="default: int32 for labels, else float32")
-    add("--tags", metavar="FILE", help="one tag per line, or fairseq's .tsv file (default: line-0, line-1, ...)")
+    add("--tags", metavar="FILE", type=text_file, help="a tag per line, or fairseq's .tsv (default: line-0, ...)")
+    add("--skip-empty", action="store_true", help="number the lines as LmDataset does, without the empty ones")
     add("--encoding", default="utf-8", help="of the text, and of tags and vocabularies that are not UTF-8")
     add("--vocab-encoding", metavar="[NAME=]ENCODING", **many, help="of a vocabulary and its BPE codes alone")
     add("--tags-encoding", metavar="ENCODING", help="of the tags alone")
 
 
 def _run(args: argparse.Namespace) -> None:
-    texts = one_by_name(args.text, "--text")
-    numbers = {kind: one_by_name(getattr(args, kind), f"--{kind}") for kind in Numbers.KINDS}
+    texts = _columns(args.text, "--text")
+    strings = _columns(args.string, "--string")
+    numbers = {kind: _columns(getattr(args, kind), f"--{kind}") for kind in Numbers.KINDS}
     token_streams = [name for names in texts for name in names.split(",")]
     number_streams = [name for files in numbers.values() for name in files]
-    if not token_streams and not number_streams:
-        raise DataError("there is nothing to dump; pass --text NAME=FILE, --scalar, --vector or --sequence")
+    if not (token_streams or number_streams or strings):
+        raise DataError("there is nothing to dump; pass --text NAME=FILE, --string, --scalar, --vector or --sequence")
     dtypes = per_stream(args.dtype, "--dtype", token_streams + number_streams)
     classes = integers(per_stream(args.num_classes, "--num-classes", number_streams), "--num-classes")
 
     flags = _TokenFlags(args, token_streams, dtypes)
     columns = [flags.column(names.split(","), path) for names, path in texts.items()]
+    columns += [Strings(name, paths) for name, paths in strings.items()]
     for kind, files in numbers.items():
         for name, path in files.items():
             columns.append(Numbers(name, path, kind, dtype=dtypes.get(name), num_classes=classes.get(name)))
     tags = args.tags and with_encoding(args.tags, args.tags_encoding)
-    run_dump(args, TextSource(columns, tags=tags, encoding=args.encoding))
+    run_dump(args, TextSource(columns, tags=tags, encoding=args.encoding, skip_empty=args.skip_empty))
+
+
+def _columns(values: list[str] | None, flag: str) -> dict[str, list[AnyPath]]:
+    return {name: list(map(text_file, paths)) for name, paths in by_name(values, flag).items()}
 
 
 class _TokenFlags:
@@ -65,36 +72,38 @@ class _TokenFlags:
 
         def text_files(values: list[str] | None, flag: str) -> dict[str, AnyPath]:
             paths = per_stream(values, flag, streams)
-            return {name: with_encoding(path, encodings.get(name)) for name, path in paths.items()}
+            return {name: with_encoding(text_file(path), encodings.get(name)) for name, path in paths.items()}
 
         self._vocabs = text_files(args.vocab, "--vocab")
         self._codes = text_files(args.bpe, "--bpe")
         self._models = per_stream(args.sentencepiece, "--sentencepiece", streams)
         self._unknown = per_stream(args.unknown, "--unknown", streams)
+        self._ends = per_stream(args.end, "--end", streams)
         self._dtypes = {name: dtypes.get(name, "int32") for name in streams}
         self._separator = args.separator
         for name in streams:
             if name not in self._vocabs and name not in self._models:
                 raise DataError(f"stream {name!r} has no vocabulary; pass --vocab {name}=FILE")
 
-    def column(self, names: list[str], path: str) -> TextColumn:
+    def column(self, names: list[str], path: list[AnyPath]) -> TextColumn:
         """Return the column for one value of ``--text``. Several names are the factors of its tokens."""
         if len(names) > 1:
             return self._factored(names, path)
         (name,) = names
-        dtype, unknown = self._dtypes[name], self._unknown.get(name)
+        dtype, unknown, end = self._dtypes[name], self._unknown.get(name), self._ends.get(name)
         if name in self._models:
-            return Subwords(name, path, {"class": "SentencePieces", "model_file": self._models[name]}, dtype=dtype)
+            model = {"class": "SentencePieces", "model_file": self._models[name]}
+            return Subwords(name, path, model, end=end, dtype=dtype)
         if name in self._codes:
             options = {"bpe_file": self._codes[name], "vocab_file": self._vocabs[name], "unknown_label": unknown}
-            return Subwords(name, path, options, dtype=dtype)
-        return Tokens(name, path, self._vocabs[name], unknown=unknown, dtype=dtype)
+            return Subwords(name, path, options, end=end, dtype=dtype)
+        return Tokens(name, path, self._vocabs[name], unknown=unknown, end=end, dtype=dtype)
 
-    def _factored(self, names: list[str], path: str) -> TextColumn:
+    def _factored(self, names: list[str], path: list[AnyPath]) -> TextColumn:
         dtypes = {self._dtypes[name] for name in names}
-        if len(dtypes) > 1 or any(name in self._codes or name in self._models for name in names):
+        if len(dtypes) > 1 or not {*self._codes, *self._models, *self._ends}.isdisjoint(names):
             raise DataError(
-                f"the factors {','.join(names)} take one dtype and no subwords; name the streams that a flag is for"
+                f"the factors {','.join(names)} take one dtype and no subwords or end; name the streams a flag is for"
             )
         vocabs = [self._vocabs[name] for name in names]
         unknown = {name: self._unknown[name] for name in names if name in self._unknown}

@@ -22,13 +22,14 @@ class TextDumpHDFJob(DumpHDFJob):
         *,
         tags: AnyPath | None = None,
         encoding: str = "utf-8",
+        skip_empty: bool = False,
         **options: Unpack[DumpOptions],
     ) -> None:
         """
-        :param columns: a :class:`Tokens`, :class:`FactoredTokens`, :class:`Numbers` or :class:`Subwords` per file
+        :param columns: as for :class:`TextSource`
         :param tags: a file with one tag per line, or fairseq's ``.tsv`` file; by default ``line-0``, ``line-1``, ...
         :param encoding: of the text files; also of the tags and the vocabularies, where those are not UTF-8
+        :param skip_empty: take the lines as ``LmDataset`` does: stripped, and numbered without the empty ones
         :param options: those of :class:`DumpHDFJob`
         """
-        super().__init__(TextSource(columns, tags=tags, encoding=encoding), **options)
-        self.rqmt = {"cpu": 1, "mem": 6, "time": 2}
+        super().__init__(TextSource(columns, tags=tags, encoding=encoding, skip_empty=skip_empty), **options)

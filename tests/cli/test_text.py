@@ -72,6 +72,22 @@ def test_an_encoding_for_each_file(cli):
     assert_same(read("out"), {"тег": {"x": [1]}})
 
 
+def test_each_file_as_the_message_spells_its_encoding(cli):
+    text_file("input", "łódź".encode("cp1250")), text_file("table", "a\nłódź".encode("iso-8859-2"))
+    text_file("list", "тег".encode("koi8-r"))
+    flags = ["--text", "x=TextFile('input', 'cp1250')", "--vocab", "TextFile('table', encoding='latin2')"]
+    cli("dump-text", "out", *flags, "--tags", "TextFile('list', 'koi8-r')")
+    assert_same(read("out"), {"тег": {"x": [1]}})
+
+
+def test_the_text_of_a_language_model(cli):
+    text_file("one", "a b\n\n"), text_file("two", "b\n"), text_file("table", "</s>\na\nb\n")
+    flags = ["--text", "x=one", "x=two", "--string", "y=one", "y=two", "--vocab", "table", "--end", "</s>"]
+    cli("dump-text", "out", *flags, "--skip-empty")
+    found = {tag: (data["x"].tolist(), data["y"]) for tag, data in read("out").items()}
+    assert found == {"line-0": ([1, 2, 0], "a b"), "line-1": ([2, 0], "b")}
+
+
 @pytest.mark.parametrize(
     ("flags", "fault"),
     [

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import abc
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
+
+import numpy as np
 
 from ...errors import DataError, check_choice
 from ...streams import DenseStream, ScalarStream, SparseStream, VectorStream
-from ...support.files import AnyPath, TextFile, codec_name, path_of, read_beside_text, with_encoding
+from ...support.files import AnyPath, Paths, TextFile, as_list, codec_name, path_of, read_beside_text, with_encoding
 from ...support.hashing import HashedByArguments, resolved
 from ..index import Scan
+from .line_file import LineFile
 from .lines import Lines
 from .numbers import NumberParser
-from .parsers import FactorParser, LineParser, SubwordParser, TokenParser
+from .parsers import FactorParser, LineParser, StringParser, SubwordParser, TokenParser
 from .subwords import ReturnnVocabulary
 from .vocabulary import Vocabulary, read_vocabulary
 
@@ -26,20 +29,14 @@ class ColumnScan:
     """What a column is told when it makes its parser."""
 
     scan: Scan
-    """Takes the column's files."""
+    file: LineFile
     text_encoding: str
-    """That of the column's text. It stands in for Latin-1 when a vocabulary is not UTF-8."""
-    first_line: Lines
-    vocabularies: dict[object, Vocabulary] = field(default_factory=dict)
+    like_lm_dataset: bool
+    vocabularies: dict[object, Vocabulary]
     """Those read so far. The columns of a source share it, since they often share a vocabulary."""
 
     def vocabulary(self, path: AnyPath, encoding: str | None) -> Vocabulary:
-        """
-        Declare and read a vocabulary, unless another column has done so.
-
-        :param path: the file
-        :param encoding: the column's option of that name
-        """
+        """Declare and read a vocabulary, unless another column has done so."""
         file = with_encoding(path, encoding)
         key = file if isinstance(file, TextFile) else (path_of(file), self.text_encoding)
         if key not in self.vocabularies:
@@ -51,7 +48,13 @@ class TextColumn(HashedByArguments, abc.ABC):
     """One of the parallel files of a :class:`TextSource`."""
 
     name: str
-    path: AnyPath
+    path: Paths
+
+    def _keep_paths(self, path: Paths) -> None:
+        paths = as_list(path)
+        if not paths:
+            raise DataError(f"{type(self).__name__} got an empty list of files; pass at least one")
+        self.path = paths[0] if len(paths) == 1 else paths  # A list of one path gives the same job as that path.
 
     def stream_names(self) -> list[str]:
         """Return the names of the column's streams, without reading a file."""
@@ -59,11 +62,7 @@ class TextColumn(HashedByArguments, abc.ABC):
 
     @abc.abstractmethod
     def parser(self, scan: ColumnScan) -> LineParser:
-        """
-        Read the small files that the column needs, and return what parses its lines.
-
-        :param scan: reads and declares vocabularies
-        """
+        """Read the small files that the column needs, and return what parses its lines."""
 
 
 class Tokens(TextColumn):
@@ -72,35 +71,33 @@ class Tokens(TextColumn):
     def __init__(
         self,
         name: str,
-        path: AnyPath,
+        path: Paths,
         vocab: AnyPath,
         *,
         unknown: str | None = None,
+        end: str | None = None,
         dtype: DTypeLike = "int32",
         encoding: str | None = None,
     ) -> None:
         """
         :param name: of the stream
-        :param path: the text
+        :param path: the text: a file, or a list of files that are read in turn
         :param vocab: a JSON or Python dict from token to id, or a file with a token, or a token and its id, per line
         :param unknown: the token that stands for those outside the vocabulary; without it they are an error
+        :param end: a token to put after each line, such as "</s>"
         :param dtype: of the stream
         :param encoding: of the vocabulary
         """
         self.name = name
-        self.path = path
+        self._keep_paths(path)
         self.vocab = vocab
         self.unknown = unknown
+        self.end = end
         self.dtype = dtype
         self.encoding = encoding and codec_name(encoding)
 
     def parser(self, scan: ColumnScan) -> LineParser:
-        """
-        Read the vocabulary.
-
-        :param scan: reads and declares it
-        """
-        return TokenParser(self.name, scan.vocabulary(self.vocab, self.encoding), self.unknown, self.dtype)
+        return TokenParser(self.name, scan.vocabulary(self.vocab, self.encoding), self.unknown, self.dtype, self.end)
 
 
 class FactoredTokens(TextColumn):
@@ -109,7 +106,7 @@ class FactoredTokens(TextColumn):
     def __init__(
         self,
         names: Sequence[str],
-        path: AnyPath,
+        path: Paths,
         vocabs: Sequence[AnyPath],
         *,
         separator: str = "|",
@@ -119,7 +116,7 @@ class FactoredTokens(TextColumn):
     ) -> None:
         """
         :param names: of the streams, in the order of the factors
-        :param path: the text
+        :param path: the text: a file, or a list of files that are read in turn
         :param vocabs: a vocabulary for each factor, as for :class:`Tokens`
         :param separator: between the factors of a token
         :param unknown: as for :class:`Tokens`: one for all factors, or a dict by stream name
@@ -133,7 +130,7 @@ class FactoredTokens(TextColumn):
         if isinstance(unknown, Mapping) and not set(unknown) <= set(names):
             raise DataError(f"the keys of unknown must be among {list(names)}, but are {list(unknown)}")
         self.names = list(names)
-        self.path = path
+        self._keep_paths(path)
         self.vocabs = list(vocabs)
         self.separator = separator
         self.unknown = unknown
@@ -141,15 +138,9 @@ class FactoredTokens(TextColumn):
         self.encoding = encoding and codec_name(encoding)
 
     def stream_names(self) -> list[str]:
-        """Return the name of each factor's stream."""
         return self.names
 
     def parser(self, scan: ColumnScan) -> LineParser:
-        """
-        Read the vocabularies.
-
-        :param scan: reads and declares them
-        """
         factors = []
         for name, vocab in zip(self.names, self.vocabs):
             unknown = self.unknown.get(name) if isinstance(self.unknown, Mapping) else self.unknown
@@ -165,7 +156,7 @@ class Numbers(TextColumn):
     def __init__(
         self,
         name: str,
-        path: AnyPath,
+        path: Paths,
         kind: str = "scalar",
         *,
         dtype: DTypeLike | None = None,
@@ -173,31 +164,28 @@ class Numbers(TextColumn):
     ) -> None:
         """
         :param name: of the stream
-        :param path: the text
+        :param path: the text: a file, or a list of files that are read in turn
         :param kind: "scalar", "vector" or "sequence"
         :param dtype: by default float32, or int32 for labels
         :param num_classes: makes the numbers class labels; a sequence is then (T,), not (T, 1)
         """
         check_choice("kind", kind, self.KINDS if num_classes is None else ("scalar", "sequence"))
         self.name = name
-        self.path = path
+        self._keep_paths(path)
         self.kind = kind
         self.dtype = dtype
         self.num_classes = num_classes
 
     def parser(self, scan: ColumnScan) -> LineParser:
-        """
-        Describe the stream.
-
-        :param scan: holds the first line, which gives a vector its size
-        """
         num_classes = resolved(self.num_classes)
         default_dtype = "float32" if num_classes is None else "int32"
         dtype = default_dtype if self.dtype is None else self.dtype
         if self.kind == "scalar":
             return NumberParser(ScalarStream(self.name, dtype, num_classes=num_classes), 1)
         if self.kind == "vector":
-            size = max(len(scan.first_line.spans().starts), 1)  # The parser reports a blank first line.
+            first = np.zeros(1, np.int64)
+            size = len(Lines(scan.file.read(first, scan.file.ranges(first))).spans().starts)
+            size = max(size, 1)  # The parser reports a blank first line.
             return NumberParser(VectorStream(self.name, size, dtype), size)
         if num_classes is None:
             return NumberParser(DenseStream(self.name, 1, dtype), None)
@@ -210,30 +198,45 @@ class Subwords(TextColumn):
     def __init__(
         self,
         name: str,
-        path: AnyPath,
+        path: Paths,
         vocab: Mapping[str, Any],
         *,
+        end: str | None = None,
         dtype: DTypeLike = "int32",
         encoding: str | None = None,
     ) -> None:
         """
         :param name: of the stream
-        :param path: the text
+        :param path: the text: a file, or a list of files that are read in turn
         :param vocab: as in a RETURNN config, such as ``{"class": "SentencePieces", "model_file": path}``
+        :param end: a label to put after each line, such as "</s>"
         :param dtype: of the stream
         :param encoding: of the vocabulary and the BPE codes
         """
+        if not isinstance(vocab, Mapping):
+            raise DataError(f"vocab is {vocab!r}; pass a dict as in a RETURNN config, or use Tokens with that file")
         self.name = name
-        self.path = path
+        self._keep_paths(path)
         self.vocab = dict(vocab)
+        self.end = end
         self.dtype = dtype
         self.encoding = encoding and codec_name(encoding)
 
     def parser(self, scan: ColumnScan) -> LineParser:
-        """
-        Read the vocabulary's files.
+        vocab = ReturnnVocabulary(self.vocab, scan.scan, encoding=self.encoding, text_encoding=scan.text_encoding)
+        return SubwordParser(self.name, vocab, self.dtype, self.end, scan.like_lm_dataset)
 
-        :param scan: takes them
+
+class Strings(TextColumn):
+    """Each line as a string, without its line end. A training can derive labels from it."""
+
+    def __init__(self, name: str, path: Paths) -> None:
         """
-        vocab = ReturnnVocabulary(self.vocab, scan.scan, encoding=self.encoding, fallback=scan.text_encoding)
-        return SubwordParser(self.name, vocab, self.dtype)
+        :param name: of the stream
+        :param path: the text: a file, or a list of files that are read in turn
+        """
+        self.name = name
+        self._keep_paths(path)
+
+    def parser(self, scan: ColumnScan) -> LineParser:
+        return StringParser(self.name, scan.like_lm_dataset)

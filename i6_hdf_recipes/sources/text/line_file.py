@@ -1,166 +1,135 @@
-"""Large text files, read as a stream or by line number."""
+"""Large text files, read by line number."""
 
 from __future__ import annotations
 
 import codecs
-import io
+import contextlib
 import os
-from typing import Iterable, Iterator
+from typing import IO, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
 from ...errors import DataError
-from ...support.files import AnyPath, encoding_of, is_gzipped, open_input, path_of, wrong_encoding
+from ...support.files import AnyPath, decoded_pieces, encoding_of, held_in_memory, is_gzipped, open_input, path_of
 
-_PIECE_BYTES = 2**18
-MAX_LINE_LENGTH = 2**20
-"""The limit of :func:`text_lines`, in characters."""
+_LF = ord("\n")
+
+
+class _Part(NamedTuple):
+    name: str
+    plain_path: str
+    """The file itself, or a copy in UTF-8 if it is gzipped or has another encoding."""
+    num_lines: int
 
 
 class LineFile:
     """
-    A plain UTF-8 file, and where each of its lines starts.
+    The lines of one or more files, numbered through all of them.
 
-    The offsets lie in a file too, so the object stays small when it is pickled for a shard.
+    Where each line starts and stops is kept in a file, so the object stays small when it is pickled for a shard.
     """
 
-    def __init__(self, path: AnyPath, scratch_prefix: str) -> None:
-        """
-        :param path: UTF-8, or a :class:`TextFile`. One that is gzipped or not UTF-8 is copied to a plain file.
-        :param scratch_prefix: starts the names of the files that this object writes
-        """
-        self.path = path_of(path)
-        self._offsets_path = f"{scratch_prefix}.offsets"
-        with open_input(path), open(self.path, "rb") as raw:
-            is_plain = encoding_of(path) == "utf-8" and not is_gzipped(raw)
-        if is_plain:
-            self._plain_path = os.path.abspath(self.path)
-            self._count = self._write_offsets(data for data, _ in _decoded(path))
-        else:
-            self._plain_path = f"{scratch_prefix}.text"
-            self._count = self._write_offsets(_copied((text.encode() for _, text in _decoded(path)), self._plain_path))
+    def __init__(self, paths: Sequence[AnyPath], scratch_prefix: str, skip_empty: bool = False) -> None:
+        self._ranges_path = f"{scratch_prefix}.ranges"
+        self._skip_empty = skip_empty
+        self.parts: list[_Part] = []
+        self.skipped = np.zeros(0, np.int64)
+        """The numbers that the skipped lines would have had. Only the plan needs them."""
+        with open(self._ranges_path, "wb") as ranges_file:
+            for number, path in enumerate(paths):
+                with held_in_memory(path):
+                    self._add(path, f"{scratch_prefix}.{number}.text", ranges_file)
+        self.name = self.parts[0].name + (f" (and {len(paths) - 1} more)" if len(paths) > 1 else "")
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "skipped": None}
 
     def __len__(self) -> int:
-        return self._count
+        return sum(part.num_lines for part in self.parts)
 
     def ranges(self, numbers: np.ndarray) -> np.ndarray:
-        """
-        Return (lines, 2): where each of some lines starts and ends.
+        """Return (lines, 2): where each of these lines starts and stops in its file."""
+        return np.memmap(self._ranges_path, np.int64, "r").view(np.ndarray).reshape(-1, 2).take(numbers, axis=0)
 
-        :param numbers: of the lines, from 0
-        """
-        offsets = np.memmap(self._offsets_path, np.int64, "r").view(np.ndarray)
-        return np.stack([offsets[numbers], offsets[numbers + 1]], axis=1)
-
-    def read(self, ranges: np.ndarray) -> bytes:
-        """
-        Return the text of some lines, each with an LF at its end.
-
-        :param ranges: one or more rows of what :meth:`ranges` gave
-        """
-        # Lines that follow each other in the file are read in one piece.
-        breaks = np.flatnonzero(ranges[1:, 0] != ranges[:-1, 1])
-        starts, stops = ranges[np.append(0, breaks + 1), 0], ranges[np.append(breaks, -1), 1]
-        pieces = []
-        with open(self._plain_path, "rb", buffering=0) as file:
-            for start, stop in zip(starts.tolist(), stops.tolist()):
-                pieces.append(os.pread(file.fileno(), stop - start, start))
-                if not pieces[-1].endswith(b"\n"):
-                    pieces.append(b"\n")
+    def read(self, numbers: np.ndarray, ranges: np.ndarray) -> bytes:
+        """Return the text of one or more lines, each with an LF at its end."""
+        owners = self._parts_of(numbers)
+        # Lines that follow each other in a file are read in one piece.
+        breaks = np.flatnonzero((ranges[1:, 0] != ranges[:-1, 1]) | (owners[1:] != owners[:-1]))
+        firsts, lasts = np.append(0, breaks + 1), np.append(breaks, -1)
+        pieces = [b""] * len(firsts)
+        for owner in np.unique(owners[firsts]).tolist():
+            runs = np.flatnonzero(owners[firsts] == owner)
+            starts, stops = ranges[firsts[runs], 0].tolist(), ranges[lasts[runs], 1].tolist()
+            with open(self.parts[owner].plain_path, "rb", buffering=0) as file:
+                for run, start, stop in zip(runs.tolist(), starts, stops):
+                    piece = os.pread(file.fileno(), stop - start, start)
+                    pieces[run] = piece if piece.endswith(b"\n") else piece + b"\n"
         text = b"".join(pieces)
-        if np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")) != len(ranges):
-            raise DataError(f"{self.path} was changed during the dump; start again")
-        if b"\r" in text:
-            return text.replace(b"\r\n", b"\n")
-        return text
+        if np.count_nonzero(np.frombuffer(text, np.uint8) == _LF) != len(ranges):
+            raise DataError(f"{self.name} was changed during the dump; start again")
+        return text.replace(b"\r\n", b"\n") if b"\r" in text else text
 
-    def _write_offsets(self, pieces: Iterable[bytes]) -> int:
-        """Store where each line starts and where the last one ends. Return the number of lines."""
-        count = size = line_start = 0
-        has_carriage_return = False
-        with open(self._offsets_path, "wb") as offsets:
-            for piece in filter(None, pieces):
-                if size == 0:
-                    if piece.startswith(codecs.BOM_UTF8):
-                        line_start = len(codecs.BOM_UTF8)
-                    offsets.write(np.int64(line_start).tobytes())
-                    has_carriage_return = b"\r" in piece[:-1]
-                ends = np.flatnonzero(np.frombuffer(piece, np.uint8) == ord("\n")) + (size + 1)
-                offsets.write(ends.tobytes())
-                count += len(ends)
-                size += len(piece)
-                if len(ends):
-                    line_start = int(ends[-1])
-            if has_carriage_return and count == 0:
-                raise DataError(f"{self.path} has CR but no LF, so it would be a single line; save it with LF or CRLF")
-            if line_start < size:  # The last line has no line end.
-                offsets.write(np.int64(size).tobytes())
-                count += 1
-        return count
+    def place_of(self, number: int) -> str:
+        """Name a line for a message, as in "train.de, line 7". Skipped lines count here, as they do in an editor."""
+        numbers = np.array([number])
+        part, left, line = self.parts[self._parts_of(numbers)[0]], self.ranges(numbers)[0, 0], 1
+        with open(part.plain_path, "rb") as file:
+            while data := file.read(min(left, 2**20)):
+                line, left = line + data.count(b"\n"), left - len(data)
+        return f"{part.name}, line {line}"
 
+    def _parts_of(self, numbers: np.ndarray) -> np.ndarray:
+        return np.cumsum([part.num_lines for part in self.parts]).searchsorted(numbers, side="right")
 
-def text_pieces(path: AnyPath) -> Iterator[str]:
-    """
-    Yield the text of a file of any size, without a BOM, in pieces that may end anywhere.
-
-    :param path: plain or gzipped; UTF-8, or a :class:`TextFile`
-    """
-    for number, (_, text) in enumerate(_decoded(path)):
-        if number == 0 and text.startswith("\ufeff"):
-            yield text[1:]
-        else:
-            yield text
+    def _add(self, path: AnyPath, copy_path: str, ranges_file: IO[bytes]) -> None:
+        name = path_of(path)
+        with open_input(path), open(name, "rb") as raw:
+            is_packed = is_gzipped(raw)
+        needs_copy = is_packed or encoding_of(path) != "utf-8"
+        number, count, offset, skipped = len(self) + len(self.skipped), 0, 0, [self.skipped]
+        with open(copy_path, "wb") if needs_copy else contextlib.nullcontext() as copy:
+            for text in _whole_lines(path):
+                if copy:
+                    copy.write(text)
+                ranges = _ranges_in(text, len(codecs.BOM_UTF8) * (offset == 0 and text.startswith(codecs.BOM_UTF8)))
+                if offset == 0 and b"\n" not in text and b"\r" in text[:-1]:
+                    raise DataError(f"{name} has CR but no LF, so it would be a single line; save it with LF or CRLF")
+                num_lines = len(ranges)
+                if self._skip_empty and len(empty := _empty_lines(text, ranges, is_packed)):
+                    skipped.append(empty + number)
+                    ranges = np.delete(ranges, empty, axis=0)
+                ranges_file.write((ranges + offset).tobytes())
+                number, count, offset = number + num_lines, count + len(ranges), offset + len(text)
+        self.skipped = np.concatenate(skipped)
+        self.parts.append(_Part(name, copy_path if needs_copy else os.path.abspath(name), count))
 
 
-def text_lines(path: AnyPath) -> Iterator[str]:
-    """
-    Yield the lines of a file of any size, without their ends, which may be LF, CRLF or CR.
-
-    :param path: as for :func:`text_pieces`
-    """
-    line_ends = io.IncrementalNewlineDecoder(None, translate=True)
-    unfinished = ""
-    for piece in text_pieces(path):
-        *lines, unfinished = (unfinished + line_ends.decode(piece)).split("\n")
-        yield from lines
-        if len(unfinished) > MAX_LINE_LENGTH:
-            raise DataError(f"{path_of(path)} has a line of over {MAX_LINE_LENGTH} characters; is it the right file?")
-    if unfinished:
-        yield unfinished
+def _whole_lines(path: AnyPath) -> Iterator[bytes]:
+    """Yield a file as UTF-8, in pieces that end where a line does."""
+    is_utf_8 = encoding_of(path) == "utf-8"
+    held = bytearray()
+    for raw, text in decoded_pieces(path):
+        data = raw if is_utf_8 else text.encode()
+        if stop := data.rfind(b"\n") + 1:
+            yield b"".join([held, memoryview(data)[:stop]])
+            held.clear()
+        held += data[stop:]
+    if held:
+        yield bytes(held)
 
 
-def _decoded(path: AnyPath) -> Iterator[tuple[bytes, str]]:
-    """Yield each piece of a file with its text. A character that a piece cuts in two comes with the next text."""
-    decoder = codecs.getincrementaldecoder(encoding_of(path))()
-    with open_input(path) as file:
-        size = 0
-        while True:
-            data = file.read(_PIECE_BYTES)
-            try:
-                text = decoder.decode(data, final=not data)
-            except UnicodeError as error:
-                raise _wrong_encoding(path, size + getattr(error, "start", 0)) from error
-            if "\0" in text:  # UTF-16 without a BOM is valid UTF-8, but full of these.
-                raise _wrong_encoding(path, size + data.find(0))
-            yield data, text
-            if not data:
-                return
-            size += len(data)
+def _ranges_in(text: bytes, start: int) -> np.ndarray:
+    stops = np.flatnonzero(np.frombuffer(text, np.uint8) == _LF) + 1
+    if not text.endswith(b"\n") and start < len(text):
+        stops = np.append(stops, len(text))
+    return np.stack([np.append(start, stops)[:-1], stops], axis=1)
 
 
-def _wrong_encoding(path: AnyPath, offset: int) -> DataError:
-    """Return the error for a bad byte. Its line is found by reading again, so a good file is spared the counting."""
-    line = 1
-    with open_input(path) as file:
-        while offset > 0 and (data := file.read(min(offset, _PIECE_BYTES))):
-            line += data.count(b"\n")
-            offset -= len(data)
-    return wrong_encoding(path, line)
-
-
-def _copied(pieces: Iterable[bytes], path: str) -> Iterator[bytes]:
-    """Pass the pieces on, and also write them to a file."""
-    with open(path, "wb") as file:
-        for piece in pieces:
-            file.write(piece)
-            yield piece
+def _empty_lines(text: bytes, ranges: np.ndarray, is_packed: bool) -> np.ndarray:
+    """Find the lines that ``LmDataset`` skips. It strips white space first, but only in a gzipped file."""
+    first_bytes = np.frombuffer(text, np.uint8)[ranges[:, 0]]
+    if not is_packed:
+        return np.flatnonzero(first_bytes == _LF)
+    candidates = np.flatnonzero(first_bytes <= ord(" "))
+    return candidates[np.array([text[start:stop].isspace() for start, stop in ranges[candidates].tolist()], bool)]

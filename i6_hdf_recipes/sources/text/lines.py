@@ -30,8 +30,9 @@ class Lines:
 
     text: bytes
     """In UTF-8 and without NUL. Every line ends in LF."""
-    place_of: Callable[[int], str]
-    """Names the line at a position for messages, as in "train.de, line 7"."""
+    place_of: Callable[[int], str] = str
+    """Names a line for messages, as in "train.de, line 7", by its row in the shard."""
+    first_row: int = 0
     notes: Counter[str] = field(default_factory=Counter)
     """A parser counts here what the report should mention."""
 
@@ -63,10 +64,5 @@ class Lines:
         return list(map(self.text.__getitem__, map(slice, starts.tolist(), stops.tolist()))), counts
 
     def error(self, position: int, problem: str) -> DataError:
-        """
-        Return an error about one of these lines.
-
-        :param position: among these lines, from 0
-        :param problem: the fault and its remedy
-        """
-        return DataError(f"{self.place_of(position)}: {problem}")
+        """Return an error about one of these lines, which are counted from 0."""
+        return DataError(f"{self.place_of(self.first_row + position)}: {problem}")

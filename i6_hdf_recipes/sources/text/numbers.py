@@ -9,7 +9,6 @@ import math
 import numpy as np
 
 from ...streams import Stream
-from ...streams.block import rounding_note
 from ...support.arrays import Ragged, sequence_of
 from .lines import Lines
 from .parsers import LineParser
@@ -19,19 +18,11 @@ class NumberParser(LineParser):
     """Gives the numbers of each line. Integers are exact however they are written."""
 
     def __init__(self, stream: Stream, numbers_per_line: int | None) -> None:
-        """
-        :param stream: a scalar, a vector, or a sequence with one number per row
-        :param numbers_per_line: how many each line must have; None for a sequence
-        """
+        """``numbers_per_line`` is None for a sequence, which has one number per row."""
         self.streams = [stream]
         self._numbers_per_line = numbers_per_line
 
     def parse(self, lines: Lines) -> list[Ragged]:
-        """
-        Return the numbers of each line. The pipeline checks that they fit the stream.
-
-        :param lines: those of one block
-        """
         (stream,) = self.streams
         tokens, counts = lines.tokens()
         lengths = counts
@@ -42,8 +33,6 @@ class NumberParser(LineParser):
             values = _integers(lines, tokens, counts, stream.dtype)
         else:
             values = _floats(lines, tokens, counts)
-            if stream.dtype == np.float16:  # Hardly any decimal is exact in binary, so float32 is not worth a count.
-                lines.notes[rounding_note(stream)] += _count_rounded(values, counts)
         return [Ragged(values.reshape(-1, *stream.shape), lengths)]
 
 
@@ -72,14 +61,6 @@ def _floats(lines: Lines, tokens: list[bytes], counts: np.ndarray) -> np.ndarray
             raise lines.error(sequence_of(len(values), counts), problem)
         values.append(value)
     return np.array(values)
-
-
-def _count_rounded(values: np.ndarray, counts: np.ndarray) -> int:
-    """Return the number of lines with a value that float16 changes."""
-    with np.errstate(over="ignore"):  # The pipeline refuses a value that is too large, and names its sequence.
-        is_changed = (values.astype(np.float16) != values) & ~np.isnan(values)
-    line_of_value = np.repeat(np.arange(len(counts)), counts)
-    return len(np.unique(line_of_value[is_changed]))
 
 
 def _integers(lines: Lines, tokens: list[bytes], counts: np.ndarray, dtype: np.dtype) -> np.ndarray:

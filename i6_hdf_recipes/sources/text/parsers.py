@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import abc
 import functools
-import itertools
 import re
 from typing import TYPE_CHECKING, Any, Sequence
 
 import numpy as np
 
-from ...streams import SparseStream, Stream
+from ...errors import DataError, accents_hint
+from ...streams import SparseStream, Stream, StringStream
 from ...support.arrays import Ragged, sequence_of
 from .lines import Lines, Spans
 from .lookup import TokenTable
@@ -25,32 +25,46 @@ class LineParser(abc.ABC):
     """Gives one sequence per line in each of its streams. It must pickle, and reads no file."""
 
     streams: list[Stream]
+    end_id: int | None = None
+    """The label that the source puts after those of each line."""
 
     def restart(self) -> None:  # noqa: B027
         """Forget the lines so far. This is called before each shard."""
 
     @abc.abstractmethod
     def parse(self, lines: Lines) -> list[Ragged]:
-        """
-        Return the rows of each stream.
+        """Return the rows of each stream."""
 
-        :param lines: those of one block
-        """
+
+class StringParser(LineParser):
+    """Gives each line as it is."""
+
+    def __init__(self, name: str, strip: bool) -> None:
+        self.streams = [StringStream(name)]
+        self._strip = strip
+
+    def parse(self, lines: Lines) -> list[Ragged]:
+        text = lines.text
+        if self._strip:
+            text = "\n".join(map(str.strip, text.decode().split("\n"))).encode()
+        ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+        return [Ragged(np.frombuffer(text.replace(b"\n", b""), np.uint8), np.diff(ends, prepend=-1) - 1)]
 
 
 class TokenParser(LineParser):
     """Looks up each token in a vocabulary."""
 
-    def __init__(self, name: str, vocab: Vocabulary, unknown: str | None, dtype: DTypeLike) -> None:
-        """
-        :param name: of the stream
-        :param vocab: gives the ids
-        :param unknown: the token that stands for those outside the vocabulary; without it they are an error
-        :param dtype: of the stream
-        """
+    def __init__(
+        self, name: str, vocab: Vocabulary, unknown: str | None, dtype: DTypeLike, end: str | None = None
+    ) -> None:
         self._vocab = vocab
         self._unknown_id = vocab.unknown_id(unknown)
-        self.streams = [SparseStream(name, dtype=dtype, labels=vocab.labels())]
+        labels = vocab.labels()
+        if end is not None:
+            self.end_id = vocab.id_of(end, "the end label")
+            # "<s>" often shares its id with "</s>". LmDataset names that class "<s>", and `delay` asks for that name.
+            labels[self.end_id] = max(token for token, number in vocab.ids.items() if number == self.end_id)
+        self.streams = [SparseStream(name, dtype=dtype, labels=labels)]
 
     def __getstate__(self) -> dict[str, Any]:
         # The table is several times as large as the vocabulary, and is quickly made again.
@@ -61,20 +75,10 @@ class TokenParser(LineParser):
         return TokenTable({token.encode("utf-8", "surrogatepass"): n for token, n in self._vocab.ids.items()})
 
     def parse(self, lines: Lines) -> list[Ragged]:
-        """
-        Return the ids of each line's tokens.
-
-        :param lines: those of one block
-        """
         return [self.look_up(lines, lines.spans())]
 
     def look_up(self, lines: Lines, spans: Spans) -> Ragged:
-        """
-        Return the ids of the given parts of some lines.
-
-        :param lines: hold the text, and take the count of unknown tokens
-        :param spans: the parts
-        """
+        """Return the ids of the given parts of some lines."""
         ids = self._table.find(lines.text, spans.starts, spans.stops)
         unknown = np.flatnonzero(ids < 0)
         if unknown.size:
@@ -90,20 +94,11 @@ class FactorParser(LineParser):
     """Splits tokens such as ``word|f1|f2``, and looks up each factor in its own vocabulary."""
 
     def __init__(self, factors: Sequence[TokenParser], separator: str) -> None:
-        """
-        :param factors: a parser for each, in their order within a token
-        :param separator: between the factors; it holds no white space
-        """
         self._factors = list(factors)
         self._separator = separator.encode()
         self.streams = [factor.streams[0] for factor in factors]
 
     def parse(self, lines: Lines) -> list[Ragged]:
-        """
-        Return the ids of each factor.
-
-        :param lines: those of one block
-        """
         starts, stops, counts = lines.spans()
         # The text has no NUL, so one can mark where each separator starts. The padding keeps all positions.
         marked = lines.text.replace(self._separator, b"\0".ljust(len(self._separator)))
@@ -128,35 +123,47 @@ class FactorParser(LineParser):
 
 
 class SubwordParser(LineParser):
-    """Passes each whole line to one of RETURNN's vocabularies."""
+    """Passes each line to one of RETURNN's vocabularies: with single spaces between its words, or only stripped."""
 
-    def __init__(self, name: str, vocab: ReturnnVocabulary, dtype: DTypeLike) -> None:
-        """
-        :param name: of the stream
-        :param vocab: splits a line and gives the ids
-        :param dtype: of the stream
-        """
+    def __init__(
+        self, name: str, vocab: ReturnnVocabulary, dtype: DTypeLike, end: str | None = None, only_strip: bool = False
+    ) -> None:
         self._vocab = vocab
+        self._only_strip = only_strip
         self.streams = [vocab.stream(name, dtype)]
+        try:
+            self.end_id = None if end is None else vocab.label_to_id(end)
+        except KeyError:
+            hint = accents_hint(str(end), vocab.labels)
+            raise DataError(f"the end label {end!r} is not in the vocabulary of {name!r}{hint}; name another") from None
 
     def restart(self) -> None:
-        """Start the vocabulary's random draws anew."""
         self._vocab.restart()
 
     def parse(self, lines: Lines) -> list[Ragged]:
-        """
-        Return the ids of each line, after joining its words by single spaces.
+        sentences = self._sentences(lines)
+        try:
+            rows = self._vocab.get_seqs(sentences)
+        except DataError:
+            for position, sentence in enumerate(sentences):
+                try:
+                    self._vocab.get_seq(sentence)
+                except DataError as error:
+                    raise lines.error(position, str(error)) from None
+            raise
+        if self._vocab.unknown_label_id is not None:
+            num_unknown = int(np.count_nonzero(rows.values == self._vocab.unknown_label_id))
+            lines.notes[f"stream {self.streams[0].name!r}: unknown tokens"] += num_unknown
+        return [rows]
 
-        :param lines: those of one block
-        """
-        sequences = []
-        for position, line in enumerate(lines.text.decode().split("\n")[:-1]):
-            try:
-                sequences.append(self._vocab.get_seq(re.sub("[ \t]+", " ", line).strip(" ")))
-            except KeyError as error:
-                problem = f"the token {error} is unknown; set the option unknown (unknown_label in vocab)"
-                raise lines.error(position, problem) from None
-        ids = np.fromiter(itertools.chain.from_iterable(sequences), np.int64)
-        num_unknown = int(np.count_nonzero(ids == self._vocab.unknown_label_id))
-        lines.notes[f"stream {self.streams[0].name!r}: unknown tokens"] += num_unknown
-        return [Ragged(ids, np.fromiter(map(len, sequences), np.int64))]
+    def _sentences(self, lines: Lines) -> list[str]:
+        sentences = lines.text.decode().split("\n")[:-1]
+        if self._only_strip:
+            return list(map(str.strip, sentences))
+        is_gap = np.frombuffer(lines.text, np.uint8) <= ord(" ")
+        if not (is_gap[0] or b"\t" in lines.text or (is_gap[1:] & is_gap[:-1]).any()):  # Most text is tidy.
+            return sentences
+        return [
+            re.sub("[ \t]+", " ", line).strip(" ") if "  " in line or "\t" in line else line.strip(" ")
+            for line in sentences
+        ]

@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-import array
 import math
 import os
 import re
-import warnings
-from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING, Any, Iterator, Mapping
 
 import numpy as np
 
-from ...errors import DataError, DataWarning
+from ...errors import DataError
 from ...streams import ScalarStream
 from ...streams.block import Block
-from ...support.arrays import Ragged, split_by_size
 from ...support.files import AnyPath, codec_name, path_of, with_encoding
 from ...support.tags import pack_tags
 from ..base import BlockSource
-from ..index import PER_SEQUENCE, Index, Scan
+from ..index import Scan
 from .line_file import LineFile
-from .lines import Lines
+from .line_index import LineIndex, numbers_up_to
+from .numbers import NumberParser
 from .parsers import LineParser, SubwordParser, TokenParser
 from .subwords import ReturnnVocabulary
 from .text_dict import TextDictReader
@@ -30,23 +27,12 @@ from .vocabulary import read_vocabulary
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
-_BLOCK_BYTES = 2**18
+_LARGEST_SCORE = float(np.finfo(np.float32).max)
+_OVERFLOW = 2.0**128 - 2.0**103
+"""From here on, float32 rounds a value to infinity."""
 
 
-@dataclass(frozen=True)
-class SearchOutputIndex(Index):
-    """The best hypothesis of each entry, as a line of a file in the work folder."""
-
-    numbers: np.ndarray = field(metadata=PER_SEQUENCE)
-    """Of the lines, from 0."""
-    scores: np.ndarray = field(metadata=PER_SEQUENCE)
-    texts: LineFile
-    parser: LineParser
-    score_name: str | None
-    """None if no score is stored."""
-
-
-class SearchOutputSource(BlockSource[SearchOutputIndex]):
+class SearchOutputSource(BlockSource[LineIndex]):  # It shares the blocks of TextSource.
     """
     Gives the best hypothesis in a search output as labels (T,), and its score if the file has scores.
 
@@ -88,49 +74,23 @@ class SearchOutputSource(BlockSource[SearchOutputIndex]):
         self.encoding = encoding and codec_name(encoding)
 
     def stream_names(self) -> list[str] | None:
-        """Return the name of the labels if no score is wanted. Otherwise only the file can tell, so return None."""
-        return [self.name] if self.score_name is None else None
+        return [self.name] if self.score_name is None else None  # Only the file can tell whether it has scores.
 
-    def index(self, scan: Scan) -> SearchOutputIndex:
-        """
-        Read the vocabulary, and copy the best hypothesis of each entry into the work folder.
-
-        :param scan: takes both files
-        """
+    def index(self, scan: Scan) -> LineIndex:
         origin = path_of(scan.declare(self.path))
-        parser = self._parser(scan)
-        scores = array.array("d")
-        best_path = os.path.join(scan.workdir, "best")
-        with open(best_path, "wb") as best:
-            tags = pack_tags(self._copy_best(scan, best, scores), origin)
-        texts, numbers = LineFile(best_path, best_path), np.arange(len(tags))
-        if not scores or self.score_name is None:
-            return SearchOutputIndex(origin, parser.streams, tags, numbers, np.zeros(len(tags)), texts, parser, None)
-        streams = [*parser.streams, ScalarStream(self.score_name, "float32")]
-        return SearchOutputIndex(origin, streams, tags, numbers, np.array(scores), texts, parser, self.score_name)
+        parsers = [self._parser(scan)]
+        # The best text and its score become lines of two files in the work folder.
+        paths = [os.path.join(scan.workdir, name) for name in ("texts", "scores")]
+        with open(paths[0], "w", encoding="utf-8") as texts, open(paths[1], "w") as scores:
+            tags = pack_tags(self._copy_best(scan, texts, scores), origin)
+        if self.score_name is not None and os.path.getsize(paths[1]):
+            parsers.append(NumberParser(ScalarStream(self.score_name, "float32"), 1))
+        files = [LineFile([path], path) for path in paths[: len(parsers)]]
+        streams = [stream for parser in parsers for stream in parser.streams]
+        return LineIndex(origin, streams, tags, numbers_up_to(len(tags)), files, parsers)
 
-    def blocks(self, index: SearchOutputIndex) -> Iterator[Block]:
-        """
-        Turn the hypotheses of one shard into labels.
-
-        :param index: the shard's part of the index
-        """
-        index.parser.restart()
-        ranges = index.texts.ranges(index.numbers)
-        for part in split_by_size(ranges[:, 1] - ranges[:, 0], _BLOCK_BYTES):
-            yield self._block(index, part, index.texts.read(ranges[part]))
-
-    def _block(self, index: SearchOutputIndex, part: slice, text: bytes) -> Block:
-        tags = index.tags[part]
-        lines = Lines(text, lambda position: f"{index.origin}, sequence {tags[position].decode()!r}")
-        (labels,) = index.parser.parse(lines)
-        block = Block({self.name: labels}, notes=lines.notes)
-        block.notes[f"stream {self.name!r}: empty hypotheses"] = int(np.count_nonzero(labels.lengths == 0))
-        if index.score_name is not None:
-            scores, num_clipped = _as_float32(index.scores[part])
-            block.data[index.score_name] = Ragged(scores, np.ones(len(tags), np.int64))
-            block.notes[f"stream {index.score_name!r}: scores clipped to the range of float32"] = num_clipped
-        return block
+    def blocks(self, index: LineIndex) -> Iterator[Block]:
+        return index.blocks("hypotheses", lambda _, row: f"{index.origin}, sequence {index.tags[row].decode()!r}")
 
     def _parser(self, scan: Scan) -> LineParser:
         if isinstance(self.vocab, Mapping):
@@ -138,46 +98,29 @@ class SearchOutputSource(BlockSource[SearchOutputIndex]):
         vocab = read_vocabulary(with_encoding(scan.declare(self.vocab), self.encoding))
         return TokenParser(self.name, vocab, self.unknown, self.dtype)
 
-    def _copy_best(self, scan: Scan, file: IO[bytes], scores: array.array[float]) -> Iterator[str]:
-        """Yield each tag, write its best text as a line of the file, and append the score if it has one."""
-        mark = self._subword_mark()
-        for count, (tag, result) in enumerate(TextDictReader(self.path).entries(self.output_layer), start=1):
+    def _copy_best(self, scan: Scan, texts: IO[str], scores: IO[str]) -> Iterator[str]:
+        """Yield each tag, and write its best text and its score, if it has one."""
+        first_type = None
+        for tag, result in TextDictReader(self.path).entries(self.output_layer):
+            first_type = first_type or type(result)
+            if type(result) is not first_type:
+                raise self._error(tag, "the file mixes plain texts with n-best lists; use one form for all entries")
             if isinstance(result, str):
                 text = result
             else:
                 score, text = _best_of(result, tag, scan)
-                scores.append(score)
-            if len(scores) not in (0, count):
-                raise self._error(tag, "the file mixes plain texts with n-best lists; use one form for all entries")
-            if mark and mark in text:
-                problem = f"the text holds {mark!r}, so it is split into subwords already, and is now split again"
-                remedy = "pass the file of the vocabulary's tokens as vocab, or join the subwords first"
-                warnings.warn(str(self._error(tag, f"{problem}; {remedy}")), DataWarning, stacklevel=2)
-                mark = None  # One warning is enough.
+                # A search may write -1e308 for "impossible".
+                if _OVERFLOW <= abs(score) < math.inf and self.score_name is not None:
+                    scan.notes[f"stream {self.score_name!r}: scores clipped to the range of float32"] += 1
+                    score = math.copysign(_LARGEST_SCORE, score)
+                scores.write(f"{score!r}\n")
             if not text.isprintable() and re.search("[\0\ud800-\udfff]", text):
                 raise self._error(tag, "the text holds a NUL or half a surrogate pair; correct it")
-            file.write(text.replace("\n", " ").replace("\r", " ").encode() + b"\n")
+            texts.write(text.replace("\n", " ").replace("\r", " ") + "\n")
             yield tag
-
-    def _subword_mark(self) -> str | None:
-        """Return what marks a text that the RETURNN vocabulary has split before."""
-        if isinstance(self.vocab, Mapping) and "bpe_file" in self.vocab:
-            return "@@ "
-        if isinstance(self.vocab, Mapping) and self.vocab.get("class") == "SentencePieces":
-            return "\u2581"
-        return None
 
     def _error(self, tag: str, problem: str) -> DataError:
         return DataError(f"{path_of(self.path)}, sequence {tag!r}: {problem}")
-
-
-def _as_float32(scores: np.ndarray) -> tuple[np.ndarray, int]:
-    """Return the scores as float32, and how many were clipped. A search may write -1e308 for "impossible"."""
-    with np.errstate(over="ignore"):
-        stored = scores.astype(np.float32)
-    is_beyond = np.isinf(stored) & np.isfinite(scores)
-    stored[is_beyond] = np.copysign(np.finfo(np.float32).max, scores[is_beyond])
-    return stored, int(np.count_nonzero(is_beyond))
 
 
 def _best_of(hypotheses: list[tuple[float, str]], tag: str, scan: Scan) -> tuple[float, str]:

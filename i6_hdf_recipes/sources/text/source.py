@@ -3,128 +3,112 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
-from typing import Iterator, Sequence
+from typing import Any, Iterator, Sequence
 
 import numpy as np
 
 from ...errors import DataError
 from ...streams.block import Block
-from ...support.arrays import split_by_size
-from ...support.files import AnyPath, TextFile, as_list, path_of, read_beside_text
+from ...support.files import AnyPath, as_list, encoding_of, path_of, read_beside_text, with_encoding
 from ..base import BlockSource
 from ..fairseq import read_tags_or_manifest
-from ..index import PER_SEQUENCE, Index, Scan
+from ..index import Scan
 from .columns import ColumnScan, TextColumn
 from .line_file import LineFile
-from .lines import Lines
-from .parsers import LineParser
+from .line_index import LineIndex, numbers_up_to
 from .vocabulary import Vocabulary
 
-_BLOCK_BYTES = 2**18
-"""This much text of each file is parsed at once, so that the arrays of its tokens stay in the processor's cache."""
-_LINES_AT_ONCE = 2**16
 
-
-@dataclass(frozen=True)
-class TextIndex(Index):
-    """The line of each sequence, and a file and a parser for each column."""
-
-    numbers: np.ndarray = field(metadata=PER_SEQUENCE)
-    """Counted from 0."""
-    files: list[LineFile]
-    parsers: list[LineParser]
-
-
-class TextSource(BlockSource[TextIndex]):
-    """Parallel text files. Line i of every file belongs to sequence i, and an empty line is an empty sequence."""
+class TextSource(BlockSource[LineIndex]):  # A line takes under a microsecond in blocks, and several on its own.
+    """Parallel text files. Line i of every column belongs to sequence i, and an empty line is an empty sequence."""
 
     def __init__(
-        self, columns: TextColumn | Sequence[TextColumn], *, tags: AnyPath | None = None, encoding: str = "utf-8"
+        self,
+        columns: TextColumn | Sequence[TextColumn],
+        *,
+        tags: AnyPath | None = None,
+        encoding: str = "utf-8",
+        skip_empty: bool = False,
     ) -> None:
         """
-        :param columns: a :class:`Tokens`, :class:`FactoredTokens`, :class:`Numbers` or :class:`Subwords` per file
+        :param columns: each a :class:`Tokens`, :class:`FactoredTokens`, :class:`Subwords`, :class:`Strings` or
+            :class:`Numbers`
         :param tags: a file with one tag per line, or fairseq's ``.tsv`` file; by default ``line-0``, ``line-1``, ...
         :param encoding: of the text files; also of the tags and the vocabularies, where those are not UTF-8
+        :param skip_empty: take the lines as ``LmDataset`` does: stripped, and numbered without the empty ones
         """
         self.columns: list[TextColumn] = as_list(columns)
         self.tags = tags
         self.encoding = encoding
+        self.skip_empty = skip_empty
         if not self.columns or not all(isinstance(column, TextColumn) for column in self.columns):
             raise DataError(f"expected one or more columns such as Tokens('source', text, vocab), got {columns!r}")
 
     def stream_names(self) -> list[str]:
-        """Return the names of all columns' streams."""
         return [name for column in self.columns for name in column.stream_names()]
 
-    def index(self, scan: Scan) -> TextIndex:
-        """
-        Find the lines of each file, and read the tags and the vocabularies.
+    def default_rqmt(self) -> dict[str, Any]:
+        return {"mem": 6}
 
-        :param scan: takes all these files
-        """
-        texts = [self._text_of(scan.declare(column.path)) for column in self.columns]
-        files = [LineFile(text, os.path.join(scan.workdir, str(number))) for number, text in enumerate(texts)]
-        counts = {file.path: len(file) for file in files}
-        if self.tags is None:
-            tags = _line_tags(len(files[0]))
-        else:
-            tags = read_beside_text(read_tags_or_manifest, scan.declare(self.tags), self.encoding)
-            counts[path_of(self.tags)] = len(tags)
-        if set(counts.values()) != {len(files[0])}:
-            remarks = {file.path: " (its last line is blank)" for file in files if _ends_in_a_blank_line(file)}
-            listing = ", ".join(f"{path} has {count}{remarks.get(path, '')}" for path, count in counts.items())
-            raise DataError(
-                f"the line counts differ: {listing}; give each file one line per sequence (blank ones count)"
-            )
-        if not len(tags):
-            raise DataError(f"{files[0].path} is empty; pass a file with one sequence per line")
-
-        numbers = np.arange(len(tags))
+    def index(self, scan: Scan) -> LineIndex:
+        files, parsers = [], []
         vocabularies: dict[object, Vocabulary] = {}
-        parsers = []
-        for column, text, file in zip(self.columns, texts, files):
-            first_line = _read(file, numbers[:1], file.ranges(numbers[:1]))
-            parsers.append(column.parser(ColumnScan(scan, text.encoding, first_line, vocabularies)))
+        for number, column in enumerate(self.columns):
+            paths = [with_encoding(scan.declare(path), self.encoding) for path in as_list(column.path)]
+            file = LineFile(paths, os.path.join(scan.workdir, str(number)), self.skip_empty)
+            if not len(file):
+                raise DataError(f"{file.name} is empty; pass a file with one sequence per line")
+            files.append(file)
+            _check_parallel(files[0], file)
+            parsers.append(column.parser(ColumnScan(scan, file, encoding_of(paths[0]), self.skip_empty, vocabularies)))
+        scan.notes["empty lines, which were skipped"] += len(files[0].skipped)
+        names = [file.name for file in files] + ([] if self.tags is None else [path_of(self.tags)])
         streams = [stream for parser in parsers for stream in parser.streams]
-        return TextIndex(", ".join(counts), streams, tags, numbers, files, parsers)
+        tags = self._tags_of(files[0], scan)
+        return LineIndex(", ".join(dict.fromkeys(names)), streams, tags, numbers_up_to(len(tags)), files, parsers)
 
-    def blocks(self, index: TextIndex) -> Iterator[Block]:
-        """
-        Read and parse the lines of one shard.
+    def blocks(self, index: LineIndex) -> Iterator[Block]:
+        return index.blocks("lines", lambda file, row: file.place_of(index.numbers[row]))
 
-        :param index: holds their numbers
-        """
-        for parser in index.parsers:
-            parser.restart()
-        for start in range(0, len(index.numbers), _LINES_AT_ONCE):
-            numbers = index.numbers[start : start + _LINES_AT_ONCE]
-            ranges = [file.ranges(numbers) for file in index.files]
-            sizes = np.max([stops - starts for starts, stops in map(np.transpose, ranges)], axis=0)
-            for part in split_by_size(sizes, _BLOCK_BYTES):
-                block = Block({})
-                for file, file_ranges, parser in zip(index.files, ranges, index.parsers):
-                    _add_column(block, parser, _read(file, numbers[part], file_ranges[part]))
-                yield block
-
-    def _text_of(self, path: AnyPath) -> TextFile:
-        return path if isinstance(path, TextFile) else TextFile(path_of(path), self.encoding)
+    def _tags_of(self, file: LineFile, scan: Scan) -> np.ndarray:
+        if self.tags is None:
+            return _line_tags(len(file))
+        tags = read_beside_text(read_tags_or_manifest, scan.declare(self.tags), self.encoding)
+        if len(file.skipped) and len(tags) == len(file) + len(file.skipped):  # The empty lines have tags too.
+            return np.delete(tags, file.skipped)
+        if len(tags) != len(file):
+            raise _unequal(_described(file), f"{path_of(self.tags)} has {len(tags)}")
+        return tags
 
 
-def _read(file: LineFile, numbers: np.ndarray, ranges: np.ndarray) -> Lines:
-    return Lines(file.read(ranges), lambda position: f"{file.path}, line {numbers[position] + 1}")
+def _check_parallel(first: LineFile, other: LineFile) -> None:
+    """Refuse two columns whose lines would not be paired as they stand."""
+    # For each skipped line, how many were kept above it. Those below the last kept one shift nothing.
+    gaps = [file.skipped - np.arange(len(file.skipped)) for file in (first, other)]
+    gaps = [gap[gap < len(file)] for gap, file in zip(gaps, (first, other))]
+    if not np.array_equal(*gaps):
+        position = int(np.argmax(np.not_equal(*(np.append(gap, -1)[: min(map(len, gaps)) + 1] for gap in gaps))))
+        number, which = min((gap[position], which) for which, gap in enumerate(gaps) if position < len(gap))
+        raise DataError(
+            f"{(first, other)[which].place_of(number)} follows an empty line that {(other, first)[which].name} does "
+            "not have, so skipping it would shift the pairs; remove that pair, or leave out skip_empty"
+        )
+    if len(first) != len(other):
+        raise _unequal(_described(first), _described(other))
+    if len(first.parts) == len(other.parts):  # The totals would hide that one file is a line short, and the next long.
+        for ours, theirs in zip(first.parts, other.parts):
+            if ours.num_lines != theirs.num_lines:
+                raise _unequal(f"{ours.name} has {ours.num_lines}", f"{theirs.name} has {theirs.num_lines}")
 
 
-def _ends_in_a_blank_line(file: LineFile) -> bool:
-    return len(file) > 0 and not file.read(file.ranges(np.array([len(file) - 1]))).strip()
+def _described(file: LineFile) -> str:
+    last = np.array([len(file) - 1])
+    remark = "" if file.read(last, file.ranges(last)).strip() else " (its last line is blank)"
+    return f"{file.name} has {len(file)}{remark}"
 
 
-def _add_column(block: Block, parser: LineParser, lines: Lines) -> None:
-    rows = parser.parse(lines)
-    for stream, values in zip(parser.streams, rows):
-        block.data[stream.name] = values
-    block.notes.update(lines.notes)
-    block.notes[f"stream {parser.streams[0].name!r}: empty lines"] = int(np.count_nonzero(rows[0].lengths == 0))
+def _unequal(first: str, other: str) -> DataError:
+    return DataError(f"the line counts differ: {first}, {other}; give each file one line per sequence")
 
 
 def _line_tags(count: int) -> np.ndarray:

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import os
 import re
 import tempfile
 import warnings
 from typing import TYPE_CHECKING, Any, Mapping
 
-from ...errors import DataError, DataWarning, require
+import numpy as np
+
+from ...errors import DataError, DataWarning, accents_hint, require
 from ...streams import SparseStream
-from ...support.files import AnyPath, files_below, path_of, read_beside_text, read_bytes, read_text, with_encoding
+from ...support.arrays import Ragged
+from ...support.files import AnyPath, files_below, read_beside_text, read_bytes, read_text, with_encoding
 from ...support.hashing import resolved
 from ..index import Scan
+from .bpe import WordCache, read_bpe_codes
 from .vocabulary import read_vocabulary
 
 if TYPE_CHECKING:
@@ -21,6 +27,9 @@ if TYPE_CHECKING:
 _TEXT_FILES = ("bpe_file", "vocab_file", "special_symbols_via_file")
 _PRIVATE_USE = 0x100000
 """The start of a plane of Unicode that has no characters."""
+_SPLITTERS = ("BytePairEncoding", "SamplingBytePairEncoding", "SentencePieces")
+_SUBWORD = re.compile(r"(?<!\S)(?:\S*[^\s@]@@(?= )|\u2581\S*)")
+"""As in "he@@ llo" and "▁he llo"."""
 
 
 class ReturnnVocabulary:
@@ -37,72 +46,116 @@ class ReturnnVocabulary:
         scan: Scan | None = None,
         *,
         encoding: str | None = None,
-        fallback: str | None = None,
+        text_encoding: str | None = None,
     ) -> None:
-        """
-        :param options: as in a RETURNN config, such as ``{"class": "SentencePieces", "model_file": path}``
-        :param scan: a source passes its own, so that each file is declared before it is read
-        :param encoding: of the vocabulary and the BPE codes, unless they are given as a :class:`TextFile`
-        :param fallback: without an ``encoding``, that of those files which are not UTF-8
-        """
+        """``options`` are as in a RETURNN config. A source passes its ``scan``, which is told of each file."""
         self._options: dict[str, Any] = resolved(options)
         if scan is not None:
-            _declare_files(self._options, scan)
+            self._prepare_dump(scan)
         self._contents: dict[str, bytes] = {}
         self._stand_ins: dict[int, int] = {}
-        texts = {key: self._options[key] for key in _TEXT_FILES if self._options.get(key)}
-        self._read_texts({key: with_encoding(path, encoding) for key, path in texts.items()}, fallback)
+        texts = {key: with_encoding(self._options[key], encoding) for key in _TEXT_FILES if self._options.get(key)}
+        self._read_texts(texts, text_encoding)
         if self._options.get("model_file"):
-            self._contents["model_file"] = bytes(read_bytes(self._options["model_file"]))
+            self._contents["model_file"] = read_bytes(self._options["model_file"])
 
         self._made: Any = None
+        self._words: WordCache | None = None
         made = self._returnn_object()
+        self._class = type(made).__name__
         originals = {stand_in: original for original, stand_in in self._stand_ins.items()}
         self.labels: list[str] = [label and label.translate(originals) for label in made.labels]
         self.num_labels: int = made.num_labels
         self.unknown_label_id: int | None = made.unknown_label_id
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_made": None, "_words": None}
+
+    def stream(self, name: str, dtype: DTypeLike = "int32") -> SparseStream:
+        """Describe the labels that :meth:`get_seq` gives."""
+        is_named = len(self.labels) == self.num_labels
+        return SparseStream(name, self.num_labels, dtype, labels=self.labels if is_named else None)
+
+    def label_to_id(self, label: str) -> int:
+        """Return the id of a label, or raise ``KeyError``."""
+        number = self._returnn_object().label_to_id(label.translate(self._stand_ins))
+        # A Hugging Face tokenizer answers with its unknown label.
+        if number is None or (self._class == "HuggingFaceTokenizer" and self.labels[number] != label):
+            raise KeyError(label)
+        return int(number)
+
+    def get_seq(self, sentence: str) -> list[int]:
+        """Return the ids of a sentence. The caller adds its place to a :class:`DataError`."""
+        sentence = self._prepared(sentence)
+        try:
+            return self._returnn_object().get_seq(sentence)
+        except KeyError as error:
+            raise DataError(
+                f"the token {error} is not in the vocabulary{accents_hint(sentence, self._can_encode)}; add it, or "
+                "name an unknown label (unknown_label in vocab)"
+            ) from None
+
+    def get_seqs(self, sentences: list[str]) -> Ragged:
+        """Do the work of :meth:`get_seq` for many sentences, but sooner. They hold no line break."""
+        made = self._returnn_object()
+        text = self._prepared("\n".join(sentences))
+        if self._words is not None and sentences:
+            with contextlib.suppress(KeyError):  # The slow way below explains it.
+                return self._words.encode(text)
+        if self._class == "SentencePieces":
+            sequences = made.sp.encode(sentences, out_type=int, num_threads=1)
+        else:
+            sequences = list(map(self.get_seq, sentences))
+        lengths = np.fromiter(map(len, sequences), np.int64, len(sequences))
+        return Ragged(np.fromiter(itertools.chain.from_iterable(sequences), np.int32, lengths.sum()), lengths)
+
+    def set_random_seed(self, seed: int) -> None:
+        """Seed the draws of a vocabulary that samples its subwords."""
+        self._returnn_object().set_random_seed(seed)
+
+    def restart(self) -> None:
+        """Call this before each shard, so that sampled BPE splits do not depend on what the process did before."""
+        if hasattr(self._made, "rnd"):
+            self.set_random_seed(0)
+
+    def _prepared(self, text: str) -> str:
+        """Refuse text that is split already, and return what RETURNN is to see."""
+        may_be_split = self._class in _SPLITTERS and (("@" in text and "@@ " in text) or "\u2581" in text)
+        if may_be_split and (subword := _SUBWORD.search(text)):
+            raise DataError(
+                f"the text has {subword[0]!r:.80}, so it is split into subwords already, and would be split again; "
+                "pass the vocabulary file in place of these options, as to Tokens, or join the subwords first"
+            )
+        return text.translate(self._stand_ins) if self._stand_ins else text
+
+    def _can_encode(self, sentence: str) -> bool:
+        try:
+            self._returnn_object().get_seq(sentence)
+        except KeyError:
+            return False
+        return True
+
+    def _prepare_dump(self, scan: Scan) -> None:
+        for key in (*_TEXT_FILES, "model_file"):
+            scan.declare(self._options.get(key) or None)
+        # A Hugging Face tokenizer is a folder. It is not copied, so each shard reads it again, under these seals.
+        folder = self._options.get("huggingface_repo_dir")
+        if folder and os.path.isdir(folder):
+            for path in (folder, *files_below(folder)):
+                scan.declare(path)
         if self._options.get("enable_sampling"):
             # A seed cannot help: SentencePiece 0.2.3 draws differently in each process even with the same seed, and
             # earlier versions ignore a seed once the thread has drawn.
             warnings.warn(
                 f"{self._options.get('model_file', 'SentencePiece')}: with enable_sampling, each run gives other "
-                "subwords, also for a shard that is written again; leave it out for a dump that can be repeated",
+                "subwords, and the dump keeps one draw; to sample in each epoch, store strings and derive the labels",
                 DataWarning,
-                stacklevel=2,
+                stacklevel=3,
             )
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_made": None}
-
-    def stream(self, name: str, dtype: DTypeLike = "int32") -> SparseStream:
-        """
-        Describe the labels that :meth:`get_seq` gives.
-
-        :param name: of the stream
-        :param dtype: of the stream
-        """
-        is_named = len(self.labels) == self.num_labels
-        return SparseStream(name, self.num_labels, dtype, labels=self.labels if is_named else None)
-
-    def get_seq(self, sentence: str) -> list[int]:
-        """
-        Return the ids of a sentence. As in RETURNN, a token outside a vocabulary without an unknown label raises
-        ``KeyError``.
-
-        :param sentence: words with spaces between them
-        """
-        if self._stand_ins:
-            sentence = sentence.translate(self._stand_ins)
-        return self._returnn_object().get_seq(sentence)
-
-    def restart(self) -> None:
-        """Call this before each shard, so that sampled BPE splits do not depend on what the process did before."""
-        if hasattr(self._made, "rnd"):
-            self._made.set_random_seed(0)
-
-    def _read_texts(self, paths: Mapping[str, AnyPath], fallback: str | None) -> None:
+    def _read_texts(self, paths: Mapping[str, AnyPath], text_encoding: str | None) -> None:
         if "bpe_file" in paths:
-            codes = read_beside_text(_read_bpe_codes, paths["bpe_file"], fallback)
+            codes = read_beside_text(read_bpe_codes, paths["bpe_file"], text_encoding)
             # subword-nmt splits at the ASCII space only, so a no-break space can be a symbol of its codes. RETURNN
             # splits at all of Unicode's white space, and fails on such codes. So it is shown a stand-in for each such
             # character: in the codes, in the vocabulary and in every sentence.
@@ -110,7 +163,7 @@ class ReturnnVocabulary:
             self._stand_ins = {ord(space): _PRIVATE_USE + ord(space) for space in spaces}
             self._contents["bpe_file"] = codes.translate(self._stand_ins).encode()
         if "vocab_file" in paths:
-            ids = read_beside_text(read_vocabulary, paths["vocab_file"], fallback).ids
+            ids = read_beside_text(read_vocabulary, paths["vocab_file"], text_encoding).ids
             ids = {token.translate(self._stand_ins): number for token, number in ids.items()}
             self._contents["vocab_file"] = ascii(ids).encode()
         if "special_symbols_via_file" in paths:
@@ -136,38 +189,6 @@ class ReturnnVocabulary:
                 raise DataError(
                     f"RETURNN cannot make the vocabulary {self._options}: {error!r:.300}; check these options"
                 ) from error
+        if type(self._made) is module.BytePairEncoding:
+            self._words = WordCache(self._made)
         return self._made
-
-
-def _declare_files(options: Mapping[str, Any], scan: Scan) -> None:
-    for key in (*_TEXT_FILES, "model_file"):
-        if options.get(key):
-            scan.declare(options[key])
-    # A Hugging Face tokenizer is a folder. It is not copied, so each shard reads it again, under these seals.
-    folder = options.get("huggingface_repo_dir")
-    if folder and os.path.isdir(folder):
-        scan.declare(folder)
-        for path in files_below(folder):
-            scan.declare(path)
-
-
-def _read_bpe_codes(path: AnyPath) -> str:
-    """Check subword-nmt's codes, and return them with one space in each line and no blank line."""
-    merges = []
-    for number, line in enumerate(read_text(path).split("\n"), start=1):
-        symbols = re.findall(r"[^ \t]+", line.rstrip("\r"))
-        if not symbols:
-            continue
-        if len(symbols) != 2:
-            raise DataError(
-                f"{path_of(path)}, line {number}: expected two symbols to merge, not {line[:80]!r}; "
-                "pass subword-nmt's codes"
-            )
-        merges.append(f"{symbols[0]} {symbols[1]}\n")
-    if not merges:
-        raise DataError(f"the BPE file {path_of(path)} is empty; learn the codes again")
-    if merges[0].startswith("#version:") and not re.fullmatch(r"#version: 0\.[12](\.0+)*\n", merges[0]):
-        raise DataError(
-            f"{path_of(path)} starts with {merges[0].strip()!r:.80}; RETURNN knows only versions 0.1 and 0.2"
-        )
-    return "".join(merges)

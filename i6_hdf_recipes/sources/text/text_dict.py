@@ -10,8 +10,7 @@ import warnings
 from typing import Iterator, List, Tuple, Union
 
 from ...errors import DataError
-from ...support.files import AnyPath, path_of
-from .line_file import text_pieces
+from ...support.files import AnyPath, path_of, text_pieces
 
 MAX_TEXT_LENGTH = 2**20
 """The limit on one hypothesis, in characters as the file writes it."""
@@ -61,7 +60,6 @@ class TextDictReader:
     """
 
     def __init__(self, path: AnyPath) -> None:
-        """:param path: plain or gzipped"""
         self._path = path_of(path)
         self._pieces: Iterator[str] | None = text_pieces(path)
         self._buffer = ""
@@ -70,11 +68,7 @@ class TextDictReader:
         self._tag: str | None = None
 
     def entries(self, output_layer: str | None) -> Iterator[tuple[str, _Result]]:
-        """
-        Yield each tag with its result.
-
-        :param output_layer: the one to take if each entry is a dict by layer, or None if there is only one
-        """
+        """Yield each tag with its result. If that is a dict by layer, ``output_layer`` or the only one is taken."""
         self._expect(_DICT_START, "a dict from tag to text, as RETURNN writes it in the output format 'py'")
         for tag in self._keys():
             self._tag = tag

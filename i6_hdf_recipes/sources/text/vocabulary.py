@@ -1,4 +1,4 @@
-"""Vocabulary files, which give each token an id. None is ever evaluated or unpickled."""
+"""Vocabulary files, which give each token an id. None can run code."""
 
 from __future__ import annotations
 
@@ -6,13 +6,15 @@ import ast
 import json
 import re
 import warnings
-from typing import Any, NamedTuple
+from typing import Any, Iterable, NamedTuple
 
-from ...errors import DataError, DataWarning, accents_hint
-from ...support.files import AnyPath, path_of, read_text
+from ...errors import DataError, accents_hint
+from ...support.files import AnyPath, held_in_memory, path_of, read_text
 from .pickled import is_pickle, pickled_entries
 
 MAX_CLASSES = 2**25
+MAX_UNUSED_IDS = 2**20
+"""Each id without a token still costs a class with a name."""
 
 # A list of tokens may start with "{" or "[" too. So a dict is known by its first key and colon, after any comments,
 # and a JSON list by its first string.
@@ -20,7 +22,7 @@ _DICT = re.compile(r"""\s*(#[^\n]*\n\s*)*\{\s*(#[^\n]*\n\s*)*(u?'(\\.|[^'\\\n])*
 _LIST = re.compile(r"""\s*\[\s*"(\\.|[^"\\\n])*"\s*[,\]]""")
 _TOKEN_AND_NUMBER = re.compile(r"[ \t]*([^ \t]+)[ \t]+([0-9]{1,18})[ \t]*")
 _SPACE_AND_NUMBER = re.compile(r" [ \t]?([0-9]{1,18})[ \t]*")
-_PIECE_AND_SCORE = re.compile(r"([^\t]+)\t(0|-[0-9][0-9.e+-]*)[ \t]*")
+_PIECE_AND_SCORE = re.compile(r"([^\t]+)\t(0|0\.0+|-[0-9][0-9.e+-]*|-inf)[ \t]*")
 _SPECIAL_TOKEN = re.compile(r"<.+>|\[.+\]")
 _ENOUGH_TO_TELL = 10
 """Among this many counts, some are equal or one is large."""
@@ -40,24 +42,19 @@ class Vocabulary(NamedTuple):
             labels[number] = token
         return labels
 
-    def unknown_id(self, unknown: str | None) -> int:
-        """
-        Return the id that tokens outside the vocabulary get, or -1 if they are an error.
+    def id_of(self, token: str, role: str) -> int:
+        """Return the id of a token that an option names. ``role`` is its name in a message, such as "the end label"."""
+        if token not in self.ids:
+            hint = accents_hint(str(token), self.ids)
+            raise DataError(f"{role} {token!r} is not in {self.path}{hint}; add it or name another")
+        return self.ids[token]
 
-        :param unknown: the token that stands for them, or None
-        """
-        if unknown is None:
-            return -1
-        if unknown not in self.ids:
-            raise DataError(f"the unknown label {unknown!r} is not in {self.path}; add it or name another")
-        return self.ids[unknown]
+    def unknown_id(self, unknown: str | None) -> int:
+        """Return the id that tokens outside the vocabulary get, or -1 if they are an error."""
+        return -1 if unknown is None else self.id_of(unknown, "the unknown label")
 
     def missing(self, token: str) -> str:
-        """
-        Return the message for a token outside the vocabulary.
-
-        :param token: as the text has it
-        """
+        """Return the message for a token outside the vocabulary."""
         return (
             f"the token {token!r} is not in {self.path}{accents_hint(token, self.ids)}; add it, or name an unknown "
             "label with the option unknown"
@@ -65,15 +62,14 @@ class Vocabulary(NamedTuple):
 
 
 def read_vocabulary(path: AnyPath) -> Vocabulary:
-    """
-    Read a vocabulary in any of its forms.
+    """Read a vocabulary in any of the forms that the manual lists."""
+    with held_in_memory(path):
+        return _checked(_entries(path), path_of(path))
 
-    :param path: a JSON, Python or pickled dict from token to id; a JSON list; or lines that each hold a token, a token
-        and its id, or a piece and its score, as SentencePiece writes them
-    """
-    name = path_of(path)
+
+def _checked(entries: list[tuple[Any, Any]], name: str) -> Vocabulary:
     ids: dict[str, int] = {}
-    for token, number in _entries(path):
+    for token, number in entries:
         if not isinstance(token, str) or type(number) is not int or not 0 <= number < MAX_CLASSES:
             raise DataError(
                 f"{name}: {token!r:.80} has the id {number!r:.80}; map strings to integers in 0..{MAX_CLASSES - 1}"
@@ -82,6 +78,12 @@ def read_vocabulary(path: AnyPath) -> Vocabulary:
             raise DataError(f"{name}: the token {token!r} is listed twice; remove one")
     if not ids:
         raise DataError(f"the vocabulary {name} is empty; add tokens to it")
+    last = max(ids, key=ids.__getitem__)
+    if ids[last] - len(ids) >= MAX_UNUSED_IDS:
+        raise DataError(
+            f"{name}: {last!r:.80} has the id {ids[last]}, which leaves over {MAX_UNUSED_IDS} ids without a token; "
+            "number the tokens from 0"
+        )
     return Vocabulary(name, ids)
 
 
@@ -136,35 +138,32 @@ def _python_literal(text: str) -> Any:
 
 def _line_entries(text: str, name: str) -> list[tuple[str, int]]:
     """Read a file with a line per token."""
-    lines = text.rstrip(" \t\n").split("\n")
-    tokens = [line.strip(" \t") for line in lines]
-    if any(" " in token or "\t" in token for token in tokens):
+    body = text.rstrip(" \t\n")
+    lines = body.split("\n")
+    tokens = [line if line == " " else line.strip(" \t") for line in lines]  # One space is the token for a space.
+    if any(token != " " and (" " in token or "\t" in token) for token in tokens):
         filled = {number: line for number, line in enumerate(lines, start=1) if line.strip(" \t")}
-        pieces = _scored_pieces(list(filled.values()))
-        if pieces is None:
+        if not _are_scored_pieces(filled.values()):
             return _tokens_with_ids(filled, name)
-    else:
-        pieces = [token for token in tokens if token]
-    if len(pieces) < len(lines):
-        warnings.warn(
-            f"{name}, line {tokens.index('') + 1} is blank and gets no id, so the tokens below it have lower ids than "
-            f"in a program that counts every line ({len(lines) - len(pieces)} blank in all); remove it, or use a dict",
-            DataWarning,
-            stacklevel=2,
+        tokens = [line.partition("\t")[0] if line.strip(" \t") else "" for line in lines]
+    elif text[len(body) :].split("\n")[1:2] == [" "] and " " not in tokens and _are_characters(tokens):
+        tokens.append(" ")  # At the end of any other list, a space is only left over.
+    if "" in tokens:
+        raise DataError(
+            f"{name}, line {tokens.index('') + 1} is empty, and programs disagree on the ids of the tokens below it; "
+            "remove the line, put a token into it, or use a dict"
         )
-    return [(token, number) for number, token in enumerate(pieces)]
+    return [(token, number) for number, token in enumerate(tokens)]
 
 
-def _scored_pieces(lines: list[str]) -> list[str] | None:
-    """Return the pieces of SentencePiece's ``.vocab`` file, or None for another file. No id or count is negative."""
-    pieces, has_negative_score = [], False
-    for line in lines:
-        match = _PIECE_AND_SCORE.fullmatch(line)
-        if match is None:
-            return None
-        pieces.append(match[1])
-        has_negative_score |= match[2] != "0"
-    return pieces if has_negative_score else None
+def _are_characters(tokens: list[str]) -> bool:
+    return all(len(token) == 1 or _SPECIAL_TOKEN.fullmatch(token) for token in tokens)
+
+
+def _are_scored_pieces(lines: Iterable[str]) -> bool:
+    """Say whether this is SentencePiece's ``.vocab`` file. No id or count is negative or has a decimal point."""
+    scores = {match[2] if match else None for match in map(_PIECE_AND_SCORE.fullmatch, lines)}
+    return None not in scores and scores != {"0"}
 
 
 def _tokens_with_ids(lines: dict[int, str], name: str) -> list[tuple[str, int]]:

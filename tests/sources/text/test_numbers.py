@@ -28,16 +28,16 @@ def test_exact_values(text, dtype, expected):
     ("text", "kind", "dtype", "count"),
     [
         ("0.1234\n2049\n0.5\nnan\n-inf\n", "scalar", "float16", 2),
-        ("0.1 0.2\n\n1 2\n1 1e-9\n", "sequence", "float16", 2),
-        ("1 2\n0.1 0.2\n", "vector", "float16", 1),
-        ("0.1234\n", "scalar", "float32", 0),
+        ("0.1 0.2\n\n1 2\n1 1e-9\n", "sequence", "float16", 3),
+        ("1 2\n0.1 0.2\n", "vector", "float16", 2),
+        ("0.5\n", "scalar", "float32", 0),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*NaN or infinite values")
 def test_rounding_to_float16_is_counted(text, kind, dtype, count):
     _, report = dumped(TextSource(Numbers("x", text_file("input", text), kind, dtype=dtype)))
     rounded = {note: number for note, number in report["counts"].items() if "rounded" in note}
-    assert rounded == ({"sequences of 'x' rounded to float16": count} if count else {})
+    assert rounded == ({"values of 'x' rounded to float16": count} if count else {})
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,10 @@ import pytest
 from returnn.datasets.util.vocabulary import BytePairEncoding
 from returnn.util.basic import better_repr
 
-from i6_hdf_recipes import DataWarning, SearchOutputSource, TextFile, dump_hdf
+from i6_hdf_recipes import SearchOutputSource, TextFile, dump_hdf
 from i6_hdf_recipes.sources.index import Scan
-from i6_hdf_recipes.sources.text import line_file, search_output, text_dict
+from i6_hdf_recipes.sources.text import line_index, text_dict
+from i6_hdf_recipes.support.files import pieces
 from tests.graphs import needs_i6_core, run_graph
 from tests.helpers import TEXT, dumped, read, refused, text_file, tracing_memory, values_of
 
@@ -157,7 +158,7 @@ def test_a_returnn_vocabulary():
     path = text_file("input", repr({f"c/{number}": text for number, text in texts.items()}))
     vocab = BytePairEncoding(str(BPE["vocab_file"]), str(BPE["bpe_file"]), unknown_label="<unk>")
     assert values_of(dumped(SearchOutputSource(path, BPE))[0], "labels") == list(map(vocab.get_seq, texts.values()))
-    with pytest.warns(DataWarning, match="'x': the text holds '@@ ', so it is split into subwords already"):
+    with refused("split into subwords already", "input, sequence 'x'", "pass the vocabulary file"):
         dumped(SearchOutputSource(text_file("input", "{'x': 'th@@ e'}"), BPE))
     with refused("its option unknown_label"):
         SearchOutputSource(path, BPE, unknown="<unk>")
@@ -165,8 +166,8 @@ def test_a_returnn_vocabulary():
 
 def test_a_file_of_many_buffers_in_any_order(monkeypatch):
     monkeypatch.setattr(text_dict, "MAX_TEXT_LENGTH", 100)
-    monkeypatch.setattr(search_output, "_BLOCK_BYTES", 50)
-    monkeypatch.setattr(line_file, "_PIECE_BYTES", 7)
+    monkeypatch.setattr(line_index, "_BLOCK_BYTES", 50)
+    monkeypatch.setattr(pieces, "_PIECE_BYTES", 7)
     results = {f"c/{n}": [(-1.0, "b " * 30), (n / 4, "a " * (n % 7) + "ü")] for n in range(200)}
     source = SearchOutputSource(text_file("input", as_returnn_writes(results)), text_file("tokens", "a\nb\nü\n"))
     chosen = [199, *range(0, 199, 3)]

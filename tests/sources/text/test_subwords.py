@@ -2,6 +2,7 @@ import gzip
 import json
 import os
 import pickle
+import random
 
 import pytest
 import sentencepiece
@@ -52,6 +53,33 @@ def test_bpe_codes_with_other_white_space_than_ascii():
         assert list(reader.streams["x"].labels) == pieces
 
 
+@pytest.mark.parametrize("text", ["the\nhe@@ llo", "the\n\u2581he llo"])
+def test_text_that_is_split_already(text):
+    train_sentencepiece()
+    sampling = {"class": "SamplingBytePairEncoding", "vocab_file": BPE["vocab_file"], "breadth_prob": 0.1}
+    for options in BPE, {"class": "SentencePieces", "model_file": "spm.model"}, {**sampling, "unknown_label": "<unk>"}:
+        with refused("split into subwords already", "input, line 2", "pass the vocabulary file"):
+            subwords(text, options)
+    subwords("@@ -1 +1 @@ a@@b a\u2581b", BPE)
+
+
+def test_a_word_that_is_unknown_only_by_its_accents():
+    options = {"bpe_file": text_file("codes", "#version: 0.2\na b\n"), "vocab_file": text_file("table", "ü\nu@@\n")}
+    with refused("with composed accents", "input, line 1"):
+        subwords("u\u0308", {**options, "unknown_label": None})
+
+
+@pytest.mark.parametrize("postfix", [None, [0, 1]])
+def test_any_text_gets_the_ids_of_returnn_s_bpe(postfix, monkeypatch):
+    monkeypatch.setattr("i6_hdf_recipes.sources.text.bpe._MAX_CACHED_WORDS", 100)
+    draw = random.Random(0)
+    parts = [*(TEXT / "train.en").read_text().split(), *"theand$", "{", "}", *"        \xa0\u2028\x1c", " $a { ", " } "]
+    lines = ["".join(draw.choices(parts, k=draw.randrange(30))) for _ in range(500)]
+    options = {**BPE, "seq_postfix": postfix}
+    vocab = BytePairEncoding(**{**options, "vocab_file": str(BPE["vocab_file"]), "bpe_file": str(BPE["bpe_file"])})
+    assert values_of(subwords("\n".join(lines) + "\n", options)[0], "x") == list(map(vocab.get_seq, lines))
+
+
 def test_a_pickled_copy_needs_no_file_and_keeps_its_options():
     model = train_sentencepiece()
     vocab = ReturnnVocabulary({"class": "SentencePieces", "model_file": "spm.model", "add_eos": True})
@@ -81,11 +109,13 @@ def test_each_shard_samples_as_a_new_vocabulary_does():
 @pytest.mark.parametrize(
     ("files", "options", "fault", "place"),
     [
-        ({}, {"unknown_label": None}, "the token 'z' is unknown", "input, line 2"),
+        ({}, {"unknown_label": None}, "the token 'z' is not in the vocabulary", "input, line 2"),
         ({"vocab_file": "{'a': __import__('os').mkdir('evaluated')}"}, {}, "plain literals", "saved"),
         ({"vocab_file": "{'<unk>': 0, 'a': 2}"}, {}, "RETURNN cannot make the vocabulary", "saved"),
         ({"bpe_file": "a b\n\nc\n"}, {}, "expected two symbols", "saved, line 3"),
         ({"bpe_file": "#version: 0.3\na b\n"}, {}, "only versions 0.1 and 0.2", "saved"),
+        ({"bpe_file": "t h 5012\nth e</w> 4000\n"}, {}, "cut the counts off, and add '#version: 0.2'", "saved, line 1"),
+        ({"bpe_file": "t h\nth e</w>\n"}, {}, "add '#version: 0.2'", "saved"),
         ({}, {"colour": 1}, "RETURNN cannot make the vocabulary", "colour"),
         ({}, {"bpe_file": "nowhere"}, "does not exist", "nowhere"),
     ],

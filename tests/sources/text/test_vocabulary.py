@@ -3,7 +3,8 @@ import os
 import pytest
 import sentencepiece
 
-from i6_hdf_recipes import DataWarning, TextSource, Tokens
+from i6_hdf_recipes import TextSource, Tokens
+from i6_hdf_recipes.sources.index import Scan
 from i6_hdf_recipes.sources.text.vocabulary import read_vocabulary
 from tests.helpers import TEXT, dumped, refused, text_file, values_of
 
@@ -90,16 +91,21 @@ def test_the_pieces_of_sentencepiece(model_type):
     assert read_vocabulary("spm.vocab").labels() == [model.id_to_piece(number) for number in range(23)]
 
 
-def test_a_blank_line_gets_no_id_and_a_warning():
-    with pytest.warns(DataWarning, match="input, line 2 is blank and gets no id.*2 blank in all"):
-        assert vocabulary("a\n\nb\n \nc\n\n").ids == {"a": 0, "b": 1, "c": 2}
+def test_scores_that_are_written_as_floats():
+    assert vocabulary("<unk>\t0.0\n<s>\t0.0\na\t-0.0\nb\t-1.5\n").labels() == ["<unk>", "<s>", "a", "b"]
+    assert vocabulary("<unk>\t0.0\na\t0.0\n").labels() == ["<unk>", "a"]
 
 
-def test_a_vocabulary_that_columns_share_is_read_once():
-    columns = [Tokens(name, text_file("text", "b"), text_file("input", "a\n\nb")) for name in "xy"]
-    with pytest.warns(DataWarning, match="is blank") as caught:
-        dumped(TextSource(columns))
-    assert len(caught) == 1
+@pytest.mark.parametrize("labels", [" ab", "a b", "ab ", [" ", "<unk>", "word"], ["<unk>", "a", " "]])
+@pytest.mark.parametrize("end", ["", "\n", "\r\n", "\n\n"])
+def test_a_line_of_one_space_is_the_token_for_a_space(labels, end):
+    assert vocabulary("\n".join(labels) + end).labels() == list(labels)
+
+
+def test_a_vocabulary_that_columns_share_is_held_once():
+    columns = [Tokens(name, text_file("text", "b"), text_file("input", "a\nb")) for name in "xy"]
+    first, second = TextSource(columns).index(Scan(".")).parsers
+    assert first._vocab is second._vocab
 
 
 @pytest.mark.parametrize(
@@ -118,6 +124,11 @@ def test_a_vocabulary_that_columns_share_is_read_once():
         ('{"a": -1}', "has the id -1"),
         ('{"a": true}', "has the id True"),
         ('{"a": 33554432}', "integers in 0..33554431"),
+        ('{"a": 0, "b": 33554431}', "'b' has the id 33554431, which leaves over 1048576 ids without a token"),
+        ("a\n\nb\n", "line 2 is empty"),
+        ("\na\n", "line 1 is empty"),
+        ("a\n \t\nb\n", "line 2 is empty"),
+        ("a\t0\n\nb\t-1.5\n", "line 2 is empty"),
         ("{ }", "is empty"),
         (" \n\n", "is empty"),
     ],

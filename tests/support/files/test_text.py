@@ -1,13 +1,16 @@
 """Text files as people save them give the result of clean ones."""
 
 import gzip
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from i6_hdf_recipes import BlissPhonemeSource, Numbers, RasrAlignmentSource, RasrFeatureSource, TextSource, Tokens
 from i6_hdf_recipes.support.files import read_lines, read_text
-from tests.helpers import RASR, assert_same, dumped, refused, text_file
+from tests.helpers import RASR, ROOT, assert_same, dumped, refused, text_file
 
 WAYS = {
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
@@ -47,13 +50,14 @@ FILES = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:.*is blank and gets no id")
 @pytest.mark.parametrize("kind", FILES)
 def test_every_way_to_save_it(kind):
     content, use = FILES[kind]
     text = content if isinstance(content, str) else content.read_text(encoding="utf-8")
     clean, clean_report = use(text_file("clean", text))
     for way, save in WAYS.items():
+        if (kind, way) == ("token list", "blank lines"):  # There they would shift the ids, and are refused.
+            continue
         sequences, report = use(text_file("saved", save(text)))
         assert report["streams"] == clean_report["streams"], way
         assert_same(sequences, clean)
@@ -75,6 +79,18 @@ def test_a_file_past_the_limit(monkeypatch):
     assert read_text(text_file("saved", "a" * 100)) == "a" * 100
     with refused("holds more than 100 bytes", "saved"):
         read_text(text_file("saved", gzip.compress(b"a" * 101)))
+
+
+def test_a_gzipped_list_that_does_not_fit_into_the_memory():
+    path = text_file("saved", gzip.compress(b"a\n" * 2**22) * 40)
+    code = (
+        "import resource; from i6_hdf_recipes.sources.text.vocabulary import read_vocabulary\n"
+        "resource.setrlimit(resource.RLIMIT_DATA, (2**28, 2**28))\n"
+        f"try: read_vocabulary({path!r})\nexcept ValueError as error: print(error)"
+    )
+    environment = {**os.environ, "PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"}
+    run = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
+    assert "saved is too large for the memory of this process" in run.stdout, run.stderr
 
 
 def test_what_is_no_text_file():

@@ -54,6 +54,10 @@ def dump(content, *args, **options):
         COMMENTED.replace("\n", " \r\n\r\n").replace(" ", " \t").encode("utf-8-sig"),
         COMMENTED.replace("\n", "\r").rstrip(),
         gzip.compress(COMMENTED.encode()),
+        COMMENTED.replace("r 1 1.500", ";; recorded (2001-2003)\nr 1 1.500"),
+        COMMENTED.replace("0.9900", "0.9900 1234.5678 -7.2500").replace("0.5000", "0.5 12.25 3 lex"),
+        COMMENTED.replace("1.0000", "1234.5678 7.2500 lex"),
+        ";; recorded by LDC/NIST (2001-2003)\n" * 2 + BARE,
         BARE,
         BARE.replace("r A", "c/r 1").replace("r B", "file7 2"),
         BARE.replace("\n", " NA lex speaker1\n"),
@@ -99,11 +103,14 @@ def test_a_word_across_an_edge_goes_to_the_segment_with_most_of_it():
 def test_segments_that_overlap():
     corpus = """<corpus name="c"><recording name="r">
         <segment start="1" end="2"/><segment start="0"/><segment start="3" end="4"/></recording></corpus>"""
-    sequences, report = dump("r 0 1.5 0.25 a\nr 0 2.5 0.25 b\nr 0 100 1 ü", corpus)
-    assert values_of(sequences, "words") == [[], [1, 2, 3], []]
-    assert report["counts"]["words that fit several segments equally, and were given to the earliest"] == 1
+    assert values_of(dump("r 0 1.75 0.5 a\nr 0 2.5 0.25 b\nr 0 100 1 ü", corpus)[0], "words") == [[], [1, 2, 3], []]
+    with refused("the word 'a' lies in both 'c/r/2' and 'c/r/1'", "input, line 1"):
+        dump("r 0 1.5 0.25 a", corpus)
+    sequences, report = dump("r 1 1.75 0.5 a")
+    assert values_of(sequences, "words") == [[1], [], [], []]
+    assert report["counts"]["words halfway between two segments, which were given to the earlier"] == 1
     with refused("has no end in the corpus", "'c/r/2'"):
-        dump("r 1 1 1 a", corpus, frame_shift=0.01)
+        dump("r 1 5 1 a", corpus, frame_shift=0.01)
 
 
 def test_a_word_may_lie_a_little_beyond_the_segment_of_its_comment():
@@ -114,6 +121,37 @@ def test_a_word_may_lie_a_little_beyond_the_segment_of_its_comment():
 def test_a_segment_that_has_no_comment_is_excluded():
     sequences, report = dump(";; c/r/1 (1-2)\n;; c/r/2 (2-2.5)\nr 1 2 .1 a\n")
     assert (list(sequences), report["num_excluded"]) == (["c/r/1", "c/r/2"], 2)
+    wanted = text_file("list", "c/r/2\nc/r/3\n")
+    with refused("on_missing", "'c/r/3'"):
+        dumped(source(";; c/r/2 (2-2.5)\n"), segments=wanted)
+    assert list(dumped(source(";; c/r/2 (2-2.5)\n"), segments=wanted, on_missing="exclude")[0]) == ["c/r/2"]
+
+
+def test_a_file_without_comments_that_covers_a_part_of_the_corpus():
+    recordings = "".join(f'<recording name="r{n}"><segment/></recording>' for n in range(22))
+    corpus, rows = f'<corpus name="c">{recordings}</corpus>', "r0 1 0 1 a"
+    with refused("has no row for the recordings of 21 segments", "'c/r1/1'", "allow_silent=True"):
+        dump(rows, corpus)
+    assert values_of(dump(rows, corpus, allow_silent=True)[0], "words") == [[1]] + [[]] * 21
+    assert list(dumped(source(rows, corpus), segments=text_file("list", "c/r0/1"))[0]) == ["c/r0/1"]
+
+
+def test_the_first_of_nist_s_alternatives():
+    sequences, report = dump(
+        "r 1 * * <ALT_BEGIN>\nr 1 1 .1 a\nr 1 1.1 .1 b\nr 1 * * <ALT>\nr 1 1 .2 unknown\n"
+        "r 1 * * <ALT_BEGIN>\nr 1 1 .2 a\nr 1 * * <ALT_END>\nr 1 * * <ALT_END>\nr 1 1.5 .1 ü\n"
+        "r 1 * * <ALT_BEGIN>\nr 1 * * @\nr 1 * * <ALT>\nr 1 1.7 .1 a\nr 1 * * <ALT_END>\n"
+    )
+    assert sequences["c/r/1"]["words"].tolist() == [1, 2, 3]
+    assert report["counts"]["rows of alternatives other than the first, which were skipped"] == 3
+
+
+def test_rows_of_the_type_phone_are_no_words():
+    rows = "r 1 1 .4 a 0.9000 lex\nr 1 1 .2 a 0.9000 phone\nr 1 1.2 .2 AH 0.9000 1.5000 phone 1-best\n"
+    rows += "r 1 1 .1 a phone\nr 1 1.5 .2 phone\nr 1 1.7 .2 cell phone"
+    sequences, report = dump(rows, CORPUS, '["a", "phone", "cell phone"]')
+    assert sequences["c/r/1"]["words"].tolist() == [0, 1, 2]
+    assert report["counts"]["rows of the type phone, which were skipped"] == 3
 
 
 def test_n_best_rows_and_placeholders():
@@ -175,7 +213,6 @@ def test_the_vocabulary_says_where_a_word_ends(columns, word, is_counted):
 @pytest.mark.parametrize(
     ("rows", "count"),
     [
-        ("r 1 1 .25 a\nr 1 1.5 .25 b\n" * 2, 2),
         ("r 1 1 0 a\n" * 2, 1),
         ("r 1 1 .9 a\nr 1 1.1 .1 b\nr 1 1.5 .1 b\n", 2),
         ("r 1 1.000 0.334 a\nr 1 1.333 0.333 b\nr 2 1 1 a\n", 0),  # rounded times, and another channel
@@ -237,6 +274,11 @@ def test_a_word_outside_every_segment(rows, reason):
         ("r 0 1 .5 a\nr 1 1 .5 a", "count from 0", "line 2"),
         (COMMENTED + COMMENTED, "'c/r/1' starts a second time", "line 12"),
         ("r 1 1 .5 x", "the token 'x' is not in tokens", "'c/r/1'"),
+        ("r 1 1 .25 a\nr 1 1.5 .25 b\n" * 2, "has the word 'a' 2 times", "'c/r/1'"),
+        ("r 1 1 .25 a 0.9\nr 1 1.5 .25 b c 0.9", "'c' may be a part of the word", "line 2"),
+        ("r 1 1 .5 u\u0308", "with composed accents", "'c/r/1'"),
+        ("r 1 * * <ALT_BEGIN>\nr 1 1 .5 a", "without its <ALT_END>", "line 2"),
+        ("r 1 1 .5 a\nr 1 * * <ALT>", "has no <ALT_BEGIN> above it", "line 2"),
         (HEADER, "has no word in any segment", "corpus"),
         ("r 1 1 .5 ü".encode("latin-1"), "the text is not utf-8", "line 1"),
         pytest.param("r" * 2**21, "a line of over 1048576 characters", "", id="long"),
@@ -262,7 +304,7 @@ def test_a_name_that_two_recordings_have():
         ({"frame_shift": 0}, "pass seconds"),
         ({"frame_shift": 1e-9}, "more than 67108864 frames"),
         ({"silence": "?"}, "pass a frame_shift"),
-        ({"frame_shift": 0.01, "silence": "x"}, "silence is 'x', which is not in tokens"),
+        ({"frame_shift": 0.01, "silence": "x"}, "the word for silence 'x' is not in tokens"),
         ({"unknown": "x"}, "the unknown label 'x' is not in tokens"),
         ({"on_outside": "drop"}, "use one of 'error', 'skip'"),
     ],
