@@ -20,6 +20,7 @@ __all__ = [
     "SearchOutputSource",
     "SmsWsjSource",
     "Source",
+    "Strings",
     "Subwords",
     "TextSource",
     "Tokens",
@@ -29,11 +30,11 @@ __all__ = [
 from .arrays import ArraySource
 from .base import Source
 from .bliss import BlissAudioSource, BlissPhonemeSource, BlissSpeakerSource, BlissSubwordSource, BlissWordSource
+from .ctm import CtmSource
 from .derived import DurationSource, TransformedSource
 from .hdf import HDFSource
 from .rasr import FactoredHybridSource, RasrAlignmentSource, RasrFeatureSource
 from .returnn import ReturnnDatasetSource, ReturnnForwardSource
 from .sms_wsj import SmsWsjSource
-from .text import FactoredTokens, Numbers, Subwords, TextSource, Tokens
-from .text.ctm import CtmSource
+from .text import FactoredTokens, Numbers, Strings, Subwords, TextSource, Tokens
 from .text.search_output import SearchOutputSource
