@@ -19,12 +19,11 @@ from ..shards import expand_folders
 from .agreement import check_same_labels, common_streams
 from .blocks import read_blocks, rows_by_file
 from .file import SIZES, HDFFile
+from .tables import slices_of
 from .tags import AllTags
 
 MAX_OPEN_FILES = 64
 """A reader keeps its first files open, if the process has descriptors to spare. It opens the others for each read."""
-_LOCATED_AT_ONCE = 2**17
-"""Sequences times streams."""
 
 
 class HDFReader(Mapping[str, Dict[str, Any]]):
@@ -129,10 +128,13 @@ class HDFReader(Mapping[str, Dict[str, Any]]):
         """Yield a few megabytes at a time, by default of all sequences: positions, and each *stored* stream's rows."""
         stored = stored_streams(self.streams.values())
         readers = [[file.columns[stream.name].storage.read for stream in stored] for file in self.files]
-        count, step = len(self if positions is None else positions), _LOCATED_AT_ONCE // len(stored) + 1
-        for start in range(0, count, step):
-            some = np.arange(start, min(start + step, count)) if positions is None else positions[start : start + step]
-            for part, data in read_blocks(stored, readers, *self.locate(some, stored)):
+        if positions is None:
+            batches = self._locate_all(stored)
+        else:
+            pieces = (positions[rows] for rows in slices_of(0, len(positions), 8 * len(stored)))
+            batches = ((some, *self.locate(some, stored)) for some in pieces)
+        for some, *located in batches:
+            for part, data in read_blocks(stored, readers, *located):
                 yield some[part], {stream.name: rows for stream, rows in zip(stored, data)}
 
     def locate(self, positions: np.ndarray, stored: Sequence[Stream]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -211,6 +213,16 @@ class HDFReader(Mapping[str, Dict[str, Any]]):
         if name not in self.streams:
             raise DataError(f"{self.files[0].path} has no stream {name!r}; choose from {list(self.streams)}")
         return self.streams[name]
+
+    def _locate_all(self, stored: Sequence[Stream]) -> Iterator[tuple[np.ndarray, ...]]:
+        """Yield positions with what :meth:`locate` gives for them. Going in order, this needs no offsets."""
+        for number, (file, first) in enumerate(zip(self.files, self.tags.file_starts)):
+            done = np.zeros((len(stored), 1), np.int64)
+            for rows in file.slices():
+                counts = np.array([file.columns[stream.name].lengths(rows) for stream in stored])
+                ends = done + counts.cumsum(axis=1)
+                positions, done = np.arange(first + rows.start, first + rows.stop), ends[:, -1:]
+                yield positions, np.full(len(positions), number), (ends - counts).T, counts.T
 
     def _by_position(self, readers: list[Callable[[int], Any]]) -> Callable[[int], Any]:
         if len(readers) == 1:

@@ -14,16 +14,19 @@ from ...support.tags import join_tags
 from ..shards import read_report, reported_checksums
 from .file import HDFFile
 
+_FEW_BYTES = 2**23
+_READS_BEFORE_HOLDING = 1000
+
 
 class AllTags:
-    """Has of an array of tags its length, its slices and ``item``. It holds none of them."""
+    """Has of an array of tags its length, its slices and ``item``. It holds them only if they are few and in demand."""
 
     def __init__(self, files: Sequence[HDFFile]) -> None:
         self._files = files
         self.file_starts: list[int] = offsets_of(np.array([len(file) for file in files])).tolist()
         """The position of each file's first sequence, and then the number of all."""
-        if len(files) == 1:  # A training asks for each tag, so it is spared the search for the file.
-            self.item = files[0].tags.item  # type: ignore[method-assign,assignment]
+        self._held: np.ndarray | None = None
+        self._reads = 0
 
     def __len__(self) -> int:
         return self.file_starts[-1]
@@ -35,6 +38,12 @@ class AllTags:
         return join_tags([part for part in parts if len(part)])
 
     def item(self, position: int) -> bytes:
+        if self._held is not None:
+            return self._held.item(position)  # type: ignore[no-any-return]
+        self._reads += 1
+        # In an epoch of tiny sequences, a system call for each tag would take a fifth of the time.
+        if self._reads == _READS_BEFORE_HOLDING and self._num_bytes() <= _FEW_BYTES:
+            self._held = self[:]
         if position < 0:
             position = range(len(self))[position]
         number = bisect.bisect_right(self.file_starts, position) - 1
@@ -55,6 +64,9 @@ class AllTags:
         first, second = (self.file_of(position).path for position in repeat)
         where = f"twice in {first}" if first == second else f"in both {first} and {second}"
         return f"the tag {self.item(repeat[0]).decode()!r} occurs {where}"
+
+    def _num_bytes(self) -> int:
+        return sum(len(file) * file.tags.dtype.itemsize for file in self._files)
 
     def _are_of_one_dump(self) -> bool:
         """A writer has ruled out repeats in its file, and a plan among its shards. The checksums cover the tags."""

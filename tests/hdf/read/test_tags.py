@@ -40,6 +40,9 @@ def test_a_million_sequences_take_little_memory():
             done += len(some)
         assert (done, reader.tag(777_777), reader.files[0].total_length("y")) == (COUNT, "line-777777", 3 * COUNT // 2)
         assert peak() < 2 * COUNT
+        assert [reader.tag(n) for n in range(2000)] == [f"line-{n}" for n in range(2000)]
+        assert sum(len(data["y"].values) for _, data in reader.blocks()) == 3 * COUNT // 2
+        assert peak() < 3 * COUNT
         assert reader.lengths("y", compact=True).nbytes == COUNT
         assert reader.reader_of("y")(COUNT - 1).tolist() == [1, 1]
         assert peak() < 7 * COUNT
@@ -53,6 +56,7 @@ def test_tags_of_several_files_by_position_even_after_closing():
     assert (
         list(reader) == [reader.tag(n) for n in range(3)] == [reader.tag(n) for n in range(-3, 0)] == ["c", "a", "bü"]
     )
+    assert [reader.tag(n % 3) for n in range(3000)] == ["c", "a", "bü"] * 1000  # By now it holds them.
     assert (reader.tags[:2].tolist(), reader.tags[2:].tolist()) == ([b"c", b"a"], ["bü".encode()])
     assert (reader.lengths("data", compact=True).tolist(), reader.lengths("data").dtype) == ([1, 200, 0], np.int64)
     with pytest.raises(IndexError):
