@@ -29,7 +29,7 @@ def _add_convert(commands: Commands) -> None:
     add("files", metavar="[NAME=]FILE", nargs="+", help=f"{FILES_HELP}; NAME= renames their one stream")
     add("--join", metavar="[NAME=]FILE", action="append", nargs="+", default=[], help="more streams, joined by tag")
     add("--rename-tags", metavar="OLD=NEW", action="append", default=[], help="replace the prefix OLD in the tags")
-    add("--num-classes", metavar="NAME=N", action="append", help="for labels that declare no or too few classes")
+    add("--num-classes", metavar="NAME=N", action="append", help="for labels with no or too few classes; 0: no labels")
     _add_choice_of_data(parser)
 
 

@@ -14,11 +14,7 @@ from ..hdf.read.views import check_nextgen_views
 
 
 def is_intact(path: str) -> bool:
-    """
-    Say whether a file opens, whether its values match their checksums, and whether both layouts show them.
-
-    :param path: a shard
-    """
+    """Say whether a file opens, whether its values match their checksums, and whether both layouts show them."""
     try:
         with HDFReader(path, allow_repeated_tags=True) as reader:
             reader.verify()
@@ -34,9 +30,6 @@ def have_same_content(old: str, new: str) -> bool:
     Say whether two files hold the same streams, tags and values, in the same layout.
 
     Their bytes may still differ: one may come from another release of this package or of h5py.
-
-    :param old: a file from an earlier run, which may be damaged
-    :param new: a file that was just written
     """
     filecmp.clear_cache()
     if filecmp.cmp(old, new, shallow=False):

@@ -22,7 +22,7 @@ from ..hdf.shards import (
     read_report,
     reported_checksums,
 )
-from ..support.atomic import explain_full_disk, remove_leftovers, write_text
+from ..support.atomic import explain_full_disk, remove_leftovers, replace_synced, write_text
 
 _OUTPUT = re.compile(rf"data\.hdf\.\d+|{SEGMENTS}(\.\d+)?|{EXCLUDED}|{re.escape(SEQ_LENS)}|{re.escape(REPORT)}")
 
@@ -36,7 +36,6 @@ class OutputFolder:
     """
 
     def __init__(self, path: str) -> None:
-        """:param path: the folder, which is made if need be"""
         self.path = path
         self.workdir = os.path.join(path, ".i6-hdf-work")
         """For the sources' temporary files."""
@@ -76,11 +75,7 @@ class OutputFolder:
         return sorted(filter(_OUTPUT.fullmatch, os.listdir(self.path)))
 
     def check_holds_no_input(self, inputs: Iterable[str]) -> None:
-        """
-        Refuse to write here if that would replace a file that the dump reads.
-
-        :param inputs: the dump's input files
-        """
+        """Refuse to write here if that would replace a file that the dump reads."""
         outputs = {os.path.realpath(os.path.join(self.path, name)): name for name in self.outputs()}
         if not outputs:
             return
@@ -101,22 +96,12 @@ class OutputFolder:
         return None, {}
 
     def claim(self, fingerprint: str, checksums: Mapping[int, str]) -> None:
-        """
-        Mark the folder as that of an unfinished dump.
-
-        :param fingerprint: of the dump
-        :param checksums: of the shards that are already there and known to belong to it, by number
-        """
+        """Mark the folder as that of an unfinished dump."""
         lines = [{"fingerprint": fingerprint}, *checksums.items()]
         write_text(self._marker, [json.dumps(line) + "\n" for line in lines])
 
     def record(self, number: int, checksum: str) -> None:
-        """
-        Note in the marker that a shard is finished.
-
-        :param number: of the shard
-        :param checksum: of the shard
-        """
+        """Note in the marker that a shard is finished."""
         with explain_full_disk(self._marker), open(self._marker, "a", encoding="utf-8") as file:
             file.write(json.dumps([number, checksum]) + "\n")
 
@@ -137,7 +122,7 @@ class OutputFolder:
             self._remove(name)
         for name in names:
             if os.path.exists(os.path.join(self.staging, name)):
-                os.replace(os.path.join(self.staging, name), os.path.join(self.path, name))
+                replace_synced(os.path.join(self.staging, name), os.path.join(self.path, name))
 
     def _remove(self, name: str) -> None:
         with contextlib.suppress(FileNotFoundError):

@@ -10,8 +10,8 @@ import numpy as np
 from ..errors import DataError
 from ..sources.base import BlockSource
 from ..sources.index import Index
-from ..streams import Stream, stored_streams
-from ..streams.block import Block, checked_rows
+from ..streams import Stream
+from ..streams.block import Block
 from ..support.arrays import Ragged, offsets_of
 
 
@@ -19,10 +19,6 @@ class JoinedSources:
     """Reads one shard from all sources side by side. Iterating gives checked blocks, each with its tags."""
 
     def __init__(self, sources: Sequence[BlockSource[Any]], indices: Sequence[Index]) -> None:
-        """
-        :param sources: the sources of the dump
-        :param indices: the shard's part of each one's index; all have the same tags
-        """
         self._tags = indices[0].tags
         self._cursors = [_Cursor(source, index) for source, index in zip(sources, indices)]
 
@@ -102,12 +98,8 @@ class _Cursor:
             raise self._miscount("more")
         if self._streams is None:
             self._streams = list(block.streams or ())
-        data = {}
-        for stream in stored_streams(self._streams):
-            where = f"{self._index.origin}: stream {stream.name!r}"
-            data[stream.name] = checked_rows(block.data[stream.name], stream.checked, where, tags)
-        self._block = Block(data, block.excluded, block.notes)
-        self._offsets = {name: offsets_of(rows.lengths) for name, rows in data.items()}
+        self._block = block.checked(self._streams, self._index.origin, tags)
+        self._offsets = {name: offsets_of(rows.lengths) for name, rows in self._block.data.items()}
         self._size, self._used = len(block), 0
         self._num_loaded += len(block)
 

@@ -65,11 +65,7 @@ class LengthMatch(HashedByArguments):
         self.write_reference: bool = write_reference
 
     def for_streams(self, streams: Sequence[Stream]) -> LengthMatch | None:
-        """
-        Check that the match fits the streams of a dump. Return the match to apply to them, or None for none.
-
-        :param streams: of all sources
-        """
+        """Check that the match fits the streams of a dump. Return the match to apply to them, or None for none."""
         usable = {stream.name: stream for stream in streams if stream.has_frames}
         for name in [self.reference, *self.streams]:
             if name not in usable:
@@ -85,22 +81,13 @@ class LengthMatch(HashedByArguments):
         return self
 
     def names_of_equal_length(self, streams: Sequence[Stream]) -> list[str]:
-        """
-        Return the streams to which this match gives one and the same length.
-
-        :param streams: those of the dump that are known
-        """
+        """Return the streams to which this match gives one and the same length."""
         if self.factor == 1:
             return [self.reference, *self.streams]
         return self.streams
 
     def apply(self, block: Block, tags: np.ndarray) -> None:
-        """
-        Mend the sequences of a block that are within the tolerance, and refuse or exclude the others.
-
-        :param block: is changed in place
-        :param tags: of its sequences
-        """
+        """Mend the sequences of a block that are within the tolerance, and refuse or exclude the others."""
         reference = block.data[self.reference].lengths
         expected = self._scaled(reference)
         for name in self.streams:
@@ -120,8 +107,7 @@ class LengthMatch(HashedByArguments):
         """
         Make the lengths agree, however much they differ. Return whether any did.
 
-        :param block: is changed in place
-        :param cut_reference: shorten the reference to what the shortest stream can fill, instead of adding frames
+        ``cut_reference`` shortens the reference to what the shortest stream can fill, instead of adding frames.
         """
         reference, factor = block.data[self.reference].lengths, self._fraction()
         if cut_reference:
@@ -132,15 +118,7 @@ class LengthMatch(HashedByArguments):
         return any(was_resized)
 
     def mismatch(self, block: Block, tags: np.ndarray, position: int, counts: str, remedy: str) -> None:
-        """
-        Refuse or exclude a sequence whose lengths cannot be mended, unless it is excluded already.
-
-        :param block: gets the exclusion
-        :param tags: of its sequences
-        :param position: of the sequence in the block
-        :param counts: says which streams have how many frames
-        :param remedy: for the error
-        """
+        """Refuse or exclude a sequence whose lengths cannot be mended, unless it is excluded already."""
         if position in block.excluded:
             return
         if self.on_mismatch == "error":
@@ -178,13 +156,7 @@ class LengthMatch(HashedByArguments):
 
 
 def apply_matches(matches: Sequence[LengthMatch], block: Block, tags: np.ndarray) -> None:
-    """
-    Apply the matches in turn. Where a later one undoes an earlier one, cut the streams until all hold.
-
-    :param matches: as :meth:`LengthMatch.for_streams` gave them
-    :param block: is changed in place
-    :param tags: of its sequences
-    """
+    """Apply the matches in turn. Where a later one undoes an earlier one, cut the streams until all hold."""
     unwritten = [match for match in matches if not match.write_reference]
     while True:
         trial = Block(dict(block.data), block.excluded, block.notes.copy())
@@ -201,11 +173,7 @@ def apply_matches(matches: Sequence[LengthMatch], block: Block, tags: np.ndarray
 
 
 def equal_length_groups(groups: Iterable[Iterable[str]]) -> list[set[str]]:
-    """
-    Merge groups of streams that overlap: if a equals b, and b equals c, then all three are equal.
-
-    :param groups: the names of streams of one length
-    """
+    """Merge groups of streams that overlap: if a equals b, and b equals c, then all three are equal."""
     merged: list[set[str]] = []
     for group in map(set, groups):
         overlapping = [other for other in merged if other & group]

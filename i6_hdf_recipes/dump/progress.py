@@ -9,12 +9,7 @@ from typing import Callable, Iterator
 
 @contextlib.contextmanager
 def progress_bar(total: int, is_wanted: bool) -> Iterator[Callable[[int], object]]:
-    """
-    Give a function that takes numbers of finished sequences. It draws if tqdm is there and stderr is a terminal.
-
-    :param total: the number of sequences
-    :param is_wanted: if not, nothing is drawn
-    """
+    """Give a function that takes numbers of finished sequences. It draws if tqdm is there and stderr is a terminal."""
     if not is_wanted or importlib.util.find_spec("tqdm") is None:
         yield lambda count: None
         return

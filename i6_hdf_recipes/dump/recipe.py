@@ -8,7 +8,7 @@ from typing import Any, Mapping, Sequence, Union
 from ..errors import DataError, check_choice
 from ..hdf.layout import COMPRESSIONS, LAYOUTS, check_streams
 from ..sources.base import BlockSource, check_methods_are_not_hidden, stream_names_of
-from ..streams import DenseStream, Stream
+from ..streams import DenseStream, Stream, check_no_clash
 from ..support.files import AnyPath, Paths, as_list
 from ..support.hashing import HashedByArguments
 from .lengths import LengthMatch, equal_length_groups
@@ -32,15 +32,7 @@ class Recipe(HashedByArguments):
         on_missing: str,
         match_lengths: LengthMatches,
     ) -> None:
-        """
-        :param sources: one source, or a list of sources whose streams are joined by tag
-        :param segments: a file of the wanted tags, one file per shard, or None for the first source's tags
-        :param num_shards: None for the number of segment files, or else the number that suits a source, or else 1
-        :param layout: one of ``LAYOUTS``
-        :param compression: None or "gzip"
-        :param on_missing: "error" or "exclude", for a wanted tag that a source lacks
-        :param match_lengths: for streams whose lengths must agree
-        """
+        """The arguments are those of ``dump_hdf``."""
         self.sources: list[BlockSource[Any]] = as_list(sources)
         if isinstance(segments, Mapping):  # by task number, as SplitSegmentFileJob puts them out, or by name
             segments = [segments[key] for key in sorted(segments)]
@@ -62,7 +54,7 @@ class Recipe(HashedByArguments):
         check_choice("compression", compression, COMPRESSIONS)
         check_choice("on_missing", on_missing, ON_MISSING)
         self.num_shards = self._count_shards(num_shards)
-        # If some names are unknown, all wait for the plan: release 1.0 built such graphs, and its ids are pinned.
+        # If some names are unknown, all wait for the plan: graphs with such a clash have pinned ids.
         if names := self.stream_names():
             # Every layout takes dense streams, so this finds only what is wrong with the names.
             check_streams([DenseStream(name, 1) for name in names], layout)
@@ -78,15 +70,9 @@ class Recipe(HashedByArguments):
         return [name for name in names if name not in self._unwritten()]
 
     def check_streams(self, streams: Sequence[Stream]) -> tuple[list[Stream], list[LengthMatch]]:
-        """
-        Check that the options fit the sources' streams. Return the streams to write, and the matches to apply.
-
-        :param streams: of all sources
-        """
+        """Check that the options fit the sources' streams. Return the streams to write, and the matches to apply."""
         unwritten = self._unwritten()
-        for name in unwritten:
-            if [stream.name for stream in streams].count(name) > 1:
-                raise DataError(f"stream {name!r}: the name is used twice; rename one of the streams")
+        check_no_clash(stream.name for stream in streams)
         written = [stream for stream in streams if stream.name not in unwritten]
         check_streams(written, self.layout)
         matches = [given.for_streams(streams) for given in self.match_lengths]
@@ -96,8 +82,7 @@ class Recipe(HashedByArguments):
         """
         Return the groups of written streams whose lengths the dump checks to be equal.
 
-        :param streams: the written streams, once they are known. Until then, a RASR dump's streams of samples are
-            taken for frames.
+        Until the written ``streams`` are known, a RASR dump's streams of samples are taken for frames.
         """
         groups = equal_length_groups([match.names_of_equal_length(streams) for match in self.match_lengths])
         written = [sorted(group - self._unwritten()) for group in groups]

@@ -36,12 +36,6 @@ def write_report(
 ) -> dict[str, Any]:
     """
     Check that the shards belong together, and write these files from them. The report comes last, and seals the folder.
-
-    :param recipe: the sources and options
-    :param folder: holds all shards
-    :param checksums: by number, what each shard had when it was written
-    :param planned: the remarks of the plan, as :meth:`Remarks.as_json` gave them
-    :param fingerprint: of a dump outside Sisyphus
     """
     remove_leftovers(folder)
     paths = [shard_path(folder, number) for number in range(recipe.num_shards)]
@@ -59,12 +53,7 @@ def write_report(
 
 
 def log_report(folder: str, report: Mapping[str, Any]) -> None:
-    """
-    Log what a dump holds, and all that it has left out or changed.
-
-    :param folder: of the dump
-    :param report: from :func:`write_report`
-    """
+    """Log what a dump holds, and all that it has left out or changed."""
     _logger.info("%s holds %d sequences in %d shard(s)", folder, report["num_sequences"], len(report["shards"]))
     for reason, count in Counter(reason.split(":")[0] for reason in report["excluded"].values()).items():
         _logger.warning("excluded %d sequence(s): %s", count, reason)

@@ -10,6 +10,7 @@ from typing import Any, Callable, Generator, Sequence
 from ..errors import DataError
 from ..hdf.read.handle import shard_checksum
 from ..hdf.shards import read_report, shard_numbers, shard_path
+from ..support.atomic import replace_synced
 from ..support.files import AnyPath, path_of
 from .comparison import have_same_content, is_intact
 from .fingerprint import Fingerprint
@@ -132,7 +133,7 @@ class _Run:
                 if number in sound and have_same_content(old, new):
                     os.remove(new)
                 elif number not in sound and checksum == checksums[number]:
-                    os.replace(new, old)
+                    replace_synced(new, old)
                 else:
                     raise self._refusal(f"since {os.path.basename(old)} comes out differently now")
                 confirmed[number] = str(shard_checksum(old))
@@ -146,7 +147,7 @@ class _Run:
         shards = self._plan.shards
 
         def write(number: int, progress: Callable[[int], object] | None = None) -> str:
-            return write_shard(self._recipe, shards[number], folder, None, progress, known.get(number))
+            return write_shard(self._recipe, shards[number], folder, progress, known.get(number))
 
         with progress_bar(sum(len(shards[number].tags) for number in numbers), self._show_progress) as advance:
             jobs = min(self._jobs, len(numbers))

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import DataError, MissingFileError
 from ..sources.index import Scan
-from ..support.files import AnyPath, path_of, read_text
+from ..support.files import AnyPath, held_in_memory, path_of, read_text
 from ..support.tag_search import find_tags, first_repeat, repeated_positions
 from ..support.tags import join_tags, pack_tags, read_tags, unpack_tags
 
@@ -27,10 +27,6 @@ class SegmentLists:
     """
 
     def __init__(self, paths: Sequence[AnyPath], scan: Scan) -> None:
-        """
-        :param paths: one list, or one for each shard
-        :param scan: takes the lists as inputs
-        """
         self._paths = list(paths)
         for path in map(path_of, paths):
             if not os.path.exists(path):
@@ -50,12 +46,7 @@ class SegmentLists:
         return _without_repeats(join_tags(self._lines))
 
     def resolve(self, source_tags: Sequence[np.ndarray], notes: Counter[str]) -> list[np.ndarray]:
-        """
-        Return the tags of each list.
-
-        :param source_tags: the tags of each source
-        :param notes: gets the count of repeated lines
-        """
+        """Return the tags of each list."""
         known = {tag for tags in source_tags for tag in _irregular(tags)}
         lists = []
         for path, lines in zip(self._paths, self._lines):
@@ -98,9 +89,6 @@ def _irregular(tags: np.ndarray) -> list[str]:
 
 def _literal_reading(path: AnyPath, known: set[str]) -> np.ndarray:
     """Read a list in which these irregular tags stand for themselves."""
-    tags = []
-    for line in read_text(path).split("\n"):
-        tag = line if line in known else line.strip(_BLANKS + "\r")
-        if tag in known or (tag and not tag.startswith("#")):
-            tags.append(tag)
-    return pack_tags(tags, path_of(path))
+    with held_in_memory(path):
+        lines = (line if line in known else line.strip(_BLANKS + "\r") for line in read_text(path).split("\n"))
+        return pack_tags((tag for tag in lines if tag in known or tag[:1] not in ("", "#")), path_of(path))

@@ -14,7 +14,7 @@ from ..errors import DataError
 from ..hdf.read.handle import shard_checksum
 from ..hdf.shards import shard_path
 from ..hdf.write.builder import FileBuilder
-from ..support.atomic import explain_full_disk, remove_leftovers
+from ..support.atomic import explain_full_disk, remove_leftovers, replace_synced
 from ..support.inputs import first_changed
 from .comparison import have_same_content, is_intact
 from .join import JoinedSources
@@ -30,48 +30,32 @@ def write_shard(
     recipe: Recipe,
     shard: Shard,
     folder: str,
-    scratch: str | None = None,
     progress: Callable[[int], object] | None = None,
     known_checksum: str | None = None,
 ) -> str:
     """
     Make sure that the folder holds this shard, and return its checksum.
 
-    :param recipe: the sources and options
-    :param shard: its part of the plan
-    :param folder: of the dump
-    :param scratch: the local folder to build it in; by default the system's temporary one
-    :param progress: is called with numbers of finished sequences
-    :param known_checksum: if an earlier run of the same plan has written the shard. A file that still has this
-        checksum is kept. Any other is trusted only if computing the shard again gives the same content.
+    A file that still has the ``known_checksum`` from an earlier run of the same plan is kept. Any other is trusted only
+    if computing the shard again gives the same content.
     """
     path = shard_path(folder, shard.number)
     remove_leftovers(folder, os.path.basename(path))
     if not os.path.exists(path):
-        build_shard(recipe, shard, path, scratch, progress)
+        _build(recipe, shard, path, progress)
     elif known_checksum is not None and shard_checksum(path) == known_checksum and is_intact(path):
         _check_inputs(shard)
         _logger.info("%s is kept from an earlier run", path)
         if progress:
             progress(len(shard.tags))
     else:
-        _build_beside(recipe, shard, path, scratch, progress)
+        _build_beside(recipe, shard, path, progress)
     return str(shard_checksum(path))
 
 
-def build_shard(
-    recipe: Recipe, shard: Shard, path: str, scratch: str | None, progress: Callable[[int], object] | None
-) -> None:
-    """
-    Compute a shard. The file carries its own part of the report, and appears whole or not at all.
-
-    :param recipe: the sources and options
-    :param shard: its part of the plan
-    :param path: of the file to write
-    :param scratch: as for :func:`write_shard`
-    :param progress: as for :func:`write_shard`
-    """
-    scratch = scratch or tempfile.gettempdir()
+def _build(recipe: Recipe, shard: Shard, path: str, progress: Callable[[int], object] | None) -> None:
+    """Compute a shard on the local disk. It carries its own part of the report, and appears whole or not at all."""
+    scratch = tempfile.gettempdir()
     remarks = Remarks()
     _check_inputs(shard)
     with explain_full_disk(path, scratch), contextlib.ExitStack() as stack:
@@ -94,18 +78,16 @@ def build_shard(
         builder.finish(kept_tags, remarks.as_json())
 
 
-def _build_beside(
-    recipe: Recipe, shard: Shard, path: str, scratch: str | None, progress: Callable[[int], object] | None
-) -> None:
+def _build_beside(recipe: Recipe, shard: Shard, path: str, progress: Callable[[int], object] | None) -> None:
     """Compute a shard that seems to be there already, and replace the file only if it differs."""
     folder, name = os.path.split(path)
     candidate = os.path.join(folder, f".{name}.partial-new")  # After a kill, this name counts as a leftover.
-    build_shard(recipe, shard, candidate, scratch, progress)
+    _build(recipe, shard, candidate, progress)
     if have_same_content(path, candidate):
         os.remove(candidate)
         _logger.info("%s is kept from an earlier run", path)
     else:
-        os.replace(candidate, path)
+        replace_synced(candidate, path)
         _logger.warning("%s is damaged or from another run, and was written again", path)
 
 

@@ -38,14 +38,10 @@ class ConvertHDFJob(DumpHDFJob):
         **options: Unpack[DumpOptions],
     ) -> None:
         """
-        :param files: HDF files, or the folders of dumps
-        :param streams: the streams to take, by their old names; by default all
-        :param rename_streams: from old name to new name
-        :param rename_tags: a function, or a dict from old prefix to new prefix
-        :param num_classes: by old name, for integers that are labels but declare no or too few classes
+        The other arguments are those of :class:`HDFSource`.
+
         :param function: is applied to each sequence after the renaming; see :class:`TransformedSource`
         :param function_streams: what it returns, if that differs from what it gets
-        :param on_repeated: "error", "first" or "number", for a tag that occurs again; see :class:`HDFSource`
         :param options: see :class:`DumpNextGenHDFJob`
         """
         source: BlockSource[Any] = HDFSource(
@@ -61,7 +57,6 @@ class ConvertHDFJob(DumpHDFJob):
         elif function_streams is not None:
             raise DataError("function_streams describes the result of a function; pass that function too")
         super().__init__(source, **options)
-        self.rqmt = {"cpu": 1, "mem": 6, "time": 2}
 
 
 class DurationDumpHDFJob(DumpHDFJob):
@@ -106,20 +101,7 @@ class ReturnnDatasetDumpHDFJob(DumpHDFJob):
         returnn_python_exe: AnyPath | None = None,
         **options: Unpack[DumpOptions],
     ) -> None:
-        """
-        See :class:`ReturnnDatasetSource` for the details.
-
-        :param dataset: its dict, as in a RETURNN config
-        :param streams: the data keys to take; by default all but those that hold strings
-        :param rename_streams: from data key to stream name
-        :param epoch: the epoch to dump, counted from 1
-        :param dtypes: from data key to the dtype to store, such as "float16"
-        :param on_repeated: "error", "first" or "number", for a tag that comes again
-        :param split: whether each shard loads its own sequences; by default where that gives what one pass gives
-        :param returnn_root: the folder with ``rnn.py``
-        :param returnn_python_exe: the Python that runs the dataset
-        :param options: see :class:`DumpNextGenHDFJob`
-        """
+        """The arguments are those of :class:`ReturnnDatasetSource` and of :class:`DumpNextGenHDFJob`."""
         source = ReturnnDatasetSource(
             dataset,
             streams=streams,
@@ -151,17 +133,7 @@ class ArrayDumpHDFJob(DumpHDFJob):
         encoding: str | None = None,
         **options: Unpack[DumpOptions],
     ) -> None:
-        """
-        :param path: an ``.npz`` file, a folder of ``<tag>.npy`` files, or one ``.npy`` file
-        :param name: of the stream
-        :param tags: for one ``.npy`` file: a list with the tag of each sequence, or fairseq's ``.tsv``
-        :param kind: "scalar", "vector" or "sequence"; by default the number of axes decides
-        :param dtype: by default that of the first array, or int32 for labels
-        :param num_classes: makes the values class labels
-        :param lengths: for one ``.npy`` file of all frames: a file with the length of each sequence
-        :param encoding: of those text files
-        :param options: see :class:`DumpNextGenHDFJob`
-        """
+        """The arguments are those of :class:`ArraySource` and of :class:`DumpNextGenHDFJob`."""
         source = ArraySource(
             path, name, tags=tags, kind=kind, dtype=dtype, num_classes=num_classes, lengths=lengths, encoding=encoding
         )

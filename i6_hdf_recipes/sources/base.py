@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import itertools
 from collections import Counter
-from typing import TYPE_CHECKING, Any, Generic, Iterable, Iterator, Mapping, Sequence, TypeVar
+from typing import Any, Generic, Iterable, Iterator, Mapping, Sequence, TypeVar
 
 import numpy as np
 
@@ -16,12 +16,9 @@ from ..support.arrays import as_array
 from ..support.files import AnyPath, as_list
 from ..support.hashing import HashedByArguments, is_our_class
 from ..support.tags import pack_tags, unpack_tags
-from .gather import SequenceData, blocks_from_sequences, noting_roundings, stream_for_array
+from .gather import SequenceData, blocks_from_sequences, stream_for_array
 from .index import Index, Scan
 from .locations import LocatedIndex, Locations
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 _IndexT = TypeVar("_IndexT", bound=Index)
 
@@ -36,19 +33,11 @@ class BlockSource(HashedByArguments, abc.ABC, Generic[_IndexT]):
 
     @abc.abstractmethod
     def index(self, scan: Scan) -> _IndexT:
-        """
-        List the sequences, and load all that the shards need from small files, such as a vocabulary.
-
-        :param scan: says which tags are wanted, and takes the source's input files
-        """
+        """List the sequences, and load all that the shards need from small files, such as a vocabulary."""
 
     @abc.abstractmethod
     def blocks(self, index: _IndexT) -> Iterator[Block]:
-        """
-        Read the sequences of one shard.
-
-        :param index: the shard's part of what :meth:`index` gave; its tags are in the order to keep
-        """
+        """Read the sequences of one shard's part of the index, in its order."""
 
     def stream_names(self) -> list[str] | None:
         """Return the names of the streams, or None if they are not known without reading a file."""
@@ -80,7 +69,7 @@ class Source(BlockSource[Index]):
     """The base for a source of your own. It reads one sequence at a time, and its constructor opens no file."""
 
     def streams(self) -> Sequence[Stream] | None:
-        """Return the streams of each sequence. By default they are dense, and learned from the first sequence."""
+        """Return the streams of each sequence. By default they are learned from the first sequence."""
         return None
 
     @abc.abstractmethod
@@ -129,16 +118,11 @@ class Source(BlockSource[Index]):
         if index.streams is None:
             checked = _of_first_precision(index.origin, sequences)
             return blocks_from_sequences(index.origin, _dense_streams, checked, notes)
-        noted = noting_roundings(index.streams, sequences, notes)
-        return blocks_from_sequences(index.origin, index.streams, noted, notes)
+        return blocks_from_sequences(index.origin, index.streams, sequences, notes)
 
 
 def check_methods_are_not_hidden(source: BlockSource[Any]) -> None:
-    """
-    Refuse a source whose constructor has stored a value under the name of a method that the pipeline calls.
-
-    :param source: as the user passed it
-    """
+    """Refuse a source whose constructor has stored a value under the name of a method that the pipeline calls."""
     methods = ["index", "blocks", "default_num_shards"]
     if isinstance(source, Source) and not is_our_class(type(source)):
         methods += ["streams", "tags", "read"]
@@ -151,13 +135,7 @@ def check_methods_are_not_hidden(source: BlockSource[Any]) -> None:
 
 
 def stream_names_of(source: BlockSource[Any]) -> list[str] | None:
-    """
-    Return what a source's ``stream_names`` says.
-
-    The class is asked, because that method is optional, and a user may keep an attribute of the same name.
-
-    :param source: any source
-    """
+    """Ask the class, because that method is optional, and a user may keep an attribute of the same name."""
     return type(source).stream_names(source)
 
 
@@ -168,7 +146,7 @@ def _with_notes(blocks: Iterator[Block], notes: Counter[str]) -> Iterator[Block]
         yield block
 
 
-def _dense_streams(first: Mapping[str, ArrayLike]) -> list[Stream]:
+def _dense_streams(first: Mapping[str, Any]) -> list[Stream]:
     return [stream_for_array(name, value) for name, value in first.items()]
 
 

@@ -1,31 +1,30 @@
-"""Sources that compute their streams from another source."""
+"""
+Sources that compute their streams from another source.
+
+They are no ``Source``, because they pass on the other's index, and its blocks are what they read.
+"""
 
 from __future__ import annotations
 
 import dataclasses
-import functools
 import itertools
-import warnings
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Callable, Dict, Iterator, Mapping, Optional, Sequence
+from typing import Any, Callable, Dict, Iterator, Mapping, Optional, Sequence
 
 import numpy as np
 
-from ..errors import DataError, DataWarning
-from ..streams import SegmentAlignmentStream, Stream, stored_streams
-from ..streams.block import Block, Excluded, checked_rows
-from ..support.arrays import Ragged, cast_checked, offsets_of
+from ..errors import DataError
+from ..streams import EncodedAudioStream, SegmentAlignmentStream, Stream, stored_streams
+from ..streams.block import Block, Excluded
+from ..support.arrays import Ragged, offsets_of
 from ..support.files import as_list
 from ..support.tags import unpack_tags
 from .base import BlockSource, check_methods_are_not_hidden, stream_names_of
-from .gather import SequenceData, blocks_from_sequences, noting_roundings
+from .gather import SequenceData, blocks_from_sequences
 from .index import PER_SEQUENCE, Index, Scan
 
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-SequenceFunction = Callable[[str, Dict[str, np.ndarray]], Optional[Mapping[str, "ArrayLike"]]]
+SequenceFunction = Callable[[str, Dict[str, Any]], Optional[Mapping[str, Any]]]
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ class TransformedSource(_DerivedSource):
     ) -> None:
         """
         :param source: any source
-        :param function: from tag and arrays to new arrays, or to None to leave the sequence out. For a job, define
+        :param function: from a tag and its data to new data, or to None to leave the sequence out. For a job, define
             it at the top level of a module; its name enters the hash, its code does not.
         :param streams: all that it returns; by default those of the source
         """
@@ -77,75 +76,47 @@ class TransformedSource(_DerivedSource):
         self.streams = None if streams is None else as_list(streams)
 
     def stream_names(self) -> list[str] | None:
-        """Return the names of the streams, if they are known without reading a file."""
         if self.streams is None:
             return stream_names_of(self.source)
         return [stream.name for stream in self.streams]
 
     def index(self, scan: Scan) -> _DerivedIndex:
-        """
-        Index the other source.
-
-        :param scan: takes the input files
-        """
         inner = self.source.index(scan)
         return _DerivedIndex(inner.origin, self.streams or inner.streams, inner.tags, inner)
 
     def blocks(self, index: _DerivedIndex) -> Iterator[Block]:
-        """
-        Read the other source, and call the function for each sequence.
-
-        :param index: the shard's part of the index
-        """
         inner_streams, inner_blocks = self._inner_blocks(index)
         name = getattr(self.function, "__name__", "the function")
         streams = self.streams or inner_streams
-        lossy_notes = [f"stream {s.name!r}: sequences encoded anew, with a loss" for s in streams if s.is_lossy]
+        inner_audio = [stream for stream in inner_streams if isinstance(stream, EncodedAudioStream)]
+        outer_audio = [stream for stream in streams if isinstance(stream, EncodedAudioStream)]
         notes: Counter[str] = Counter()
-        rounded: Counter[str] = Counter()
 
         def sequences() -> Iterator[tuple[str, SequenceData]]:
             # The extra tag lets a surplus sequence through, so that the pipeline can report it.
             tags = itertools.chain(unpack_tags(index.tags), itertools.repeat("(none)"))
             for block in inner_blocks:
                 notes.update(block.notes)
-                for data, tag in zip(block.sequences(inner_streams), tags):
-                    if isinstance(data, Excluded):
-                        yield tag, data
-                        continue
-                    # The function gets copies, so that it may change them.
-                    copies = {stream.name: data[stream.name].astype(stream.dtype) for stream in inner_streams}
-                    result = self._call(name, f"{index.origin}, sequence {tag!r}", tag, copies)
-                    if self.streams is None and isinstance(result, Mapping):
-                        for key, count in _count_rounded(inner_streams, result).items():
-                            rounded[key] += count
-                            notes[f"stream {key!r}: results rounded to its dtype, which streams can change"] += count
-                    if not isinstance(result, Excluded):
-                        notes.update(lossy_notes)
+                files = [(stream, list(block.data[stream.name].split())) for stream in inner_audio]
+                for position, (data, tag) in enumerate(zip(block.sequences(inner_streams), tags)):
+                    result = data if isinstance(data, Excluded) else self._call(name, index.origin, tag, data)
+                    if outer_audio and isinstance(data, dict) and isinstance(result, Mapping):
+                        given = [(stream, data[stream.name], rows[position]) for stream, rows in files]
+                        result = _with_unchanged_files(result, outer_audio, given, notes)
                     yield tag, result
 
-        results = noting_roundings(self.streams or (), sequences(), notes)
-        yield from blocks_from_sequences(f"{index.origin} through {name}", streams, results, notes)
-        for stream in streams:
-            # NumPy turns float32 into float64 at every turn, and nobody misses those digits. They are only counted.
-            if rounded[stream.name] and stream.dtype.itemsize < 4:
-                warnings.warn(
-                    f"{name} returned more precise numbers than stream {stream.name!r} holds, so "
-                    f"{rounded[stream.name]} values were rounded to {stream.dtype}; pass streams to choose the dtype",
-                    DataWarning,
-                    stacklevel=2,
-                )
+        return blocks_from_sequences(f"{index.origin} through {name}", streams, sequences(), notes)
 
-    def _call(self, name: str, where: str, tag: str, data: dict[str, np.ndarray]) -> SequenceData:
+    def _call(self, name: str, origin: str, tag: str, data: dict[str, Any]) -> SequenceData:
+        # The function gets copies, so that it may change them.
+        copies = {key: value if isinstance(value, str) else value.copy() for key, value in data.items()}
         try:
-            result = self.function(tag, data)
+            result = self.function(tag, copies)
         except Exception as error:
-            raise DataError(f"{where}: {name} raised {error!r}") from error
+            raise DataError(f"{origin}, sequence {tag!r}: {name} raised {error!r}") from error
         if isinstance(result, str):
-            raise DataError(f"{where}: {name} gave a str; return a dict of arrays or None")
-        if result is None:
-            return Excluded(f"left out by {name}")
-        return result
+            raise DataError(f"{origin}, sequence {tag!r}: {name} gave a str; return a dict of arrays or None")
+        return Excluded(f"left out by {name}") if result is None else result
 
 
 class DurationSource(_DerivedSource):
@@ -163,25 +134,14 @@ class DurationSource(_DerivedSource):
         self.name = name
 
     def stream_names(self) -> list[str]:
-        """Return the name of the one stream."""
         return [self.name]
 
     def index(self, scan: Scan) -> _DerivedIndex:
-        """
-        Index the other source, and check that it has the alignment.
-
-        :param scan: takes the input files
-        """
         inner = self.source.index(scan)
         streams = None if inner.streams is None else self._streams(inner.origin, inner.streams)
         return _DerivedIndex(inner.origin, streams, inner.tags, inner)
 
     def blocks(self, index: _DerivedIndex) -> Iterator[Block]:
-        """
-        Read the other source, and turn a block of alignments at a time into segments.
-
-        :param index: the shard's part of the index
-        """
         inner_streams, inner_blocks = self._inner_blocks(index)
         streams = self._streams(index.origin, inner_streams)
         for block in inner_blocks:
@@ -204,15 +164,30 @@ def _in_their_dtypes(index: Index, streams: Sequence[Stream], blocks: Iterator[B
 
     Labels are not yet compared with the number of classes, since a user's function may be there to mend them.
     """
-    done = 0
+    done, plain = 0, [Stream(stream.name, stream.shape, stream.dtype) for stream in stored_streams(streams)]
     for block in blocks:
-        if done + len(block) <= len(index.tags):  # The pipeline reports a surplus.
-            for stream in stored_streams(streams):
-                cast = functools.partial(cast_checked, dtype=stream.dtype)
-                where = f"{index.origin}: stream {stream.name!r}"
-                block.data[stream.name] = checked_rows(block.data[stream.name], cast, where, index.tags[done:])
+        is_surplus = done + len(block) > len(index.tags)  # The pipeline reports that.
+        yield block if is_surplus else block.checked(plain, index.origin, index.tags[done:])
         done += len(block)
-        yield block
+
+
+def _with_unchanged_files(
+    result: Mapping[str, Any],
+    streams: Sequence[EncodedAudioStream],
+    given: Sequence[tuple[EncodedAudioStream, np.ndarray, np.ndarray]],
+    notes: Counter[str],
+) -> dict[str, Any]:
+    """Put the encoded file in place of samples that a function has returned as it got them, so that nothing is lost."""
+    result = dict(result)
+    for stream in streams:
+        for old, samples, file in given:
+            has_same_form = (old.codec, old.sample_rate, old.dtype) == (stream.codec, stream.sample_rate, stream.dtype)
+            if has_same_form and len(file) and np.array_equal(samples, result.get(stream.name, ())):
+                result[stream.name] = file.tobytes()
+                break
+        if stream.is_lossy and not isinstance(result.get(stream.name), bytes):
+            notes[f"stream {stream.name!r}: sequences encoded anew, with a loss"] += 1
+    return result
 
 
 def _segments(alignments: Ragged) -> Ragged:
@@ -224,19 +199,3 @@ def _segments(alignments: Ragged) -> Ragged:
     boundaries = np.flatnonzero(is_boundary)
     rows = np.stack([labels[boundaries[:-1]].astype(np.int64), np.diff(boundaries)], 1)
     return Ragged(rows, np.diff(boundaries.searchsorted(offsets)))
-
-
-def _count_rounded(streams: Sequence[Stream], data: Mapping[str, ArrayLike]) -> dict[str, int]:
-    """Count for each stream of floats the values that its dtype cannot hold exactly."""
-    counts = {}
-    for stream in streams:
-        if stream.dtype.kind not in "fc" or stream.name not in data:
-            continue
-        try:
-            rows = stream.convert(data[stream.name])
-        except DataError:  # The pipeline reports it, with the stream and the tag.
-            continue
-        if rows.dtype.kind == stream.dtype.kind and rows.itemsize > stream.dtype.itemsize:
-            with np.errstate(over="ignore"):
-                counts[stream.name] = int(np.count_nonzero((rows.astype(stream.dtype) != rows) & ~np.isnan(rows)))
-    return counts

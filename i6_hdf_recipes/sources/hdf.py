@@ -1,4 +1,8 @@
-"""RETURNN HDF files of any writer as a source: to merge, filter, re-shard, rename, or change the layout."""
+"""
+RETURNN HDF files of any writer as a source: to merge, filter, re-shard, rename, or change the layout.
+
+It is no ``Source``: a Python object for each location would take several times the time and memory for text.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +18,7 @@ from ..hdf.read.excerpt import Locations, read_excerpt
 from ..hdf.read.file import SIZES
 from ..hdf.read.reader import HDFReader
 from ..hdf.shards import expand_folders
-from ..streams import DenseStream, SparseStream, Stream, stored_streams
+from ..streams import DenseStream, SparseStream, Stream, StringStream, stored_streams
 from ..streams.block import Block
 from ..support.arrays import Ragged
 from ..support.files import Paths, as_list
@@ -51,7 +55,7 @@ class HDFSource(BlockSource[_HDFIndex]):
         :param rename_streams: from old name to new name
         :param rename_tags: a function, or a dict from old prefix to new prefix in which the longest match counts
         :param num_classes: by old name, for integers that are labels but declare no or too few classes; (T, 1)
-            becomes (T,)
+            becomes (T,). 0 says that they are plain numbers, which are stored as (T, 1).
         :param on_repeated: for a tag that occurs again after the renaming: "error"; "first" to keep its first
             sequence; or "number" to keep all, as ``<tag>-0``, ``<tag>-1``, ...
         """
@@ -64,17 +68,15 @@ class HDFSource(BlockSource[_HDFIndex]):
         self.on_repeated = on_repeated
 
     def stream_names(self) -> list[str] | None:
-        """Return the names of the streams, if they are known without reading a file."""
         if self.streams is None:
             return None
         return [self._new_name(name) for name in self.streams]
 
-    def index(self, scan: Scan) -> _HDFIndex:
-        """
-        Open and verify the files, and note where each sequence lies.
+    def default_rqmt(self) -> dict[str, float]:
+        return {"mem": 6}
 
-        :param scan: takes the input files
-        """
+    def index(self, scan: Scan) -> _HDFIndex:
+        """Open and verify the files, and note where each sequence lies."""
         paths = expand_folders([scan.declare(path) for path in self.files])
         for path in paths:
             scan.declare(path)
@@ -97,11 +99,7 @@ class HDFSource(BlockSource[_HDFIndex]):
         return _HDFIndex(origin, streams, tags, files, locations[kept])
 
     def blocks(self, index: _HDFIndex) -> Iterator[Block]:
-        """
-        Read the sequences of one shard, without opening the files' own indices again.
-
-        :param index: the shard's part of the index
-        """
+        """Read the sequences of one shard, without opening the files' own indices again."""
         streams = stored_streams(index.streams or ())
         for data in read_excerpt(index.files.paths, index.files.numbers, index.locations):
             block = Block({})
@@ -112,7 +110,10 @@ class HDFSource(BlockSource[_HDFIndex]):
 
     def _tags(self, reader: HDFReader, origin: str, scan: Scan) -> tuple[np.ndarray | slice, np.ndarray]:
         """Return the positions of the sequences to offer, and their new tags."""
-        tags = pack_tags(map(self._new_tag, reader), origin)
+        if self.rename_tags is None and all(file.description for file in reader.files):
+            tags = reader.packed_tags  # Our writer has checked them.
+        else:
+            tags = pack_tags(map(self._new_tag, reader), origin)
         if self.rename_tags is not None and np.array_equal(tags, reader.packed_tags):
             warnings.warn(f"rename_tags changed no tag of {reader.files[0].path}", DataWarning, stacklevel=2)
         if self.on_repeated != "error":
@@ -149,9 +150,6 @@ def restores_shapes(chosen: Sequence[str] | None, named: Collection[str]) -> boo
     Say whether another writer's ``data`` and ``sizes`` become one stream with variable axes.
 
     Whoever chooses streams gets them as they are stored, and so does whoever treats the sizes as a stream.
-
-    :param chosen: the streams to take, or None for all
-    :param named: the streams that other options refer to
     """
     return chosen is None and SIZES not in named
 
@@ -167,36 +165,38 @@ def _warn_of_unknown_rates(reader: HDFReader) -> None:
             warnings.warn(f"{message}, so the dump records none; check that they agree", DataWarning, stacklevel=2)
 
 
-def _with_classes_from_values(stream: Stream, paths: list[str], where: str) -> Stream:
-    """Describe integers that are called sparse without a number of classes. If any is negative, they are no labels."""
+def _check_is_no_label(reader: HDFReader, name: str) -> None:
+    """Refuse integers without a number of classes, unless one is negative. Their largest may differ between corpora."""
     lowest = highest = 0
-    with HDFReader(paths, [stream.name], allow_repeated_tags=True) as reader:
-        for _, data in reader.blocks():
-            values = data[stream.name].values
-            lowest, highest = int(values.min(initial=lowest)), int(values.max(initial=highest))
-    if lowest < 0:  # such as 16-bit audio
-        stream = DenseStream(stream.name, stream.shape or 1, stream.dtype)
-    else:
-        stream = SparseStream(stream.name, highest + 1, stream.dtype, shape=stream.shape)
-    warnings.warn(f"{where} declares no number of classes, and is taken for {stream}", DataWarning, stacklevel=2)
-    return stream
+    for _, data in reader.blocks():
+        lowest, highest = int(data[name].values.min(initial=lowest)), int(data[name].values.max(initial=highest))
+    fault = f"{reader.files[0].path}: stream {name!r} declares no number of classes"
+    if lowest == 0:
+        raise DataError(
+            f"{fault}, and its largest value is {highest}; give the number in num_classes, "
+            "or 0 there if the values are no labels"
+        )
+    warnings.warn(f"{fault} and has negative values, so it holds plain numbers", DataWarning, stacklevel=2)
 
 
 def _writable_streams(reader: HDFReader, num_classes: Mapping[str, int]) -> list[Stream]:
-    """Return the reader's streams without strings, and with the dims that another writer has left undeclared."""
+    """Return the reader's streams as we store them, with the dims that another writer has left undeclared."""
     first, streams = reader.files[0], []
     for stream in reader.streams.values():
-        where = f"{first.path}: stream {stream.name!r}"
+        count = num_classes.get(stream.name)
         if not stream.is_writable:
-            warnings.warn(f"{where} holds strings and is left out", DataWarning, stacklevel=2)
-            continue
-        if stream.name in num_classes:
+            stream = StringStream(stream.name)
+        if count is None and stream.num_classes == 1 and not first.description:  # Others declare 1 for unknown.
+            with HDFReader([file.path for file in reader.files], [stream.name], allow_repeated_tags=True) as values:
+                _check_is_no_label(values, stream.name)
+            count = 0
+        if count == 0 and stream.sparse:
+            stream = DenseStream(stream.name, stream.shape or 1, stream.dtype)
+        elif count:
             try:
-                stream = stream.with_classes(num_classes[stream.name])
+                stream = stream.with_classes(count)
             except DataError as error:
                 raise DataError(f"{first.path}: {error}") from None
-        elif stream.sparse and stream.num_classes == 1 and not first.description:  # Others declare 1 for unknown.
-            stream = _with_classes_from_values(stream, [file.path for file in reader.files], where)
         if stream.sparse and stream.shape == (1,) and not first.has_flat_layout:  # NextGen's parser needs (T,).
             stream = SparseStream(stream.name, stream.dim, stream.dtype, labels=stream.labels)
         if stream.expanded() is not stream and stream.dtype.itemsize < 4:  # That parser counts frames in this dtype.

@@ -131,10 +131,7 @@ class SequenceFiles:
     """
 
     def __init__(self, paths: Iterable[str], numbers: Sequence[int] | np.ndarray) -> None:
-        """
-        :param paths: the distinct files, as absolute paths, since a job's tasks may run in other folders
-        :param numbers: (sequences,): the position in ``paths`` of each sequence's file
-        """
+        """``numbers`` has each sequence's position in ``paths``. Those are absolute, since tasks change folders."""
         self.paths: list[str] = list(paths)
         self.numbers: np.ndarray = np.asarray(numbers, np.int64)
 

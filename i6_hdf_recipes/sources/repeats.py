@@ -19,11 +19,7 @@ def resolve_repeats(
     """
     Return the positions of the sequences to keep, and their tags, which all differ.
 
-    :param tags: of all sequences of the input
-    :param on_repeated: "error"; "first" to keep only the first sequence of each tag; or "number" to keep all. With
-        that, the sequences of a tag ``a`` that repeats become ``a-0``, ``a-1``, ..., and other tags stay as they are.
-    :param origin: names the input in messages
-    :param notes: gets the count for the report
+    With "number", the sequences of a tag ``a`` that repeats become ``a-0``, ``a-1``, ..., and other tags stay.
     """
     positions = np.arange(len(tags))
     repeats, firsts = repeated_positions(tags)
@@ -41,12 +37,6 @@ def resolve_repeats(
 
 
 def repeat_error(origin: str, tag: str) -> DataError:
-    """
-    Return the error for a tag that comes again.
-
-    :param origin: names the input
-    :param tag: the tag
-    """
     return DataError(
         f"{origin}: the tag {tag!r} occurs twice; keep its first sequence with on_repeated='first', "
         "or all of them with on_repeated='number'"

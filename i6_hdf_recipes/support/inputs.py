@@ -15,11 +15,7 @@ class Seal(NamedTuple):
 
 
 def seal_of(path: str) -> Seal | None:
-    """
-    Return the present state of a file, or None if there is no regular file of that name.
-
-    :param path: the file; a link is followed, so that pointing it elsewhere counts as a change
-    """
+    """Return the present state of a file, or None if there is no regular file of that name."""
     try:
         status = os.stat(path)
     except OSError:
@@ -30,11 +26,7 @@ def seal_of(path: str) -> Seal | None:
 
 
 def first_changed(seals: Mapping[str, Seal]) -> str | None:
-    """
-    Return the first file that was changed or removed since it was sealed, or None.
-
-    :param seals: the recorded state of each file
-    """
+    """Return the first file that was changed or removed since it was sealed, or None."""
     for path, seal in seals.items():
         if seal_of(path) != seal:
             return path
