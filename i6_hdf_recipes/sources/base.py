@@ -110,15 +110,18 @@ class Source(BlockSource[Index]):
         first = list(itertools.islice(items, 1))
         items = itertools.chain(first, items)
         if first and isinstance(first[0], Block):  # Our quickest sources decode many sequences at once.
-            return _with_notes(items, notes)
+            for block in items:
+                block.notes.update(notes)
+                notes.clear()
+                yield block
+            return
         # The extra tag lets a surplus sequence through, so that the pipeline can report it.
         tags = itertools.chain(unpack_tags(index.tags), ["(none)"])
         left_out = Excluded(f"left out by {index.origin}")
-        sequences = ((tag, left_out if data is None else data) for tag, data in zip(tags, items))
+        sequences: Iterator[Any] = ((tag, left_out if data is None else data) for tag, data in zip(tags, items))
         if index.streams is None:
-            checked = _of_first_precision(index.origin, sequences)
-            return blocks_from_sequences(index.origin, _dense_streams, checked, notes)
-        return blocks_from_sequences(index.origin, index.streams, sequences, notes)
+            sequences = _of_first_precision(index.origin, sequences)
+        yield from blocks_from_sequences(index.origin, index.streams or _dense_streams, sequences, notes)
 
 
 def check_methods_are_not_hidden(source: BlockSource[Any]) -> None:
@@ -137,13 +140,6 @@ def check_methods_are_not_hidden(source: BlockSource[Any]) -> None:
 def stream_names_of(source: BlockSource[Any]) -> list[str] | None:
     """Ask the class, because that method is optional, and a user may keep an attribute of the same name."""
     return type(source).stream_names(source)
-
-
-def _with_notes(blocks: Iterator[Block], notes: Counter[str]) -> Iterator[Block]:
-    for block in blocks:
-        block.notes.update(notes)
-        notes.clear()
-        yield block
 
 
 def _dense_streams(first: Mapping[str, Any]) -> list[Stream]:

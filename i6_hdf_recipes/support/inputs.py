@@ -17,7 +17,7 @@ class Seal(NamedTuple):
 def seal_of(path: str) -> Seal | None:
     """Return the present state of a file, or None if there is no regular file of that name."""
     try:
-        status = os.stat(path)
+        status = os.stat(path)  # It follows a link, so that pointing that elsewhere counts as a change.
     except OSError:
         return None
     if not stat.S_ISREG(status.st_mode):

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from i6_hdf_recipes import DenseStream, RasrFeatureSource, SparseStream, dump_hdf
+from i6_hdf_recipes import DenseStream, HDFSource, RasrFeatureSource, SparseStream, dump_hdf
 from i6_hdf_recipes.dump.plan import make_plan
 from i6_hdf_recipes.dump.recipe import Recipe
 from i6_hdf_recipes.dump.shard import write_shard
@@ -39,6 +39,7 @@ from tests.helpers import (
     stock_epoch,
     text_file,
     values_of,
+    write,
 )
 
 
@@ -142,12 +143,12 @@ def test_samples_are_no_frames(cli):
 def test_floats_that_a_stream_rounds_are_counted():
     sequences = {"a": {"x": np.float32([[0.1]])}, "b": {"x": np.float16([[0.1]])}, "c": None}
     _, report = dumped(ListSource([DenseStream("x", 1, "float16")], sequences))
-    assert report["counts"] == {"sequences of 'x' rounded to float16": 1}
+    assert report["counts"] == {"values of 'x' rounded to float16": 1}
     assert dumped(ListSource([DenseStream("x", 1)], sequences))[1]["counts"] == {}
 
     cache = rasr.write_archive("f", [(tag, rasr.feature_entry(np.float32([[0.1]]))) for tag in "ab"])
     _, report = dumped(RasrFeatureSource(cache, dtype="float16"))
-    assert report["counts"] == {"sequences of 'features' rounded to float16": 2}
+    assert report["counts"] == {"values of 'features' rounded to float16": 2}
     assert dumped(RasrFeatureSource(cache, dtype="float64"))[1]["counts"] == {}
 
 
@@ -160,6 +161,33 @@ def test_a_missing_tag():
     assert report["excluded"] == {"c": "missing from stream 'y'"}
     with refused("1 of the 1 tags", "such as 'a'", "tags such as 'z'", "Make the tags agree"):
         dumped([source("x", "a"), source("y", "z")], on_missing="exclude")
+
+
+def test_a_tag_that_is_missing_for_its_accents():
+    with refused("'Tür'", "decomposed accents"):
+        dumped([source("x", ["Tür"]), source("y", ["Tu\u0308r"])])
+
+
+@pytest.mark.parametrize("on_missing", ["error", "exclude"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_sides_that_count_their_lines_differently(order, on_missing):
+    sides = [source("x", ["line-0", "line-1"]), source("y", ["line-0", "line-1", "line-2"])][::order]
+    with refused("the pairs may be shifted", "line-1", "line-2", "segments"):
+        dumped(sides, on_missing=on_missing)
+    assert list(dumped(sides, segments=text_file("list", "line-1"))[0]) == ["line-1"]
+
+
+def test_a_tag_twice_on_a_joined_side():
+    files = [write(f"{number}.hdf", [SparseStream("y", 2)], {"a": {"y": [number]}}) for number in (0, 1)]
+    with refused("'a' occurs twice", "0.hdf", "1.hdf", "on_repeated='first'"):
+        dumped([source("x", "a"), HDFSource(files)])
+    assert values_of(dumped([source("x", "a"), HDFSource(files, on_repeated="first")])[0], "y") == [[0]]
+
+
+def test_shards_by_list_with_exclusions_at_their_edges():
+    lists = [text_file(name, "\n".join(name)) for name in ("zaby", "xc", "dew")]
+    result = dump_hdf(source("x", "abcde"), "out", segments=lists, on_missing="exclude")
+    assert [list(read(file)) for file in result.files] == [["a", "b"], ["c"], ["d", "e"]]
 
 
 def test_the_first_source_that_lacks_a_tag_is_the_reason():
@@ -213,7 +241,7 @@ class Miscounting(ListSource):
         (source("x", "ab"), {"segments": ["one", "two"], "num_shards": 3}, ["2 segment files for 3 shards"]),
         (source("x", "ab"), {"segments": "three"}, ["the segment list three does not exist"]),
         (source("x", ["a/b", "a\\b"]), {"layout": "nextgen"}, ["collide in the NextGen layout"]),
-        ([source("x", "a"), source("x", "a")], {}, ["the name is used twice", "'x'"]),
+        ([source("x", "a"), source("x", "a")], {}, ["two streams would be named 'x'"]),
         (source("x", ["a", "ü"]), {}, ["label 252 is not in 0..199", "ListSource", "'x'", "'ü'"]),
         (ListSource([SparseStream("x", 1)], {"a": None}), {}, ["all 1 sequences of shard 0 are excluded", "'a'"]),
         (Miscounting([SparseStream("x", 1)], dict.fromkeys("abc")), {}, ["gave fewer sequences", "Miscounting"]),
@@ -236,6 +264,7 @@ def test_parallel_shards_have_the_same_bytes(cli):
     assert "'s1'" in cli("dump-rasr", "out", *caches([3, 5], [3, 4]), "--num-shards", 2, "--jobs", 2, status=1)
 
 
+@pytest.mark.slow
 def test_a_progress_bar_only_on_a_terminal(cli):
     assert "12/12" not in cli("dump-rasr", "plain", *DUMP_RASR)
     controller, terminal = pty.openpty()

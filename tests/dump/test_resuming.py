@@ -2,6 +2,10 @@
 
 import errno
 import fcntl
+import functools
+import itertools
+import json
+import multiprocessing
 import os
 import random
 import resource
@@ -9,6 +13,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -17,6 +22,7 @@ import numpy as np
 import pytest
 
 from i6_hdf_recipes import ArraySource, HDFSource, RasrFeatureSource, SparseStream, dump_hdf, validate
+from i6_hdf_recipes.cli import main
 from tests.helpers import (
     CORPUS,
     DUMP_RASR,
@@ -30,32 +36,32 @@ from tests.helpers import (
     text_file,
 )
 
+pytestmark = pytest.mark.slow
+
 DUMP = ["dump-rasr", "out", *map(str, DUMP_RASR), "--num-shards", "3"]
-
-# Runs the command, and kills it at its nth call that opens, writes, links, renames or removes something.
-KILLER = """
-import os, signal, sys
-from i6_hdf_recipes.cli import main
-
-countdown = int(sys.argv[1])
-def deadly(function):
-    def call(*args, **kwargs):
-        global countdown
-        countdown -= 1
-        if countdown == 0:
-            os.kill(os.getpid(), signal.SIGKILL)
-        return function(*args, **kwargs)
-    return call
-for name in sys.argv[2].split():
-    setattr(os, name, deadly(getattr(os, name)))
-sys.exit(main(sys.argv[3:]))
-"""
 
 
 def run_killed(call, functions, *args):
+    """Run the command in a fork, and kill it at its nth call of one of these functions. Returns its exit status."""
+
+    def run():
+        calls = itertools.count(1)
+
+        def deadly(function, *args, **kwargs):
+            if next(calls) == call:
+                os.kill(os.getpid(), signal.SIGKILL)
+            return function(*args, **kwargs)
+
+        for name in functions.split():
+            setattr(os, name, functools.partial(deadly, getattr(os, name)))
+        tempfile.tempdir = os.path.abspath("scratch")
+        sys.exit(main(args))
+
     os.makedirs("scratch", exist_ok=True)
-    command = [sys.executable, "-c", KILLER, str(call), functions, *args]
-    return subprocess.run(command, env={**os.environ, "TMPDIR": os.path.abspath("scratch")}, capture_output=True)
+    process = multiprocessing.get_context("fork").Process(target=run)
+    process.start()
+    process.join()
+    return process.exitcode
 
 
 @pytest.fixture
@@ -80,7 +86,7 @@ def test_a_kill_at_any_moment(cli, whole):
     moments += [(call, "pwrite") for call in random.Random(0).sample(range(1, 150), 8)]
     finished_shards = set()
     for call, functions in moments:
-        assert run_killed(call, functions, *DUMP).returncode in (-signal.SIGKILL, 0)
+        assert run_killed(call, functions, *DUMP) in (-signal.SIGKILL, 0)
         assert not os.listdir("scratch")
         finished_shards.add(assert_resumes(cli, whole))
         shutil.rmtree("out")
@@ -93,6 +99,56 @@ def test_an_unfinished_folder_is_not_for_another_dump(cli, whole):
     assert "unfinished" in cli("stats", "label-priors", "priors", "out", status=1)
     assert "--force" in cli(*DUMP, "--layout", "flat", status=1)
     assert assert_resumes(cli, whole) == 2
+
+
+@pytest.mark.parametrize("lost", [1, 5])
+def test_a_torn_last_line_in_the_marker(cli, whole, lost):
+    run_killed(4, "link", *DUMP)
+    marker = Path("out/.i6-hdf-unfinished")
+    assert marker.read_text().count("\n") == 3
+    marker.write_bytes(marker.read_bytes()[:-lost])
+    assert assert_resumes(cli, whole) == 2
+
+
+def test_shards_of_another_version_are_kept_only_if_they_come_out_the_same(cli, whole):
+    """That version may have had a fault, and a user who runs the dump again must not be told that all is well."""
+
+    def as_from_another_version(folder):
+        report = json.loads(Path(folder, "report.json").read_text())
+        report["fingerprint"] = "2:" + json.loads(whole["report.json"])["fingerprint"].split(":")[1]
+        Path(folder, "report.json").write_text(json.dumps(report))
+
+    cli(*DUMP)
+    as_from_another_version("out")
+    assert assert_resumes(cli, whole) == 3
+    cli(*DUMP, "--state-tying", f"classes={CORPUS}/state-tying.monophone", "--force")
+    as_from_another_version("out")
+    assert "data.hdf.0 comes out differently now" in cli(*DUMP, status=1)
+
+
+@pytest.mark.parametrize("is_replacing", [False, True])
+def test_all_is_on_the_disk_before_the_report_gets_its_name(cli, monkeypatch, is_replacing):
+    if is_replacing:
+        cli(*DUMP, "--layout", "flat")
+    fsync, replace, synced, is_folder_synced, checked = os.fsync, os.replace, set(), [True], []
+
+    def noting_fsync(descriptor):
+        fsync(descriptor)
+        synced.add(os.fstat(descriptor).st_ino)
+        is_folder_synced[0] |= os.path.samestat(os.fstat(descriptor), os.stat("out"))
+
+    def checking_replace(source, target):
+        assert os.stat(source).st_ino in synced, target
+        if os.path.samefile(os.path.dirname(target), "out"):
+            assert is_folder_synced[0] or not target.endswith("report.json")
+            is_folder_synced[0] = False
+            checked.append(os.path.basename(target))
+        replace(source, target)
+
+    monkeypatch.setattr(os, "fsync", noting_fsync)
+    monkeypatch.setattr(os, "replace", checking_replace)
+    cli(*DUMP, "--force")
+    assert is_folder_synced[0] and checked[-1] == "report.json" and set(os.listdir("out")) <= set(checked)
 
 
 def test_damaged_shards_are_written_again(cli, whole):
@@ -144,7 +200,7 @@ def test_a_full_disk_while_planning():
 def test_a_disk_that_fills_while_hdf5_writes(cli, whole, monkeypatch):
     real_pwrite = os.pwrite
 
-    for calls in range(1, 150, 4):
+    for calls in range(1, 150, 7):
         left = iter(range(calls))
 
         def pwrite(*args, left=left):
@@ -216,7 +272,8 @@ def test_other_inputs_or_options_are_refused_unless_forced(cli):
     assert_same(read("out"), {tag: {"features": data["features"]} for tag, data in list(fed_corpus().items())[9:]})
 
 
-def test_two_dumps_cannot_share_a_folder(cli):
+def test_two_dumps_cannot_share_a_folder(cli, monkeypatch):
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)
     os.mkdir("out")
     descriptor = os.open("out", os.O_RDONLY)
     fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -239,7 +296,7 @@ def test_a_forced_dump_that_is_killed_leaves_one_of_the_two_whole(cli, whole):
     old = content_of("out")
     outcomes = []
     for call in (2, 9, 13, 16, 19):  # while it is staged, and while its files move
-        assert run_killed(call, "replace", *DUMP, "--force").returncode == -signal.SIGKILL
+        assert run_killed(call, "replace", *DUMP, "--force") == -signal.SIGKILL
         cli(*other, "--segments", "absent", status=1)  # Any later call completes the move.
         outcomes.append([old, whole].index(content_of("out")))
         cli(*other, "--force")

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from i6_hdf_recipes import DataWarning, ScalarStream, TextFile, dump_hdf
+from i6_hdf_recipes import ScalarStream, TextFile, dump_hdf
 from tests.helpers import ListSource, dumped, read, refused, text_file, write
 
 
@@ -34,8 +34,9 @@ def test_bare_segment_names():
 def test_a_list_in_another_encoding(cli):
     source, path = numbered("łódź", "³ód¼"), text_file("list", "łódź\n".encode("iso-8859-2"))
     assert list(dumped(source, segments=TextFile(path, "iso-8859-2"))[0]) == ["łódź"]
-    with pytest.warns(DataWarning, match="Latin-1"):
-        assert list(dumped(source, segments=path)[0]) == ["³ód¼"]
+    with refused("list, line 1", "TextFile"):
+        dumped(source, segments=path)
     write("a.hdf", source.described, source.sequences)
     cli("convert", "out", "a.hdf", "--segments", path, "--segments-encoding", "latin2")
-    assert list(read("out")) == ["łódź"]
+    cli("convert", "typed", "a.hdf", "--segments", "TextFile('list', encoding='latin2')")
+    assert list(read("out")) == list(read("typed")) == ["łódź"]

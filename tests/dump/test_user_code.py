@@ -1,7 +1,9 @@
 """Dumps whose values depend on code or data that no fingerprint can cover."""
 
+import multiprocessing
 import os
 import shutil
+import signal
 import traceback
 
 import pytest
@@ -73,6 +75,29 @@ def test_no_shard_of_an_unfinished_run_is_trusted(dump, state):
     assert values_of(read("out/data.hdf.0"), "x") == [1]
     state.update(a=5, b=6)
     assert values_of(read(dump().files), "x") == [5, 6]
+
+
+class TwoPartError(Exception):
+    def __init__(self, first, second):
+        super().__init__(f"{first} and {second}")
+
+
+@pytest.mark.parametrize(
+    ("fail", "error", "words"),
+    [("raise", RuntimeError, "this and that"), ("die", ChildProcessError, "died; run it again")],
+)
+def test_a_failing_worker_stops_the_others(fail, error, words):
+    class Failing(ListSource):
+        def read(self, tags):
+            if tags != ["b"]:
+                signal.pause()
+            if fail == "die":
+                os._exit(9)
+            raise TwoPartError("this", "that")
+
+    with pytest.raises(error, match=words):
+        dump_hdf(Failing(STREAMS, dict.fromkeys("abc")), "out", num_shards=3, jobs=2)
+    assert not multiprocessing.active_children()
 
 
 @pytest.mark.parametrize("jobs", [1, 2])

@@ -97,20 +97,6 @@ def test_a_full_disk_during_the_second_shard():
     assert not [name for name in os.listdir(folder) if name.startswith(".")]
 
 
-def test_a_shard_is_built_in_the_folder_of_tmp_prefix(tmp_path):
-    files = run_graph(
-        GRAPHS / "open_files.py",
-        settings=f"TMP_PREFIX = {str(tmp_path / 'node-disk/sis_')!r}\n",
-    )
-    assert read(files)["a"]["open_in_local"] > 0
-    assert os.listdir("node-disk") == []
-
-
-def test_the_tasks_ask_for_the_jobs_resources():
-    default, changed = evaluate(GRAPHS / "resources.py")
-    assert (default, changed) == ([[1, 2, 2]] * 2, [[1, 12, 2]] * 2)
-
-
 def test_mistakes_show_when_the_graph_is_built():
     expected = {
         "no inputs": "there is nothing to dump",

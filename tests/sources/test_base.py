@@ -1,12 +1,39 @@
 """Users' own sources."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from i6_hdf_recipes import Source, SparseStream, TransformedSource, dump_hdf
-from tests.helpers import ListSource, assert_same, dumped, refused
+from tests.helpers import ListSource, assert_same, dumped, refused, text_file, values_of
+
+
+class Located(Source):
+    def __init__(self, places):
+        self.places = places
+
+    def tags(self):
+        with open("scans", "a") as file:
+            file.write("x")
+        return self.places
+
+    def read(self, tags):
+        return ({"place": list(place), "shard_size": len(tags)} for place in tags.values())
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_shard_gets_its_part_of_the_locations(jobs):
+    source = Located({"a": (1, 2), "b": (3, 4), "c": (5, 6), "d": (7, 8)})
+    sequences, _ = dumped(source, segments=text_file("list", "d\na\nb"), num_shards=2, jobs=jobs)
+    assert (values_of(sequences, "place"), values_of(sequences, "shard_size")) == ([[7, 8], [1, 2], [3, 4]], [2, 2, 1])
+    assert Path("scans").read_text() == "x"
+
+
+def test_a_location_that_cannot_be_pickled():
+    with refused("the location of 'b' cannot be pickled", "Located", "open files in read()"):
+        dumped(Located({"a": (1, 2), "b": (number for number in (3, 4))}))
 
 
 def test_a_string_is_no_reason_to_exclude():

@@ -1,18 +1,22 @@
+import io
+
 import numpy as np
 import pytest
 
 from i6_hdf_recipes import (
-    DataWarning,
     DenseStream,
     DurationSource,
     EncodedAudioStream,
     HDFSource,
+    LengthMatch,
     Numbers,
     SparseStream,
+    StringStream,
     TextSource,
     TransformedSource,
+    dump_hdf,
 )
-from tests.helpers import ListSource, dumped, read, refused, text_file, values_of, write
+from tests.helpers import ListSource, dumped, read, refused, stock_epoch, text_file, values_of, write
 
 TWO = ListSource([SparseStream("y", 4)], {"a": {"y": [1, 1, 2]}, "empty": {"y": []}, "b": {"y": [2, 3]}})
 
@@ -47,10 +51,7 @@ def test_a_function_whose_results_are_rounded():
     def third(tag, data):
         return {"x": data["x"].astype("float32") / 3}
 
-    with pytest.warns(DataWarning, match="2 values were rounded to float16; pass streams"):
-        _, report = dumped(TransformedSource(halves, third))
-    assert list(report["counts"].values()) == [2]
-    assert len(report["warnings"]) == 1
+    assert dumped(TransformedSource(halves, third))[1]["counts"] == {"values of 'x' rounded to float16": 2}
     sequences, report = dumped(TransformedSource(halves, third, DenseStream("x", 1)))
     assert (sequences["a"]["x"][1, 0], report["counts"]) == (np.float32(1 / 3), {})
 
@@ -62,9 +63,34 @@ def test_a_source_that_learns_its_streams_can_be_transformed():
 
 
 @pytest.mark.parametrize(("codec", "counts"), [("flac", []), ("ogg", [1])])
-def test_encoding_again_is_counted_if_it_is_lossy(codec, counts):
-    audio = ListSource([EncodedAudioStream("x", codec=codec, sample_rate=8000)], {"a": {"x": np.ones((800, 1), "i2")}})
-    assert list(dumped(TransformedSource(audio, lambda tag, data: data))[1]["counts"].values()) == counts
+def test_encoded_audio_is_copied_unless_a_function_changes_it(codec, counts):
+    file = io.BytesIO()
+    pytest.importorskip("soundfile").write(file, np.sin(np.arange(800) / 9) / 2, 8000, format=codec)
+    stream = EncodedAudioStream("x", codec=codec, sample_rate=8000)
+    stored = HDFSource(write("a.hdf", [stream], {tag: {"x": file.getvalue()} for tag in "ab"}))
+
+    def halve_b(tag, data):
+        data["x"] //= 2 if tag == "b" else 1
+        return {"y": data["x"]}
+
+    copied = stock_epoch("HDFDataset", dump_hdf(stored, "copied").files)
+    assert copied["a"]["x"].tobytes() == copied["b"]["x"].tobytes() == file.getvalue()
+    result = dump_hdf(TransformedSource(stored, halve_b, stream.renamed("y")), "out")
+    changed = stock_epoch("HDFDataset", result.files)
+    assert changed["a"]["y"].tobytes() == file.getvalue() != changed["b"]["y"].tobytes()
+    assert list(result.report["counts"].values()) == counts
+
+
+def test_strings_pass_a_function_and_length_matching():
+    sequences = {"a": {"text": "grüß", "x": [1.0] * 3, "y": [1.0] * 2}, "b": {"text": "", "x": [1.0], "y": [1.0] * 9}}
+    source = TransformedSource(ListSource(None, sequences), lambda _, data: {**data, "text": data["text"].upper()})
+    found, report = dumped(source, match_lengths=LengthMatch("x", "y", tolerance=1, on_mismatch="exclude"))
+    assert (list(found), found["a"]["text"], len(found["a"]["x"])) == (["a"], "GRÜSS", 2)
+    assert report["streams"]["text"]["kind"] == "string"
+    with refused("cannot match the length of 'text'"):
+        dumped(source, match_lengths=LengthMatch("text", "y"))
+    spelled = TransformedSource(TWO, lambda _, data: {"text": str(data["y"])}, StringStream("text"))
+    assert dumped(spelled)[0]["b"] == {"text": "[2 3]"}
 
 
 @pytest.mark.parametrize(
@@ -89,4 +115,4 @@ def test_a_function_may_mend_labels_that_are_out_of_range():
 
 def test_results_that_the_given_streams_round_are_counted():
     source = TransformedSource(TWO, lambda _, data: {"x": data["y"][:, None] / 3}, DenseStream("x", 1, "float16"))
-    assert dumped(source)[1]["counts"] == {"sequences of 'x' rounded to float16": 2}
+    assert dumped(source)[1]["counts"] == {"values of 'x' rounded to float16": 4}

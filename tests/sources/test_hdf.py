@@ -1,6 +1,8 @@
 """HDF files as a source."""
 
+import ast
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from i6_hdf_recipes import (
     HDFReader,
     HDFSource,
     SparseStream,
+    StringStream,
 )
 from tests.datasets.test_fast_dataset import ODD, ODD_STREAMS
 from tests.helpers import (
@@ -81,18 +84,41 @@ def test_repairing_an_old_nextgen_file(cli):
     assert HDFReader("out/data.hdf.0").streams["y"].labels[4] == "label_4"
 
 
-@pytest.mark.parametrize(
-    ("values", "stream"), [([0, 6], SparseStream("data", 7, "int16")), ([-5, 6], DenseStream("data", 1, "int16"))]
-)
-def test_dims_that_another_writer_left_undeclared(values, stream):
-    write_simple("a.hdf", {"s": {"data": np.array(values, "int16")}}, None, 1)
+def test_a_number_of_classes_is_never_guessed(cli):
+    write_simple("a.hdf", {"s": {"data": np.array([0, 6], "int16")}}, None, 1)
+    for command in (["convert", "out", "a.hdf"], ["dump-durations", "out", "a.hdf", "--stream", "data"]):
+        message = cli(*command, status=1)
+        assert "its largest value is 6" in message and "--num-classes" in message
+    for count, stream in ((9, SparseStream("data", 9, "int16")), (0, DenseStream("data", 1, "int16"))):
+        cli("convert", count, "a.hdf", "--num-classes", f"data={count}")
+        assert HDFReader(str(count)).streams == {"data": stream}
+        assert read(str(count))["s"]["data"].ravel().tolist() == [0, 6]
+
+
+def test_integers_with_a_negative_one_are_no_labels():
+    write_simple("a.hdf", {"s": {"data": np.array([-5, 6], "int16")}}, None, 1)
     with pytest.warns(DataWarning, match="declares no number of classes"):
         sequences, report = dumped(HDFSource("a.hdf"))
-    assert sequences["s"]["data"].ravel().tolist() == values
-    assert (report["streams"]["data"]["num_classes"], report["streams"]["data"]["shape"]) == (
-        stream.num_classes,
-        list(stream.shape),
-    )
+    assert (values_of(sequences, "data"), report["streams"]["data"]["num_classes"]) == ([[[-5], [6]]], None)
+
+
+TEXTS = {"a": "grüß  Gott\n", "empty": "", "b": "z\0"}
+
+
+@pytest.mark.parametrize("layout", ["flat", "nextgen"])
+def test_strings_are_converted(cli, layout):
+    write("a.hdf", [StringStream("text")], {tag: {"text": text} for tag, text in TEXTS.items()})
+    cli("convert", "out", "orth=a.hdf", "--num-shards", 2, "--layout", layout)
+    assert read("out") == {tag: {"orth": text} for tag, text in TEXTS.items()}
+    assert ast.literal_eval(Path("out/seq_lens.py").read_text()) == {"a": 13, "empty": 0, "b": 2}
+
+
+def test_another_writers_strings_are_converted():
+    writer = SimpleHDFWriter("a.hdf", dim=1, ndim=2, extra_type={"text": (1, 1, "string")})
+    writer.insert_batch(np.ones((2, 1, 1), "f4"), [1, 1], ["a", "b"], {"text": np.array(["grüß", ""], object)})
+    writer.close()
+    sequences, report = dumped(HDFSource("a.hdf"), num_shards=2)
+    assert ([data["text"] for data in sequences.values()], report["warnings"]) == (["grüß", ""], [])
 
 
 def test_declaring_the_classes_of_other_writers_labels(cli):

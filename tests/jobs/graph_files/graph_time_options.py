@@ -13,6 +13,15 @@ class OnGpu(hdf.RasrFeatureSource):
         return {"gpu": 1}
 
 
+def asked(job):
+    return [[task.rqmt()[key] for key in ("cpu", "mem", "time")] for task in job.tasks()][:2]
+
+
+plain = hdf.RasrDumpNextGenHDFJob(features=FEATURES)
+default_rqmts = [asked(plain)]
+plain.rqmt["mem"] = 12
+default_rqmts += [asked(plain), asked(hdf.DumpHDFJob(hdf.DurationSource(hdf.HDFSource(CART))))]
+
 large = hdf.DumpHDFJob(hdf.DurationSource(OnGpu(FEATURES)))
 large.rqmt = {"cpu": 16, "mem": 200, "time": 24}
 
@@ -26,6 +35,7 @@ by_speaker = SegmentCorpusBySpeakerJob(sample("speech/corpus.xml")).out_segment_
 
 result(
     {
+        "default_rqmts": default_rqmts,
         "rqmts": [task.rqmt() for task in large.tasks()],
         "same_jobs": [job is listed for job in jobs],
         "names": listed.recipe.stream_names(),

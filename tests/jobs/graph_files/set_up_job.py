@@ -1,4 +1,4 @@
-"""Sets up a job of many sources in four shards, without running it. Release 1.0 can build it too."""
+"""Sets up a job of many sources in four shards, without running it."""
 
 import os
 
@@ -12,10 +12,30 @@ def copy_of_classes(tag, data):
     return {"copy": data["classes"]}
 
 
+class Lines(hdf.Source):
+    def __init__(self, path):
+        self.path = path
+
+    def tags(self):
+        with open(f"{SETUP}/scans", "a") as file:
+            file.write("x")
+        with open(hdf.path_of(self.path)) as file:
+            return {line.strip(): {"line": number} for number, line in enumerate(file)}
+
+    def streams(self):
+        return [hdf.ScalarStream(name, "int32") for name in ("line", "threads", "open_on_node")]
+
+    def read(self, tags):
+        open_files = [os.path.realpath(f"/proc/self/fd/{name}") for name in os.listdir("/proc/self/fd")]
+        on_node = sum("/node-disk/" in path for path in open_files)
+        for place in tags.values():
+            yield {**place, "threads": int(os.environ["OMP_NUM_THREADS"]), "open_on_node": on_node}
+
+
 def build():
     corpus = sample("speech/corpus.xml")
     alignment = hdf.RasrAlignmentSource(ALIGNMENTS, CART)
-    words = hdf.Tokens("text", tk.Path(f"{SETUP}/text"), tk.Path(f"{SETUP}/vocab"))
+    words = hdf.Tokens("text", tk.Path(f"{SETUP}/text.gz"), tk.Path(f"{SETUP}/vocab"))
     sources = [
         alignment,
         hdf.RasrFeatureSource(FEATURES),
@@ -27,6 +47,7 @@ def build():
         hdf.ArraySource(sample("speech/embeddings.npz"), "embedding"),
         hdf.TextSource(words, tags=sample("rasr/corpus/segments")),
         hdf.HDFSource(tk.Path(f"{SETUP}/a.hdf")),
+        Lines(sample("rasr/corpus/segments")),
     ]
     parallel = int(os.environ.get("PARALLEL", 4))
     return hdf.DumpHDFJob(sources, num_shards=4, match_lengths=hdf.LengthMatch("copy", "classes"), parallel=parallel)
@@ -34,5 +55,6 @@ def build():
 
 def set_up():
     job = build()
+    job.rqmt["cpu"] = 3
     job._sis_setup_directory()
     result({"folder": job._sis_path(), "write_tasks": len(job._sis_tasks()[1].task_ids())})
