@@ -18,12 +18,7 @@ NUM_WORDS = 30_000
 
 
 def text(folder: Path, counts: dict[str, int]) -> None:
-    """
-    Dump two files of about 25 tokens a line.
-
-    :param folder: an empty one
-    :param counts: the files have three times the count of tiny sequences
-    """
+    """Dump two files of about 25 tokens a line."""
     count = 3 * counts["tiny"]
     few = max(counts["tiny"] // PEER_SHARE, 1)
     files, vocab = parallel_text(folder / "all", count)
@@ -38,12 +33,7 @@ def text(folder: Path, counts: dict[str, int]) -> None:
 
 
 def parallel_text(folder: Path, count: int) -> tuple[dict[str, Path], Path]:
-    """
-    Write two files of words, drawn by Zipf's law, and return them by name with their vocabulary.
-
-    :param folder: is made
-    :param count: of the lines in each file
-    """
+    """Write two files of words, drawn by Zipf's law, and return them by name with their vocabulary."""
     folder.mkdir()
     random = np.random.default_rng(0)
     letters = np.array(list("abcdefghijklmnopqrstuvwxyzäöü"))
@@ -63,13 +53,7 @@ def parallel_text(folder: Path, count: int) -> tuple[dict[str, Path], Path]:
 
 
 def pyarrow_script(path: Path, files: dict[str, Path], vocab: Path) -> None:
-    """
-    Write the ids, lengths and tags with pyarrow on one thread, and check nothing.
-
-    :param path: the HDF file
-    :param files: the text by stream name
-    :param vocab: a JSON dict whose tokens are in the order of their ids
-    """
+    """Write the ids, lengths and tags with pyarrow on one thread, and check nothing."""
     import pyarrow as pa
     from pyarrow import compute, csv
 
@@ -90,12 +74,7 @@ def pyarrow_script(path: Path, files: dict[str, Path], vocab: Path) -> None:
 
 
 def lm_datasets(files: dict[str, Path], vocab: Path) -> dict[str, Any]:
-    """
-    Return the dataset with which RETURNN reads the same text.
-
-    :param files: the text by stream name
-    :param vocab: a JSON dict
-    """
+    """Return the dataset with which RETURNN reads the same text."""
     orth_vocab = {"vocab_file": str(vocab), "unknown_label": None}
     options = {"class": "LmDataset", "orth_vocab": orth_vocab, "seq_end_symbol": None}
     return {

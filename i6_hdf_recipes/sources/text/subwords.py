@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import os
 import re
@@ -96,12 +95,11 @@ class ReturnnVocabulary:
             ) from None
 
     def get_seqs(self, sentences: list[str]) -> Ragged:
-        """Do the work of :meth:`get_seq` for many sentences, but sooner. They hold no line break."""
+        """Do the work of :meth:`get_seq` for one or more sentences, but sooner. They hold no LF and no NUL."""
         made = self._returnn_object()
         text = self._prepared("\n".join(sentences))
-        if self._words is not None and sentences:
-            with contextlib.suppress(KeyError):  # The slow way below explains it.
-                return self._words.encode(text)
+        if self._words is not None and (rows := self._words.encode(text)) is not None:
+            return rows
         if self._class == "SentencePieces":
             sequences = made.sp.encode(sentences, out_type=int, num_threads=1)
         else:
@@ -190,5 +188,5 @@ class ReturnnVocabulary:
                     f"RETURNN cannot make the vocabulary {self._options}: {error!r:.300}; check these options"
                 ) from error
         if type(self._made) is module.BytePairEncoding:
-            self._words = WordCache(self._made)
+            self._words = WordCache(self._made, self._contents["bpe_file"].decode())
         return self._made

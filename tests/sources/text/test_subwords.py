@@ -72,12 +72,33 @@ def test_a_word_that_is_unknown_only_by_its_accents():
 @pytest.mark.parametrize("postfix", [None, [0, 1]])
 def test_any_text_gets_the_ids_of_returnn_s_bpe(postfix, monkeypatch):
     monkeypatch.setattr("i6_hdf_recipes.sources.text.bpe._MAX_CACHED_WORDS", 100)
+    monkeypatch.setattr("i6_hdf_recipes.sources.text.line_index._BLOCK_BYTES", 300)
     draw = random.Random(0)
-    parts = [*(TEXT / "train.en").read_text().split(), *"theand$", "{", "}", *"        \xa0\u2028\x1c", " $a { ", " } "]
+    parts = [*(TEXT / "train.en").read_text().split(), *"theand$", "{", "}", *"        \xa0\u2028\x1c"]
     lines = ["".join(draw.choices(parts, k=draw.randrange(30))) for _ in range(500)]
+    lines[100] += " $a { the house } the"
     options = {**BPE, "seq_postfix": postfix}
     vocab = BytePairEncoding(**{**options, "vocab_file": str(BPE["vocab_file"]), "bpe_file": str(BPE["bpe_file"])})
     assert values_of(subwords("\n".join(lines) + "\n", options)[0], "x") == list(map(vocab.get_seq, lines))
+
+
+@pytest.mark.parametrize("header", ["", "#version: 0.1\n", "#version: 0.2\n"])
+@pytest.mark.parametrize("seed", range(4))
+def test_any_codes_give_the_ids_of_returnn_s_bpe(header, seed):
+    """The merges are in no order, some come twice, and the vocabulary lacks some of their pieces."""
+    draw = random.Random(seed)
+    inner, final = ["a", "b"], ["a</w>", "b</w>"] if "0.2" in header else ["</w>"]
+    merges = [] if "0.2" in header else [("a", "</w>")]
+    for _ in range(40):
+        merges.append((draw.choice(inner[:6]), draw.choice(inner[:6] + final[:4])))
+        (final if merges[-1][1] in final else inner).append("".join(merges[-1]))
+    draw.shuffle(merges)
+    pieces = sorted({symbol + "@@" for symbol in inner} | {symbol.replace("</w>", "") or "b" for symbol in final})
+    ids = {piece: number for number, piece in enumerate(["UNK", *draw.sample(pieces, len(pieces) - 3)])}
+    codes = text_file("codes", header + "".join(f"{a} {b}\n" for a, b in merges))
+    files = {"bpe_file": os.path.abspath(codes), "vocab_file": os.path.abspath(text_file("table", repr(ids)))}
+    words = ["".join(draw.choices(["a", "b", "</w>"], [20, 10, 1], k=draw.randrange(1, 12))) for _ in range(500)]
+    assert values_of(subwords("\n".join(words), files)[0], "x") == list(map(BytePairEncoding(**files).get_seq, words))
 
 
 def test_a_pickled_copy_needs_no_file_and_keeps_its_options():
