@@ -12,7 +12,6 @@ from ..sources.sms_wsj.corpus import Mixture
 from ..sources.sms_wsj.labels import Alignments
 from ..sources.sms_wsj.signals import Signals
 from ..sources.text.subwords import ReturnnVocabulary
-from ..streams import SparseStream
 from ..support.tags import pack_tags
 from .base import DataKey, RandomAccessDataset, local_path, local_paths
 
@@ -130,9 +129,9 @@ class SmsWsjMixtureEarlyBpeDataset(SmsWsjMixtureEarlyDataset):
         for name in encoded[0]:
             lengths = np.array([len(targets[name]) for targets in encoded])
             read = functools.partial(_copy_of, encoded.__getitem__, name)
-            self._add_key(name, DataKey(SparseStream(name, labels=vocab.labels), lengths, read))
+            self._add_key(name, DataKey(vocab.stream(name), lengths, read))
 
-    def _encode(self, mixture: Mixture, vocab: Any) -> dict[str, np.ndarray]:
+    def _encode(self, mixture: Mixture, vocab: ReturnnVocabulary) -> dict[str, np.ndarray]:
         """Return the labels of each speaker's transcription, by data key."""
         where = f"{self._json_path}, mixture {mixture.id!r}"
         if mixture.transcriptions is None or len(mixture.transcriptions) != len(mixture.offsets):
@@ -142,8 +141,8 @@ class SmsWsjMixtureEarlyBpeDataset(SmsWsjMixtureEarlyDataset):
             texts = [self._text_proc(text) for text in texts]
         try:
             return {f"target_bpe_{n}": np.array(vocab.get_seq(text), np.int32) for n, text in enumerate(texts)}
-        except KeyError as error:
-            raise DataError(f"{where}: the token {error} is unknown; set unknown_label in bpe") from error
+        except DataError as error:
+            raise DataError(f"{where}: {error}") from None
 
 
 def _copy_of(read: Callable[[int], Mapping[str, np.ndarray]], name: str, position: int) -> np.ndarray:

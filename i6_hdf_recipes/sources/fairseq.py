@@ -14,6 +14,7 @@ from ..support.files import AnyPath, held_in_memory, path_of, read_lines
 from ..support.tags import pack_tags, unpack_tags
 
 _COUNT = re.compile("[0-9]{1,12}")
+_SECOND_COLUMN = re.compile(r'\t|[,; ]"?[0-9]+"?$')
 _AUDIO_SUFFIX = re.compile(r"\.(flac|wav|ogg|opus|mp3|m4a|sph)$", re.IGNORECASE)
 
 
@@ -52,7 +53,7 @@ def _read_tags(path: AnyPath) -> np.ndarray:
         if any("\t" in line for _, line in head):
             tags = map(_tag_of, _audio_files(lines, name))
         elif len(head) == 2 and _is_root(*(_unquoted(line) for _, line in head)):
-            tags = (_tag_of(_unquoted(line)) for _, line in itertools.islice(lines, 1, None))
+            tags = map(_tag_of, _files_without_counts(lines, name))
     with held_in_memory(path):
         return pack_tags(tags, name)
 
@@ -109,3 +110,13 @@ def _audio_files(lines: Iterable[tuple[int, str]], name: str) -> Iterator[str]:
                 f"{name}, line {number}: {line[:80]!r} has no second column, unlike the lines before it; "
                 "after the root folder, each line is a path, a tab and a number"
             )
+
+
+def _files_without_counts(lines: Iterable[tuple[int, str]], name: str) -> Iterator[str]:
+    for number, line in itertools.islice(lines, 1, None):
+        if _SECOND_COLUMN.search(line):
+            raise DataError(
+                f"{name}, line {number}: {line[:80]!r} seems to have a second column; after the root folder, give "
+                "every line a tab and its number of samples, or none"
+            )
+        yield _unquoted(line)

@@ -265,6 +265,8 @@ def test_frames_with_one_axis():
         ({"lengths": f"{2**64}\n2\n3\n"}, "is not a number of frames", "line 1"),
         ({"manifest": "q\nr\ns\nt\n"}, "has 4 tags, but a.lengths has 3 lengths", "a.tsv"),
         ({"manifest": "/data\nr.wav\t1\ns.wav\t1\nt.w"}, "has no second column", "a.tsv, line 4"),
+        ({"manifest": "/data\nr.wav\ns.wav\t1\nt.wav"}, "seems to have a second column", "a.tsv, line 3"),
+        ({"manifest": "/data\nr.wav;1\ns.wav;1\nt.wav;1"}, "seems to have a second column", "a.tsv, line 2"),
         ({"kind": "vector"}, "with lengths, kind is 'vector'", "'sequence'"),
         ({"frames": np.array(1.0)}, "add up to 5 frames", "shape ()"),
     ],

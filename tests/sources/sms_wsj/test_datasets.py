@@ -67,6 +67,8 @@ def test_bpe():
         expected = [vocab.get_seq(text.lower()) for text in EXAMPLES["cv_dev93"][tag]["kaldi_transcription"]]
         assert [data["target_bpe_0"].tolist(), data["target_bpe_1"].tolist()] == expected
     assert built.get_data_dim("target_bpe_1") == vocab.num_labels
+    with refused("is not in the vocabulary", f"mixture {FIRST!r}", "unknown_label"):
+        SmsWsjMixtureEarlyBpeDataset("cv_dev93", FINAL, {**bpe, "unknown_label": None}, text_proc=lambda _: "\u0142")
 
 
 @pytest.fixture(scope="module")
@@ -134,6 +136,7 @@ def test_seq_list_all_tags_and_pickling(large):
     assert_same(epoch_of(pickle.loads(pickle.dumps(built)), 3), epoch_of(built, 3))
 
 
+@pytest.mark.slow
 def test_in_a_multi_proc_dataset():
     inner = {"class": SmsWsjMixtureEarlyAlignmentDataset, **options(**zipped(""), precomputed=False)}
     built = init_dataset({"class": "MultiProcDataset", "dataset": inner, "num_workers": 2, "buffer_size": 2})
