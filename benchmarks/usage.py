@@ -9,8 +9,6 @@ import resource
 import sys
 from pathlib import Path
 
-from i6_hdf_recipes.cli import main
-
 
 def cpu_seconds() -> tuple[float, float]:
     """Return the user and system time of this process and of its ended children."""
@@ -25,6 +23,8 @@ def peak_megabytes() -> float:
 
 
 if __name__ == "__main__":
+    from i6_hdf_recipes.cli import main  # Those who import the two functions may not want the package in their figures.
+
     separator = sys.argv.index("--")
     for module in sys.argv[1:separator]:
         importlib.import_module(module)

@@ -15,7 +15,7 @@ from ..support.atomic import explain_full_disk
 from ..support.files import path_of
 from ..support.inputs import Seal, seal_of
 from ..support.numbering import check_numbering
-from ..support.tag_search import find_tags, first_repeat
+from ..support.tag_search import find_tags, first_repeat, may_repeat
 from ..support.tags import join_tags
 from .missing import exclusions_of
 from .recipe import Recipe
@@ -170,11 +170,11 @@ class _Planner:
 def _check_unique(index: Index, wanted: np.ndarray | None) -> None:
     """Refuse a tag that a source has twice, unless it is not wanted. Sources with ``on_repeated`` do so themselves."""
     tags = index.tags
-    repeat = first_repeat(tags)
-    if repeat and wanted is not None:
+    if not may_repeat([tags], len(tags)):
+        return
+    if wanted is not None:
         tags = tags[find_tags(tags, wanted) >= 0]
-        repeat = first_repeat(tags)
-    if repeat:
+    if repeat := first_repeat(tags):
         raise DataError(
             f"{index.origin}: the tag {tags[repeat[0]].decode()!r} occurs twice; remove or rename one, "
             "since this source has no on_repeated"

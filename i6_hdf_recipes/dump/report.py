@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import logging
 import os
@@ -20,9 +21,8 @@ from ..support.atomic import open_whole, remove_leftovers, write_text
 from .recipe import Recipe
 from .remarks import Remarks
 
-_BATCH = 2**14
-_NEEDS_ESCAPES = re.compile(rb"[^ -&(-\[\]-~]")
-"""Finds a quote, a backslash, or anything but printable ASCII."""
+_NEEDS_ESCAPES = re.compile(rb"[^\n -&(-\[\]-~]")
+"""Finds a quote, a backslash, or anything but printable ASCII, in lines."""
 
 _logger = logging.getLogger("i6_hdf_recipes")
 
@@ -81,10 +81,10 @@ class _Totals:
         _check_agreement(self._first, shard)
         for name, stream in shard.streams.items():
             self.streams[name] = self.streams[name].merged(stream)
-            self._rows[name] += int(shard.lengths(name).sum())
+            self._rows[name] += shard.total_length(name)
         for described in (shard.description or {})["streams"]:
             self._non_finite[described["name"]] += described["non_finite"]
-        self._shard_sizes.append(len(shard.tags))
+        self._shard_sizes.append(len(shard))
         self._remarks.add(shard.notes)
 
     def as_report(self, recipe: Recipe, checksums: Mapping[int, str]) -> dict[str, Any]:
@@ -115,22 +115,25 @@ def _write_lists(folder: str, paths: Sequence[str], totals: _Totals) -> None:
     """
     Write the segment lists and the dict of lengths, and add each shard to the totals.
 
-    The shards are opened one at a time, since under Sisyphus this is a mini task with little memory.
+    The shards are read piece by piece, since under Sisyphus this is a mini task with little memory.
     """
     segments_path, seq_lens_path = os.path.join(folder, SEGMENTS), os.path.join(folder, SEQ_LENS)
     with open_whole(segments_path) as segments, open_whole(seq_lens_path) as seq_lens:
         seq_lens.write(b"{\n")
         for number, path in enumerate(paths):
-            with HDFReader(path, allow_repeated_tags=True) as reader:  # The plan has ruled repeats out.
+            # The plan has ruled repeats out.
+            with HDFReader(path, allow_repeated_tags=True) as reader, open_whole(f"{segments_path}.{number}") as own:
                 totals.add(reader.files[0])
-                lengths = reader.lengths(_name_for_lengths(list(totals.streams.values())))
-            with open_whole(f"{segments_path}.{number}") as own_segments:
-                for start in range(0, len(reader), _BATCH):
-                    tags = reader.packed_tags[start : start + _BATCH].tolist()
+                for packed, lengths in reader.pieces(_name_for_lengths(list(totals.streams.values()))):
+                    tags = packed.tolist()
                     lines = b"\n".join(tags) + b"\n"
                     segments.write(lines)
-                    own_segments.write(lines)
-                    seq_lens.write(_dict_entries(tags, lengths[start : start + _BATCH].tolist()))
+                    own.write(lines)
+                    if _NEEDS_ESCAPES.search(lines):
+                        seq_lens.write("".join(map(_dict_entry, tags, lengths.tolist())).encode())
+                    else:  # The usual tags need no decoding, and one format for all is twice as quick.
+                        items = itertools.chain.from_iterable(zip(tags, lengths.tolist()))
+                        seq_lens.write(b"'%b': %d,\n" * len(tags) % tuple(items))
         seq_lens.write(b"}\n")
 
 
@@ -151,8 +154,5 @@ def _name_for_lengths(streams: Sequence[Stream]) -> str:
     return next((stream for stream in streams if stream.has_time_axis), streams[0]).name
 
 
-def _dict_entries(tags: list[bytes], lengths: list[int]) -> bytes:
-    """Return some lines of a Python dict from tag to length."""
-    if _NEEDS_ESCAPES.search(b"".join(tags)):
-        return "".join(f"{tag.decode()!r}: {length},\n" for tag, length in zip(tags, lengths)).encode()
-    return b"".join([b"'%b': %d,\n" % pair for pair in zip(tags, lengths)])  # The usual tags need no decoding.
+def _dict_entry(tag: bytes, length: int) -> str:
+    return f"{tag.decode()!r}: {length},\n"

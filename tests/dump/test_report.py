@@ -5,29 +5,32 @@ import tracemalloc
 from pathlib import Path
 
 import numpy as np
+import pytest
 
-from i6_hdf_recipes import ArraySource, dump_hdf
+from i6_hdf_recipes import TextSource, Tokens, dump_hdf
 from i6_hdf_recipes.dump.report import write_report
 from i6_hdf_recipes.dump.shard import write_shard
 from tests.helpers import ListSource, text_file, tracing_memory
 from tests.planning import planned
 
 
-def peak_of_report(folder, num_shards):
-    tags = [f"corpus/{number}" for number in range(10_000 * num_shards)]
-    np.save("all.npy", np.zeros(len(tags), np.float32))
-    recipe, shards = planned(ArraySource("all.npy", "x", tags=text_file("tags", "\n".join(tags))), num_shards)
+def peak_of_report(folder, count, num_shards):
+    text = text_file("text", "a\n" * count)
+    recipe, shards = planned(TextSource(Tokens("x", text, text_file("vocab", "a"))), num_shards)
     Path(folder).mkdir()
     checksums = {shard.number: write_shard(recipe, shard, folder) for shard in shards}
     with tracing_memory():
         write_report(recipe, folder, checksums, {})
         peak = tracemalloc.get_traced_memory()[1]
-    assert Path(folder, "segments").read_text().split() == tags
+    assert Path(folder, "segments").read_text().split() == [f"line-{number}" for number in range(count)]
+    assert Path(folder, "seq_lens.py").read_text().endswith(f"'line-{count - 1}': 1,\n}}\n")
     return peak
 
 
-def test_memory_does_not_grow_with_the_number_of_shards():
-    assert peak_of_report("large", 20) < 1.5 * peak_of_report("small", 2)
+@pytest.mark.slow
+def test_memory_grows_neither_with_the_size_of_a_shard_nor_with_their_number():
+    small = peak_of_report("small", 200_000, 1)
+    assert max(peak_of_report("large", 800_000, 1), peak_of_report("many", 400_000, 20)) < 1.25 * small
 
 
 def test_all_lengths_are_of_one_stream_if_the_shards_learn_theirs_in_different_orders():

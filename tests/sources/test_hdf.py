@@ -114,8 +114,8 @@ def test_strings_are_converted(cli, layout):
 
 
 def test_another_writers_strings_are_converted():
-    writer = SimpleHDFWriter("a.hdf", dim=1, ndim=2, extra_type={"text": (1, 1, "string")})
-    writer.insert_batch(np.ones((2, 1, 1), "f4"), [1, 1], ["a", "b"], {"text": np.array(["grüß", ""], object)})
+    writer = SimpleHDFWriter("a.hdf", dim=1, ndim=2)
+    writer.insert_batch(np.ones((2, 1, 1), "f4"), [1, 1], ["a", "b"], {"text": np.array([["grüß"], [""]], object)})
     writer.close()
     sequences, report = dumped(HDFSource("a.hdf"), num_shards=2)
     assert ([data["text"] for data in sequences.values()], report["warnings"]) == (["grüß", ""], [])
