@@ -1,4 +1,4 @@
-"""Dumps a text of short lines under Sisyphus with the default rqmt, reads a sub-epoch, and prints what each step used."""
+"""Dumps short lines under Sisyphus with the default rqmt, reads a sub-epoch, and prints what each step used."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ PERIOD = 100_003
 
 SETTINGS = """
 import sys
-if "worker" in sys.argv:
+if "worker" in sys.argv and "--redirect_output" not in sys.argv:  # With that flag it only starts the real one.
     from benchmarks.hundred_million import note_usage_at_exit
     note_usage_at_exit({folder!r}, sys.argv[-2])
 """

@@ -23,7 +23,7 @@ def peak_megabytes() -> float:
 
 
 if __name__ == "__main__":
-    from i6_hdf_recipes.cli import main  # Those who import the two functions may not want the package in their figures.
+    from i6_hdf_recipes.cli import main  # A worker imports the functions above before it imports the package.
 
     separator = sys.argv.index("--")
     for module in sys.argv[1:separator]:
