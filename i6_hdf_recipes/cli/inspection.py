@@ -9,16 +9,11 @@ from ..hdf.read.reader import HDFReader
 from ..inspection.info import format_info, info
 from ..inspection.plot import plot_histograms, plot_sequence
 from ..inspection.show import format_sequence
-from ..inspection.validate import examine
+from ..inspection.validate import find_faults
 from .common import FILES_HELP, Commands, add_command
 
 
 def add_commands(commands: Commands) -> None:
-    """
-    Add the three commands.
-
-    :param commands: those of ``i6-hdf``
-    """
     add = add_command(commands, "info", "summarise HDF files", _info).add_argument
     add("files", metavar="FILE", nargs="+", help=FILES_HELP)
     add("--json", action="store_true", help="print the summary as JSON")
@@ -45,17 +40,17 @@ def _info(args: argparse.Namespace) -> None:
 
 
 def _show(args: argparse.Namespace) -> None:
+    # Under an ASCII locale, Python hands over the bytes of an argument such as "Tür" as surrogates.
+    tag = args.tag.encode(errors="surrogateescape").decode(errors="surrogateescape")
     with HDFReader(args.files, args.stream, allow_repeated_tags=True, restore_shapes=True) as reader:
         if args.plot:
-            plot_sequence(reader, args.tag, args.plot)
+            plot_sequence(reader, tag, args.plot)
             print(args.plot)
         else:
-            print(format_sequence(reader, args.tag, args.full))
+            print(format_sequence(reader, tag, args.full))
 
 
 def _validate(args: argparse.Namespace) -> int:
-    findings = examine(args.files, allow_non_finite=args.allow_non_finite)
-    for notice in findings.notices:
-        print(f"notice: {notice}")
-    print("\n".join(f"fault: {fault}" for fault in findings.faults) or "no faults found")
-    return 1 if findings.faults else 0
+    faults = find_faults(args.files, args.allow_non_finite, lambda notice: print(f"notice: {notice}"))
+    print("\n".join(f"fault: {fault}" for fault in faults) or "no faults found")
+    return 1 if faults else 0

@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import DataError, check_choice
 from ..streams import Stream, check_no_clash
 from ..streams.base import INPUT_STREAM
-from ..support.checksums import Checksum, new_checksum
+from ..support.checksums import Checksum
 from ..support.tag_search import first_repeat
 from ..support.tags import pack_encoded_tags, tag_batches
 
@@ -29,22 +29,18 @@ _STRINGS_PER_JOIN = 2**10
 
 
 def has_nextgen_tree(layout: str) -> bool:
-    """Say whether files of a layout hold what ``NextGenHDFDataset`` reads."""
     return layout != "flat"
 
 
 def data_path(name: str) -> str:
-    """Return the path of a stream's values in the flat layout."""
     return "inputs" if name == INPUT_STREAM else f"targets/data/{name}"
 
 
 def labels_path(name: str) -> str:
-    """Return the path of the names of a stream's classes in the flat layout."""
     return "labels" if name == INPUT_STREAM else f"targets/labels/{name}"
 
 
 def nextgen_name(tag: str) -> str:
-    """Return the name of a sequence's dataset in the NextGen layout."""
     return tag.replace("/", "\\")
 
 
@@ -55,7 +51,7 @@ def column_order(names: Iterable[str]) -> list[str]:
 
 def start_index_checksum(algorithm: str, streams: list[dict[str, Any]]) -> Checksum:
     """Start the checksum of a whole file. Tags, lengths and labels are then added to it, in that order."""
-    checksum = new_checksum(algorithm)
+    checksum = Checksum(algorithm)
     checksum.update(json.dumps(streams, sort_keys=True).encode())
     return checksum
 

@@ -20,7 +20,6 @@ UNFINISHED = ".i6-hdf-unfinished"
 
 
 def shard_path(folder: str, number: int) -> str:
-    """Return the path of a shard."""
     return os.path.join(folder, f"data.hdf.{number}")
 
 

@@ -33,7 +33,6 @@ def info(files: Paths) -> dict[str, Any]:
 
 
 def format_info(summary: dict[str, Any]) -> str:
-    """Return a summary as text."""
     files = summary["files"]
     versions = {file["format_version"] for file in files}
     origins = sorted("from another writer" if version is None else f"format version {version}" for version in versions)

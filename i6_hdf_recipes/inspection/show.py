@@ -5,22 +5,24 @@ from __future__ import annotations
 import difflib
 import itertools
 import sys
+from typing import Any
 
 import numpy as np
 
-from ..errors import DataError
+from ..errors import DataError, accents_hint
 from ..hdf.read.reader import HDFReader
 from ..streams import Stream
 
 _TAGS_TO_SUGGEST_FROM = 10_000
 
 
-def find_sequence(reader: HDFReader, tag: str) -> dict[str, np.ndarray]:
+def find_sequence(reader: HDFReader, tag: str) -> dict[str, Any]:
     """Return the arrays of a sequence, or raise a :class:`DataError` that suggests similar tags."""
     if tag not in reader:
         sample = list(itertools.islice(reader, _TAGS_TO_SUGGEST_FROM))
         similar = difflib.get_close_matches(tag, sample) or sample[:3]
-        raise DataError(f"{reader.files[0].path} has no sequence {tag!r}; try one of {similar}")
+        hint = accents_hint(tag, reader)
+        raise DataError(f"{reader.files[0].path} has no sequence {tag!r}{hint}; try one of {similar}")
     return reader[tag]
 
 

@@ -6,14 +6,12 @@ import contextlib
 import logging
 import os
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import Iterator, Mapping
+from typing import Callable, Iterator, Mapping
 
 import numpy as np
 
 from ..errors import DataError
 from ..hdf.layout import H5PY2_LAYOUT
-from ..hdf.read.file import HDFFile
 from ..hdf.read.reader import HDFReader
 from ..hdf.read.views import check_nextgen_views
 from ..hdf.shards import expand_folders, folder_fault
@@ -21,18 +19,6 @@ from ..streams import Stream
 from ..support.arrays import Ragged
 from ..support.files import Paths, as_list, path_of
 from .stock import stock_reader_problems
-
-_logger = logging.getLogger("i6_hdf_recipes")
-
-
-@dataclass
-class Findings:
-    """What :func:`examine` has found."""
-
-    faults: list[str] = field(default_factory=list)
-    """One message per fault, with its remedy."""
-    notices: list[str] = field(default_factory=list)
-    """What is no fault, but worth knowing, such as a check that could not be made."""
 
 
 def validate(files: Paths, *, allow_non_finite: bool = False) -> list[str]:
@@ -45,58 +31,39 @@ def validate(files: Paths, *, allow_non_finite: bool = False) -> list[str]:
     :param allow_non_finite: accept NaN and +inf too. -inf is always accepted, as log probabilities hold it.
     :return: one message per fault, with its remedy
     """
-    findings = examine(files, allow_non_finite=allow_non_finite)
-    for notice in findings.notices:
-        _logger.warning("%s", notice)
-    return findings.faults
+    return find_faults(files, allow_non_finite, logging.getLogger("i6_hdf_recipes").warning)
 
 
-def examine(files: Paths, *, allow_non_finite: bool = False) -> Findings:
-    """
-    Do what :func:`validate` does, but return the notices too.
+def find_faults(files: Paths, allow_non_finite: bool, notify: Callable[[str], object]) -> list[str]:
+    """Do what :func:`validate` does, but hand what it would log to a function."""
+    folders = filter(os.path.isdir, map(path_of, as_list(files)))
+    faults = [fault for fault in map(folder_fault, folders) if fault]
 
-    :param files: HDF files, or the folders of dumps
-    :param allow_non_finite: accept NaN and +inf
-    """
-    findings = Findings()
-    for folder in filter(os.path.isdir, map(path_of, as_list(files))):
-        if fault := folder_fault(folder):
-            findings.faults.append(fault)
+    @contextlib.contextmanager
+    def noting_fault() -> Iterator[None]:
+        try:
+            yield
+        except DataError as error:
+            faults.append(str(error))
+
     readable = []
     for path in expand_folders(files, allow_partial=True):
-        with _noting_fault(findings), HDFReader(path, allow_repeated_tags=True, restore_shapes=True) as reader:
+        with noting_fault(), HDFReader(path, allow_repeated_tags=True, restore_shapes=True) as reader:
             readable.append(path)
-            findings.notices += _notices_about(reader.files[0])
-            with _noting_fault(findings):
+            (file,) = reader.files
+            if file.description and not file.can_verify:
+                notify(f"{path}: its {file.checksum_algorithm} checksums were not checked; run pip install xxhash")
+            if file.layout == H5PY2_LAYOUT:
+                notify(f"{path} has the layout {H5PY2_LAYOUT!r}, so NextGenHDFDataset opens it only under h5py 2")
+            with noting_fault():
                 reader.verify()
-            with _noting_fault(findings):
+            with noting_fault():
                 _check_structure(reader)
-            _examine_values(reader, allow_non_finite, findings)
+            faults += _faults_in_values(reader, allow_non_finite, notify)
     if readable:
-        with _noting_fault(findings):
+        with noting_fault():
             _check_agreement(readable)
-    findings.faults = list(dict.fromkeys(findings.faults))  # Several checks can stumble over one fault.
-    return findings
-
-
-@contextlib.contextmanager
-def _noting_fault(findings: Findings) -> Iterator[None]:
-    try:
-        yield
-    except DataError as error:
-        findings.faults.append(str(error))
-
-
-def _notices_about(file: HDFFile) -> list[str]:
-    notices = []
-    if file.description and not file.can_verify:
-        notices.append(
-            f"{file.path}: its {file.checksum_algorithm} checksums were not checked, since this Python cannot "
-            "compute them; run pip install xxhash"
-        )
-    if file.layout == H5PY2_LAYOUT:
-        notices.append(f"{file.path} has the layout {H5PY2_LAYOUT!r}, so NextGenHDFDataset opens it only under h5py 2")
-    return notices
+    return list(dict.fromkeys(faults))  # Several checks can stumble over one fault.
 
 
 def _check_structure(reader: HDFReader) -> None:
@@ -115,8 +82,8 @@ def _check_structure(reader: HDFReader) -> None:
         check_nextgen_views(reader)
 
 
-def _examine_values(reader: HDFReader, allow_non_finite: bool, findings: Findings) -> None:
-    """Note the first fault of each stream, and its count of -inf."""
+def _faults_in_values(reader: HDFReader, allow_non_finite: bool, notify: Callable[[str], object]) -> list[str]:
+    """Return the first fault of each stream, and tell its count of -inf."""
     (file,) = reader.files
     faults: dict[str, str] = {}
     minus_infinities: Counter[str] = Counter()
@@ -126,31 +93,17 @@ def _examine_values(reader: HDFReader, allow_non_finite: bool, findings: Finding
                 continue
             # Other writers declare 1 class if they do not know the number.
             checks_labels = stream.num_classes != 1 or file.description is not None
-            fault = _first_bad_sequence(stream, data) or _first_bad_value(
-                stream, data[name], checks_labels, allow_non_finite
-            )
-            if fault:
-                faults[name] = f"{file.path}: stream {name!r}, sequence {reader.tag(positions[fault[0]])!r}: {fault[1]}"
+            if fault := _first_fault(stream, data, checks_labels, allow_non_finite):
+                faults[name] = f"{file.where(name, positions[fault[0]])}: {fault[1]}"
             elif stream.dtype.kind == "f":
                 minus_infinities[name] += int(np.count_nonzero(data[name].values == -np.inf))
-    findings.faults += faults.values()
     for name, count in (+minus_infinities).items():
-        findings.notices.append(f"{file.path}: stream {name!r} holds {count} values of -inf, as log probabilities may")
+        notify(f"{file.path}: stream {name!r} holds {count} values of -inf, as log probabilities may")
+    return list(faults.values())
 
 
-def _first_bad_sequence(stream: Stream, data: Mapping[str, Ragged]) -> tuple[int, DataError] | None:
-    """Find a sequence of a packed stream whose sizes do not fit, or whose audio does not decode."""
-    if stream.is_packed:
-        for number, rows in enumerate(zip(*(data[stored.name].split() for stored in stream.stored()))):
-            try:
-                stream.unpack(rows)
-            except DataError as error:
-                return number, error
-    return None
-
-
-def _first_bad_value(
-    stream: Stream, sequences: Ragged, checks_labels: bool, allow_non_finite: bool
+def _first_fault(
+    stream: Stream, data: Mapping[str, Ragged], checks_labels: bool, allow_non_finite: bool
 ) -> tuple[int, DataError] | None:
     def check(rows: np.ndarray) -> None:
         if checks_labels:
@@ -158,7 +111,13 @@ def _first_bad_value(
         if rows.dtype.kind in "fc" and not allow_non_finite and not (np.isfinite(rows) | (rows == -np.inf)).all():
             raise DataError("it holds NaN or +inf; correct the input, or leave it out with i6-hdf convert --segments")
 
-    return sequences.first_fault(check)
+    if stream.is_packed:  # Its sizes must fit, and its audio or text must decode.
+        for number, rows in enumerate(zip(*(data[stored.name].split() for stored in stream.stored()))):
+            try:
+                stream.unpack(rows)
+            except DataError as error:
+                return number, error
+    return data[stream.name].first_fault(check)
 
 
 def _check_agreement(paths: list[str]) -> None:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from typing import TYPE_CHECKING, Any, Callable, Container, Iterable, Iterator, Mapping, Sequence, Union
+from typing import Any, Callable, Container, Iterable, Iterator, Mapping, Sequence, Union
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..errors import DataError
 from ..hdf.write.sequences import convert_sequence
@@ -14,10 +15,7 @@ from ..streams import DenseStream, ScalarStream, Stream, StringStream, stored_st
 from ..streams.block import Block, Excluded
 from ..support.arrays import Ragged, as_array
 
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-SequenceData = Union[Mapping[str, "ArrayLike"], Excluded]
+SequenceData = Union[Mapping[str, ArrayLike], Excluded]
 """An array or list for every stream, or the reason to leave the sequence out."""
 
 _BLOCK_BYTES = 2**21

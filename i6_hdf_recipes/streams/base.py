@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from typing import TYPE_CHECKING, Any, Iterable, Mapping, Sequence
+from typing import Any, Iterable, Mapping, Sequence
 
+import h5py
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from ..errors import DataError, check_choice
 from ..support.arrays import Ragged, as_array, cast_checked, count_rounded
 from .value import StreamValue
-
-if TYPE_CHECKING:
-    import h5py
-    from numpy.typing import ArrayLike, DTypeLike
 
 READERS = ("fast", "hdf", "nextgen")
 """The short names of ``FastHDFDataset``, ``HDFDataset`` and ``NextGenHDFDataset``."""
@@ -36,6 +34,9 @@ class Stream(StreamValue):
     :meth:`write_nextgen_group`.
     """
 
+    is_writable = True
+    """Another writer's file may hold a kind that we only read."""
+
     @property
     def has_frames(self) -> bool:
         """Whether the stored rows are frames in time, so that a sequence can be cut or padded at its end."""
@@ -51,11 +52,6 @@ class Stream(StreamValue):
         """Whether storing a sequence changes its values, as a lossy codec does."""
         return False
 
-    @property
-    def is_writable(self) -> bool:
-        """Whether our files can store it. Another writer's file may hold a kind that we only read."""
-        return True
-
     def with_classes(self, num_classes: int) -> Stream:
         """Take the same integers as labels. A last axis of size 1 is dropped, and too narrow a dtype becomes int32."""
         labels = self.labels if num_classes == self.num_classes else None
@@ -68,11 +64,7 @@ class Stream(StreamValue):
     # From a sequence to rows, and back
 
     def convert(self, value: ArrayLike) -> np.ndarray:
-        """
-        Return the rows of one sequence, which are checked afterwards. The caller adds stream and tag to an error.
-
-        :param value: what the user has passed: an array, a tensor or a list
-        """
+        """Return the rows of an array, tensor or list, unchecked. The caller adds stream and tag to an error."""
         if type(value) is np.ndarray and value.size and self.has_time_axis:
             return value  # This is the common case, and for tiny sequences each call counts.
         rows = as_array(value)
@@ -94,11 +86,7 @@ class Stream(StreamValue):
         return rows
 
     def check(self, rows: np.ndarray) -> None:
-        """
-        Raise a :class:`DataError` for bad values.
-
-        :param rows: of one or several sequences, in the stream's dtype
-        """
+        """Raise a :class:`DataError` for bad values in the rows of one or several sequences."""
         if self.num_classes is not None and rows.size:
             # Read as unsigned, negative labels become the largest, so one pass finds both kinds of fault.
             worst = rows.view(_UNSIGNED[rows.itemsize]).argmax()
@@ -167,11 +155,6 @@ class Stream(StreamValue):
             return self.dim, 1
         return self._last_axis_size(), max(2, 1 + len(self.stored_rows()[1]))
 
-    def likely_size(self) -> tuple[bool, bool, int]:
-        """Return a key that sorts streams by how much of a file they are likely to take."""
-        # Dense ranks above sparse: audio has narrow rows, but many more of them than its alignment.
-        return self.has_time_axis, self.num_classes is None, self.dtype.itemsize * math.prod(self.shape)
-
     def nextgen_row_shape(self) -> tuple[int, ...]:
         """Return the shape of a row in the NextGen layout, where dense data always has two axes."""
         if self.shape or self.sparse:
@@ -179,11 +162,7 @@ class Stream(StreamValue):
         return (1,)
 
     def write_nextgen_group(self, group: h5py.Group) -> None:
-        """
-        Complete the stream's part of the NextGen layout.
-
-        :param group: ``streams/<name>``. Its subgroup ``data`` already holds one dataset per sequence.
-        """
+        """Complete ``streams/<name>`` of the NextGen layout. Its subgroup ``data`` already holds the sequences."""
         group.attrs["parser"] = "sparse" if self.sparse else "feature_sequence"
         if self.labels is not None:
             group["feature_names"] = np.array([label.encode() for label in self.labels])

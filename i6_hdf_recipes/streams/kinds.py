@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Sequence
+from typing import Sequence
 
+import h5py
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..errors import DataError
 from .base import Stream
-
-if TYPE_CHECKING:
-    import h5py
-    from numpy.typing import DTypeLike
 
 
 class DenseStream(Stream):

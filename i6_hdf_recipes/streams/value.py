@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import copy
 import numbers
-from typing import TYPE_CHECKING, Any, ClassVar, Mapping, Sequence, TypeVar
+from typing import Any, ClassVar, Mapping, Sequence, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..errors import DataError
 from ..support.hashing import HashedByArguments, changed_arguments, inherited_defaults
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 _S = TypeVar("_S", bound="StreamValue")
 
@@ -122,9 +120,7 @@ class StreamValue(HashedByArguments):
         return stream
 
     def merged(self: _S, other: StreamValue) -> _S:
-        """
-        Return a stream for the sequences of both: it has the wider dtype, and a sample rate only if both record it.
-        """
+        """Return a stream for both, which agree: it has the wider dtype, and a sample rate only if both record it."""
         stream = self
         if other.dtype != self.dtype:
             stream = stream.with_dtype(np.promote_types(self.dtype, other.dtype))
@@ -135,7 +131,6 @@ class StreamValue(HashedByArguments):
     # A stream as a value
 
     def arguments(self) -> dict[str, Any]:
-        """Return what identifies the stream in a Sisyphus hash."""
         return changed_arguments(self._attributes(), inherited_defaults(type(self)))
 
     @classmethod

@@ -24,7 +24,6 @@ class Ragged(NamedTuple):
         return [self.values[start:stop] for start, stop in zip(offsets, offsets[1:])]
 
     def keep(self, mask: np.ndarray) -> Ragged:
-        """Return some of the sequences."""
         return Ragged(self.values[np.repeat(mask, self.lengths)], self.lengths[mask])
 
     def first_fault(self, check: Callable[[np.ndarray], object]) -> tuple[int, DataError] | None:

@@ -109,13 +109,11 @@ def open_whole(path: str) -> Iterator[IO[bytes]]:
 
 
 def write_bytes(path: str, pieces: Iterable[bytes]) -> None:
-    """Write a file that appears only once it is whole."""
     with open_whole(path) as file:
         file.writelines(pieces)
 
 
 def write_text(path: str, pieces: Iterable[str]) -> None:
-    """Write a text file in UTF-8 that appears only once it is whole."""
     write_bytes(path, map(str.encode, pieces))
 
 

@@ -4,49 +4,31 @@ from __future__ import annotations
 
 import importlib
 import zlib
-from typing import Any, Protocol
+from typing import Any
 
 XXH3 = "xxh3_64"
 CRC32 = "crc32"
 
 
-class Checksum(Protocol):
-    """The part of hashlib's interface that we use."""
-
-    def update(self, data: Any, /) -> None:
-        """Take in more bytes."""
-
-    def hexdigest(self) -> str:
-        """Return the checksum of all bytes so far."""
-
-
-def is_available(algorithm: str) -> bool:
-    """Say whether this Python can compute a kind of checksum."""
-    if algorithm != XXH3:
-        return algorithm == CRC32
+def available_algorithms() -> list[str]:
+    """Return those that this Python can compute, the quickest first."""
     try:
-        return hasattr(importlib.import_module("xxhash"), "xxh3_64")  # Releases before 2.0 lack it.
+        has_xxh3 = hasattr(importlib.import_module("xxhash"), XXH3)  # Releases before 2.0 lack it.
     except ImportError:
-        return False
+        has_xxh3 = False
+    return [XXH3, CRC32] if has_xxh3 else [CRC32]
 
 
-def preferred_algorithm() -> str:
-    return XXH3 if is_available(XXH3) else CRC32
+class Checksum:
+    def __init__(self, algorithm: str) -> None:
+        self._xxh3 = importlib.import_module("xxhash").xxh3_64() if algorithm == XXH3 else None
+        self._crc = 0
 
-
-def new_checksum(algorithm: str) -> Checksum:
-    if algorithm == CRC32:
-        return _Crc32()
-    checksum: Checksum = importlib.import_module("xxhash").xxh3_64()
-    return checksum
-
-
-class _Crc32:
-    def __init__(self) -> None:
-        self._value = 0
-
-    def update(self, data: Any, /) -> None:
-        self._value = zlib.crc32(data, self._value)
+    def update(self, data: Any) -> None:
+        if self._xxh3 is None:
+            self._crc = zlib.crc32(data, self._crc)
+        else:
+            self._xxh3.update(data)
 
     def hexdigest(self) -> str:
-        return f"{self._value:08x}"
+        return f"{self._crc:08x}" if self._xxh3 is None else str(self._xxh3.hexdigest())

@@ -25,11 +25,18 @@ def common_streams(files: Sequence[HDFFile], chosen: list[str] | None) -> dict[s
     return {name: _common_stream(files, name) for name in names}
 
 
-def check_same_labels(files: Sequence[HDFFile], name: str) -> None:
-    """Refuse files that name the classes of a stream differently. A file without such names agrees with any."""
+def check_same_labels(files: Sequence[HDFFile], name: str, *, allow_placeholders: bool = False) -> None:
+    """
+    Refuse files that name the classes of a stream differently. A file without such names agrees with any.
+
+    Other writers make up names, each in its own way. If that is allowed, only a name for two different ids is refused.
+    """
     named = [file for file in files if file.streams[name].labels]
     for file in named[1:]:
-        if file.streams[name].labels != named[0].streams[name].labels:
+        ours, theirs = (each.streams[name].labels or () for each in (named[0], file))
+        if ours == theirs:
+            continue
+        if not allow_placeholders or {our for our, their in zip(ours, theirs) if our != their}.intersection(theirs):
             raise DataError(
                 f"{named[0].path} and {file.path} name the classes of {name!r} differently; "
                 "dump both with the same vocabulary"

@@ -13,7 +13,7 @@ from ...errors import DataError
 from ...streams import Stream
 from ...streams.base import INPUT_STREAM
 from ...streams.describe import stream_from_description
-from ...support.checksums import XXH3, Checksum, is_available, new_checksum
+from ...support.checksums import XXH3, Checksum, available_algorithms
 from .. import layout as fmt
 from .columns import Column, flat_columns, nextgen_columns
 from .handle import HDF5_ERRORS, Handle, open_structure
@@ -38,6 +38,7 @@ class HDFFile:
         """By the name of each stored stream."""
         self.description: dict[str, Any] | None = None
         """None in the files of other writers."""
+        self.checksum_algorithm = XXH3  # Format version 1 knows no other.
         self.notes: dict[str, Any] = {}
         try:
             with open_structure(path) as file:
@@ -54,16 +55,9 @@ class HDFFile:
             ) from error
 
     @property
-    def checksum_algorithm(self) -> str | None:
-        """The kind of the file's checksums, or None if it is another writer's and has none."""
-        if self.description is None:
-            return None
-        return str(self.description.get("checksum_algorithm", XXH3))  # Format version 1 knows no other.
-
-    @property
     def can_verify(self) -> bool:
         """Whether the file has checksums that this Python can compute."""
-        return self.checksum_algorithm is not None and is_available(self.checksum_algorithm)
+        return self.description is not None and self.checksum_algorithm in available_algorithms()
 
     def __len__(self) -> int:
         return len(self.tags)
@@ -111,7 +105,6 @@ class HDFFile:
         return f"{self.path}: stream {name!r}, sequence {self.tags.item(number).decode()!r}"
 
     def verify(self) -> None:
-        """Compare all values with their checksums, if the file :attr:`can_verify`."""
         if self.description is None or not self.can_verify:
             return
         for described in self.description["streams"]:
@@ -124,7 +117,7 @@ class HDFFile:
 
     def _checksum_of(self, column: Column) -> str:
         row_bytes = column.stored_dtype.itemsize * math.prod(column.stream.stored_rows()[1])
-        checksum = new_checksum(str(self.checksum_algorithm))
+        checksum = Checksum(self.checksum_algorithm)
         for rows in slices_of(0, column.total, row_bytes):
             fmt.add_to_checksum(checksum, column.storage.read(rows.start, rows.stop - rows.start))
         return checksum.hexdigest()
@@ -134,16 +127,20 @@ class HDFFile:
             check_stands_alone(file)
         self.has_flat_layout = "seqTags" in file and "seqLengths" in file
         self.has_nextgen_layout = "seq_names" in file and "streams" in file
-        self.layout = self._layout_of(file)
+        self.layout = "nextgen" if self.has_nextgen_layout else "flat"
         """The nearest of our layouts."""
         if fmt.DESCRIPTION in file.attrs:
             self.description = json.loads(file.attrs[fmt.DESCRIPTION])
             if (version := self.description["format_version"]) > fmt.FORMAT_VERSION:
                 raise DataError(f"format version {version} is newer than this release; update i6_hdf_recipes")
+            self.checksum_algorithm = self.description.get("checksum_algorithm", XXH3)
+            # In another writer's file such names are an accident, which a conversion is meant to repair.
+            if self.has_nextgen_layout and file["seq_names"].dtype == object:
+                self.layout = fmt.H5PY2_LAYOUT
         checksum = None
         if self.has_flat_layout:
             if self.description and self.can_verify:
-                checksum = fmt.start_index_checksum(str(self.checksum_algorithm), self.description["streams"])
+                checksum = fmt.start_index_checksum(self.checksum_algorithm, self.description["streams"])
             self.tags = open_tags(file["seqTags"], self.handle, checksum)
             self.columns = flat_columns(file, self.handle, self.tags, checksum)
         elif self.has_nextgen_layout:
@@ -158,14 +155,6 @@ class HDFFile:
             self.streams = {name: column.stream for name, column in self.columns.items()}
         if fmt.NOTES in file:
             self.notes = json.loads(read_whole(file[fmt.NOTES], self.handle.size).tobytes())
-
-    def _layout_of(self, file: h5py.File) -> str:
-        if not self.has_nextgen_layout:
-            return "flat"
-        # In another writer's file such names are an accident, which a conversion is meant to repair.
-        if fmt.DESCRIPTION in file.attrs and file["seq_names"].dtype == object:
-            return fmt.H5PY2_LAYOUT
-        return "nextgen"
 
     def _apply_description(self, description: dict[str, Any], checksum: Checksum | None) -> None:
         """Replace the streams that RETURNN's rules suggest by those that the writer has recorded."""

@@ -68,8 +68,8 @@ class HDFReader(Mapping[str, Dict[str, Any]]):
             self.tags = AllTags(self.files)
             if not allow_repeated_tags and (repeat := self.tags.describe_repeat()):
                 raise DataError(f"{repeat}; leave out one of the two, or {REPEAT_REMEDY}")
-            if any(file.description for file in self.files):  # As in RETURNN, others' files may differ in this.
-                self.check_same_labels()
+            for name in self.streams:
+                check_same_labels(self.files, name, allow_placeholders=not any(file.description for file in self.files))
         except BaseException:
             self.close()
             raise
@@ -83,8 +83,7 @@ class HDFReader(Mapping[str, Dict[str, Any]]):
         """
         Return the size of the time axis of each sequence, or else 1. Encoded audio counts samples, and a string bytes.
 
-        :param stream: its name
-        :param compact: in the narrowest signed dtype that holds them, and not in int64
+        They are int64, or with ``compact`` of the narrowest signed dtype that holds them.
         """
         self._stream(stream)
         pieces = [narrowed(file.lengths(stream, rows)) for file in self.files for rows in file.slices()]
@@ -112,12 +111,7 @@ class HDFReader(Mapping[str, Dict[str, Any]]):
         return self.tags.file_of(position)
 
     def reader_of(self, stream: str, *, cached: bool = False) -> Callable[[int], Any]:
-        """
-        Return a function from a position to one stream's value. It is the quickest way to single sequences.
-
-        :param stream: its name
-        :param cached: serve short sequences from memory, where a system call would cost more than the copying
-        """
+        """Return the quickest function from a position to a value. ``cached`` serves short sequences from memory."""
         return self._by_position([file.reader(self._stream(stream), cached) for file in self.files])
 
     def stored_reader_of(self, stream: str, *, cached: bool = False) -> Callable[[int], list[np.ndarray]]:

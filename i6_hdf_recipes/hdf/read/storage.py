@@ -42,11 +42,7 @@ class Storage(abc.ABC):
         return lambda number: read(starts[number], ends[number] - starts[number])
 
     def cached_reader(self, offsets: np.ndarray) -> Callable[[int], np.ndarray]:
-        """
-        Return such a function that serves from memory.
-
-        It loads on first use, since RETURNN also builds datasets only to ask for their dims.
-        """
+        """Serve from memory. This loads on first use, since RETURNN also builds datasets only to ask for their dims."""
         starts, ends = offsets[:-1].data, offsets[1:].data
         rows: Any = None
 
@@ -75,7 +71,7 @@ def storage_of(dataset: h5py.Dataset, handle: Handle) -> Storage:
         return _Contiguous(handle, dataset, offset)
     if _has_known_chunks(dataset) and (addresses := _chunk_addresses(dataset)) is not None:
         if dataset.chunks[1:] == dataset.shape[1:]:
-            return _RowChunks(handle, dataset, addresses)
+            return _Chunks(handle, dataset, addresses)
         return _Tiles(handle, dataset, addresses)
     return _ThroughHDF5(handle, dataset.name)
 
@@ -138,21 +134,12 @@ class _ThroughHDF5(Storage):
         return self._handle.read_hdf5(self._name, slice(start, start + count))
 
 
-class _Raw(Storage):
-    """The base for datasets whose bytes we read ourselves."""
-
-    def __init__(self, handle: Handle, dataset: h5py.Dataset) -> None:
-        self._handle = handle
-        self._shape, self._dtype = dataset.shape[1:], dataset.dtype
-        self._row_bytes = self._dtype.itemsize * math.prod(self._shape)
-
-
-class _Contiguous(_Raw):
+class _Contiguous(Storage):
     """All rows in one piece, as we write them."""
 
     def __init__(self, handle: Handle, dataset: h5py.Dataset, offset: int) -> None:
-        super().__init__(handle, dataset)
-        self._offset = offset
+        self._handle, self._shape, self._dtype, self._offset = handle, dataset.shape[1:], dataset.dtype, offset
+        self._row_bytes = dataset.nbytes // len(dataset)
         if handle.descriptor is not None:
             self.cache_below = 2**14  # Mapping the file costs less than loading it.
 
@@ -183,22 +170,26 @@ class _Contiguous(_Raw):
         return read
 
 
-class _Chunks(_Raw):
+class _Chunks(Storage):
     """
-    Chunks in the order of their positions, taken as one run of bytes.
+    Chunks in the order of their positions, taken as one run of bytes. If they hold whole rows, that is the dataset.
 
     Neighbours in the file are read in one call: chunks of 100 bytes at the addresses 500, 600 and 900 make two
     stretches, which end at the bytes 200 and 300 of the run.
     """
 
     def __init__(self, handle: Handle, dataset: h5py.Dataset, addresses: np.ndarray) -> None:
-        super().__init__(handle, dataset)
+        self._handle, self._shape, self._dtype = handle, dataset.shape[1:], dataset.dtype
+        self._row_bytes = dataset.nbytes // len(dataset)
         self._chunk_bytes = math.prod(dataset.chunks) * self._dtype.itemsize
         addresses = addresses.ravel()
         breaks = np.append(np.flatnonzero(np.diff(addresses) != self._chunk_bytes) + 1, len(addresses))
         self._addresses = addresses.data
         # For each chunk, the byte of the run at which its stretch ends.
         self._run_ends = (np.repeat(breaks, np.diff(breaks, prepend=0)) * self._chunk_bytes).data
+
+    def read(self, start: int, count: int) -> np.ndarray:
+        return self._fill(np.empty((count, *self._shape), self._dtype), start * self._row_bytes)
 
     def _fill(self, rows: np.ndarray, first: int) -> np.ndarray:
         """Fill an array with the bytes of the run from ``first`` on, and return it."""
@@ -213,13 +204,6 @@ class _Chunks(_Raw):
             position = stop
         self._handle.read_into(*pieces)
         return rows
-
-
-class _RowChunks(_Chunks):
-    """Chunks of whole rows, so that the run of bytes is the dataset itself."""
-
-    def read(self, start: int, count: int) -> np.ndarray:
-        return self._fill(np.empty((count, *self._shape), self._dtype), start * self._row_bytes)
 
 
 class _Tiles(_Chunks):

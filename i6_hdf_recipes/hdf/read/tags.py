@@ -39,7 +39,7 @@ class AllTags:
 
     def item(self, position: int) -> bytes:
         if self._held is not None:
-            return self._held.item(position)  # type: ignore[no-any-return]
+            return self._held.item(position)
         self._reads += 1
         # In an epoch of tiny sequences, a system call for each tag would take a fifth of the time.
         if self._reads == _READS_BEFORE_HOLDING and self._num_bytes() <= _FEW_BYTES:

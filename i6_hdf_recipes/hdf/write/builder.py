@@ -19,6 +19,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import math
 import os
 import tempfile
 import warnings
@@ -32,11 +33,11 @@ from ...streams import Stream, stored_streams
 from ...streams.block import Block
 from ...support.arrays import sequence_of
 from ...support.atomic import PendingFile, check_output_path
-from ...support.checksums import preferred_algorithm
+from ...support.checksums import available_algorithms
 from .. import layout as fmt
-from .flat import Content, tags_to_store, write_flat_layout, write_flat_layout_slowly
+from .flat import Content, tags_to_store, write_flat_layout
 from .lowlevel import ALIGNMENT, UnexpectedHDF5Error, edit_hdf5
-from .nextgen import add_nextgen_tree, add_nextgen_tree_slowly
+from .nextgen import add_nextgen_tree
 from .sink import Sink, Spool
 
 _BUFFER_BYTES = 2**18
@@ -50,20 +51,8 @@ class FileBuilder:
     """Collects the rows of all streams. The file appears on :meth:`finish`, and never half-written."""
 
     def __init__(
-        self,
-        path: str,
-        streams: Sequence[Stream],
-        layout: str,
-        compression: str | None,
-        scratch: str | None = None,
+        self, path: str, streams: Sequence[Stream], layout: str, compression: str | None, scratch: str | None = None
     ) -> None:
-        """
-        :param path: the file's final name
-        :param streams: with packed streams whole
-        :param layout: one of ``LAYOUTS``
-        :param compression: None or "gzip"
-        :param scratch: the folder to build the file in; see :class:`PendingFile`
-        """
         fmt.check_streams(streams, layout)
         check_choice("compression", compression, fmt.COMPRESSIONS)
         check_output_path(path)
@@ -72,11 +61,9 @@ class FileBuilder:
         self.compression = compression
         self._streams = list(streams)
         self._scratch = scratch
-        self._algorithm = preferred_algorithm()
+        self._algorithm = available_algorithms()[0]
         with contextlib.ExitStack() as stack:
             self._pending = self._new_file(stack)
-            with edit_hdf5(self._pending.file.fileno(), create=True):
-                pass
             spool = stack.enter_context(tempfile.TemporaryFile(dir=self._pending.folder, buffering=0))
             self._spool = Spool(spool.fileno())
             self._sinks = self._new_sinks()
@@ -97,12 +84,12 @@ class FileBuilder:
             sink.extend(rows.keep(is_kept) if block.excluded else rows)
 
     def add_sequence(self, arrays: Sequence[np.ndarray]) -> None:
-        """Append one sequence."""
+        """Append the checked rows of one sequence, for each stored stream in turn."""
         for sink, rows in zip(self._sinks, arrays):
             sink.append(rows)
 
     def finish(self, tags: np.ndarray, notes: Mapping[str, Any] | None = None) -> None:
-        """Complete the file and give it its name."""
+        """Complete the file and give it its name. No two tags may be equal: readers rely on that."""
         with self._cleanup:
             if not len(tags):
                 raise DataError(f"{self.path} would hold no sequences, and RETURNN cannot open such a file; add some")
@@ -110,11 +97,12 @@ class FileBuilder:
                 sink.flush()
             content = Content(self._streams, self._sinks, tags_to_store(tags), notes, self._algorithm, self.compression)
             try:
-                finished = self._assemble_in_place(content)
+                self._assemble(content, self._first_sink(), slowly=False)
             except UnexpectedHDF5Error as error:
                 _logger.warning("HDF5 %s %s, so %s is written slowly", h5py.version.hdf5_version, error, self.path)
-                finished = self._assemble_slowly(content)
-            finished.commit()
+                self._pending = self._new_file(self._cleanup)
+                self._assemble(content, None, slowly=True)
+            self._pending.commit()
         self._warn_of_nan(tags)
 
     def discard(self) -> None:
@@ -130,35 +118,30 @@ class FileBuilder:
     def _new_file(self, cleanup: contextlib.ExitStack) -> PendingFile:
         pending = PendingFile(self.path, self._scratch)
         cleanup.callback(pending.discard)
-        return pending
+        with edit_hdf5(pending.file.fileno(), create=True):
+            return pending
 
     def _new_sinks(self) -> list[Sink]:
         streams = stored_streams(self._streams)
         buffer_bytes = min(_BUFFER_BYTES, _ALL_BUFFERS_BYTES // len(streams))
         sinks = [Sink(stream, self._spool, self._algorithm, buffer_bytes) for stream in streams]
         if not self.compression:
-            largest = max(sinks, key=lambda sink: sink.stream.likely_size())
+            largest = max(sinks, key=_likely_size)
             largest.spool = Spool(self._pending.file.fileno(), ALIGNMENT)
         return sinks
 
-    def _assemble_in_place(self, content: Content) -> PendingFile:
-        descriptor = self._pending.file.fileno()
+    def _first_sink(self) -> Sink | None:
         first = next((sink for sink in self._sinks if sink.spool is not self._spool), None)
         if first and first.size < ALIGNMENT:  # HDF5 does not align so small a dataset, so it must get out of the way.
             first.move_to(self._spool)
+            descriptor = self._pending.file.fileno()
             os.ftruncate(descriptor, min(ALIGNMENT, os.fstat(descriptor).st_size))
-        write_flat_layout(descriptor, content, first)
-        if fmt.has_nextgen_tree(self.layout):
-            add_nextgen_tree(descriptor, content, self.layout)
-        return self._pending
+        return first
 
-    def _assemble_slowly(self, content: Content) -> PendingFile:
-        pending = self._new_file(self._cleanup)
-        with edit_hdf5(pending.file.fileno(), create=True) as file:
-            write_flat_layout_slowly(file, content)
-            if fmt.has_nextgen_tree(self.layout):
-                add_nextgen_tree_slowly(file, content, self.layout)
-        return pending
+    def _assemble(self, content: Content, first: Sink | None, slowly: bool) -> None:
+        write_flat_layout(self._pending.file.fileno(), content, first, slowly)
+        if fmt.has_nextgen_tree(self.layout):
+            add_nextgen_tree(self._pending.file.fileno(), content, self.layout, slowly)
 
     def _warn_of_nan(self, tags: np.ndarray) -> None:
         for sink in self._sinks:
@@ -170,3 +153,9 @@ class FileBuilder:
                     DataWarning,
                     stacklevel=4,
                 )
+
+
+def _likely_size(sink: Sink) -> tuple[bool, bool, int]:
+    # Dense ranks above sparse: audio has narrow rows, but many more of them than its alignment.
+    stream = sink.stream
+    return stream.has_time_axis, stream.num_classes is None, stream.dtype.itemsize * math.prod(stream.shape)

@@ -58,9 +58,9 @@ def tags_to_store(tags: np.ndarray) -> np.ndarray:
     return np.ndarray(tags.shape, f"S{width}", tags, strides=tags.strides)  # This cuts the padding without a copy.
 
 
-def write_flat_layout(descriptor: int, content: Content, first: Sink | None) -> None:
+def write_flat_layout(descriptor: int, content: Content, first: Sink | None, slowly: bool) -> None:
     """
-    Let HDF5 reserve room for the streams in an empty file, and put their bytes there ourselves.
+    Let HDF5 reserve room for the streams in an empty file, and put their bytes there ourselves, unless ``slowly``.
 
     ``first`` gets the first dataset. Its bytes may already lie in this very file, at ``ALIGNMENT``.
     """
@@ -68,9 +68,11 @@ def write_flat_layout(descriptor: int, content: Content, first: Sink | None) -> 
     size_in_place = first.size if first and first.spool.descriptor == descriptor else 0
     offsets: dict[Sink, int] = {}
     with edit_hdf5(descriptor, protected=range(ALIGNMENT, ALIGNMENT + size_in_place)) as file:
-        _make_groups(file)
+        targets = make_group(file, "targets")
+        for name in ("data", "size", "labels"):  # HDFDataset demands them, even where they stay empty.
+            make_group(targets, name)
         for sink in sinks:
-            if content.compression and sink.size:
+            if slowly or (content.compression and sink.size):
                 _write_dataset(file, sink, content.compression)
             else:
                 dataset = allocate(file, fmt.data_path(sink.stream.name), _shape_of(sink), sink.stream.dtype)
@@ -87,28 +89,12 @@ def write_flat_layout(descriptor: int, content: Content, first: Sink | None) -> 
             offset += len(piece)
 
 
-def write_flat_layout_slowly(file: h5py.File, content: Content) -> None:
-    """Write the same, with all values passing through h5py."""
-    _make_groups(file)
-    for sink in content.sinks:
-        _write_dataset(file, sink, content.compression)
-    _complete(file, content)
-
-
-def _make_groups(file: h5py.File) -> None:
-    """Create the groups that ``HDFDataset`` demands, even where they stay empty."""
-    targets = make_group(file, "targets")
-    for name in ("data", "size", "labels"):
-        make_group(targets, name)
-
-
 def _shape_of(sink: Sink) -> tuple[int, ...]:
     row_shape = sink.stream.stored_rows()[1]
     return (sink.size // (sink.stream.dtype.itemsize * math.prod(row_shape)), *row_shape)
 
 
 def _write_dataset(file: h5py.File, sink: Sink, compression: str | None) -> None:
-    """Create the stream's dataset, and copy the sink's rows into it."""
     dtype = sink.stream.dtype
     count, *row_shape = shape = _shape_of(sink)
     row_bytes = dtype.itemsize * math.prod(row_shape)

@@ -65,10 +65,7 @@ def edit_hdf5(descriptor: int, create: bool = False, protected: range = range(0)
     """
     Open an HDF5 file by its descriptor. It needs no name and takes no lock. A write error is raised on closing.
 
-    :param descriptor: open for reading and writing
-    :param create: make a new, empty HDF5 file in it
-    :param protected: bytes that HDF5 does not know of yet. If it tries to change them, they stay as they are, and
-        an :class:`UnexpectedHDF5Error` is raised.
+    HDF5 does not know of the protected bytes yet. If it tries to change them, that is an :class:`UnexpectedHDF5Error`.
     """
     target = _ForgivingFile(descriptor, protected)
     access = h5p.create(h5p.FILE_ACCESS)
@@ -97,7 +94,6 @@ def creation_options(kind: h5p.PropClassID) -> Any:
 
 
 def make_group(parent: h5py.Group, name: str) -> h5py.Group:
-    """Create a group without time stamps."""
     return h5py.Group(h5g.create(parent.id, name.encode(), gcpl=creation_options(h5p.GROUP_CREATE)))
 
 

@@ -20,42 +20,28 @@ _NAMES_CHUNK_BYTES = 2**19
 """Fits into the cache that HDF5 gives a dataset by default, as it must: RETURNN reads the names one by one."""
 
 
-def add_nextgen_tree(descriptor: int, content: Content, layout: str) -> None:
-    """Add ``seq_names`` and ``streams`` to a file."""
+def add_nextgen_tree(descriptor: int, content: Content, layout: str, slowly: bool) -> None:
+    """Add ``seq_names`` and ``streams`` to a closed flat file. ``slowly`` makes copies, and so assumes nothing."""
+    headers = {}
     with edit_hdf5(descriptor) as file:
-        groups = _start_tree(file, content, layout)
-        addresses = [_create_empty_datasets(group, content.tags, sink) for group, sink in zip(groups, content.sinks)]
-    for sink, headers in zip(content.sinks, addresses):
-        starts, counts = _flat_rows(sink)
-        has_rows = counts > 0  # A mapping cannot be empty, so those datasets stay as they are.
-        source, row_shape = f"/{data_path(sink.stream.name)}", sink.stream.stored_rows()[1]
-        make_virtual(descriptor, headers[has_rows], source, starts[has_rows], counts[has_rows], row_shape)
-    with edit_hdf5(descriptor) as file:
+        _write_seq_names(file, content.tags, layout)
+        streams = make_group(file, "streams")
         for sink in content.sinks:
+            group = make_group(make_group(streams, sink.stream.name), "data")
+            if slowly:
+                _copy_sequences(group, content.tags, sink)
+            else:
+                headers[sink] = _create_empty_datasets(group, content.tags, sink)
+    for sink, addresses in headers.items():
+        counts = sink.stored_lengths()
+        has_rows = counts > 0  # A mapping cannot be empty, so those datasets stay as they are.
+        source, starts = f"/{data_path(sink.stream.name)}", offsets_of(counts)[:-1][has_rows]
+        make_virtual(descriptor, addresses[has_rows], source, starts, counts[has_rows], sink.stream.stored_rows()[1])
+    with edit_hdf5(descriptor) as file:
+        for sink in headers:
             _check_one_view(file, content.tags, sink)
-        _finish_tree(file, content)
-
-
-def add_nextgen_tree_slowly(file: h5py.File, content: Content, layout: str) -> None:
-    """Add the same tree with a copy of each sequence in place of a view. That assumes nothing about HDF5."""
-    for group, sink in zip(_start_tree(file, content, layout), content.sinks):
-        flat = file[data_path(sink.stream.name)]
-        for tag, start, count in zip(unpack_tags(content.tags), *_flat_rows(sink)):
-            rows = flat[start : start + count].reshape(-1, *sink.stream.nextgen_row_shape())
-            group.create_dataset(nextgen_name(tag), data=rows, track_times=False)
-    _finish_tree(file, content)
-
-
-def _start_tree(file: h5py.File, content: Content, layout: str) -> list[h5py.Group]:
-    """Write the names, and return for each stored stream the empty group for its sequences."""
-    _write_seq_names(file, content.tags, layout)
-    streams = make_group(file, "streams")
-    return [make_group(make_group(streams, sink.stream.name), "data") for sink in content.sinks]
-
-
-def _finish_tree(file: h5py.File, content: Content) -> None:
-    for sink in content.sinks:
-        sink.stream.write_nextgen_group(file["streams"][sink.stream.name])
+        for sink in content.sinks:
+            sink.stream.write_nextgen_group(file["streams"][sink.stream.name])
 
 
 def _write_seq_names(file: h5py.File, tags: np.ndarray, layout: str) -> None:
@@ -73,10 +59,11 @@ def _write_seq_names(file: h5py.File, tags: np.ndarray, layout: str) -> None:
         dataset[start : start + step] = np.array(list(unpack_tags(tags[start : start + step])), text).view(opaque)
 
 
-def _flat_rows(sink: Sink) -> tuple[np.ndarray, np.ndarray]:
-    """Return where each sequence starts in the flat dataset, and how many of its rows it takes."""
-    counts = sink.stored_lengths()
-    return offsets_of(counts)[:-1], counts
+def _copy_sequences(group: h5py.Group, tags: np.ndarray, sink: Sink) -> None:
+    flat, offsets = group.file[data_path(sink.stream.name)], offsets_of(sink.stored_lengths())
+    for tag, start, end in zip(unpack_tags(tags), offsets, offsets[1:]):
+        rows = flat[start:end].reshape(-1, *sink.stream.nextgen_row_shape())
+        group.create_dataset(nextgen_name(tag), data=rows, track_times=False)
 
 
 def _create_empty_datasets(group: h5py.Group, tags: np.ndarray, sink: Sink) -> np.ndarray:

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+from typing import Any, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...errors import DataError
 from ...streams import Stream
 from ...support.arrays import as_array, cast_checked
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 
 def convert_sequence(
@@ -56,7 +54,7 @@ def _check_names(streams: Sequence[Stream], where: str, data: object) -> None:
 
 def _unpad(stream: Stream, padded: Any, lengths: Any, tags: Sequence[str]) -> Any:
     where = f"stream {stream.name!r}"
-    is_batch = hasattr(padded, "__len__") and getattr(padded, "ndim", 1) and not isinstance(padded, (str, bytes))
+    is_batch = hasattr(padded, "__len__") and getattr(padded, "ndim", 1) != 0 and not isinstance(padded, (str, bytes))
     if not is_batch or len(padded) != len(tags):
         raise DataError(f"{where}: expected a batch of {len(tags)} sequences; pass one for each tag")
     try:

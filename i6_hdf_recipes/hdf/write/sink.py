@@ -12,7 +12,7 @@ import numpy as np
 from ...streams import Stream
 from ...support.arrays import Ragged, narrowed
 from ...support.atomic import write_at
-from ...support.checksums import new_checksum
+from ...support.checksums import Checksum
 
 _PIECE_BYTES = 2**19
 """Such a piece stays in the CPU's cache between the search for NaN, the checksum and the write."""
@@ -36,7 +36,7 @@ class Sink:
         self.spool = spool
         self.size = 0
         """The number of bytes written."""
-        self.checksum = new_checksum(algorithm)
+        self.checksum = Checksum(algorithm)
         self.non_finite = 0
         """The number of values that are NaN or infinite."""
         self.first_suspect: int | None = None
@@ -71,12 +71,10 @@ class Sink:
             self._add_directly(rows)
 
     def extend(self, sequences: Ragged) -> None:
-        """Add many sequences."""
         self._lengths.frombytes(sequences.lengths.astype(np.int64).tobytes())
         self._add_directly(sequences.values)
 
     def flush(self) -> None:
-        """Write what is still in the buffer."""
         if self._filled:
             self._write(np.frombuffer(self._buffer[: self._filled], self.stream.dtype))
             self._filled = 0

@@ -44,14 +44,9 @@ def make_virtual(
     descriptor: int, headers: np.ndarray, source: str, starts: np.ndarray, counts: np.ndarray, shape: tuple[int, ...]
 ) -> None:
     """
-    Make each of some empty datasets a view of consecutive rows of another.
+    Make the empty dataset at each header a view of some consecutive rows, at least one, of another in the same file.
 
-    :param descriptor: of a file that HDF5 has closed
-    :param headers: the addresses of datasets without storage, created with the same options
-    :param source: the dataset in the same file that they are to show
-    :param starts: the first row of the source for each
-    :param counts: the number of rows for each; all are above 0
-    :param shape: of a row of the source
+    HDF5 must have closed the file, and created all those datasets with the same options. ``shape`` is that of a row.
     """
     superblock = bytearray(os.pread(descriptor, _SUPERBLOCK_BYTES, 0))
     _expect(superblock[8] in (2, 3) and superblock[9:11] == b"\x08\x08")

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import weakref
-from typing import TYPE_CHECKING, Iterable, Mapping, Sequence, TypeVar
+from typing import Iterable, Mapping, Sequence, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...errors import DataError, check_choice
 from ...streams import Stream
@@ -14,9 +15,6 @@ from ...support.tags import check_tag, pack_tags
 from ..layout import LAYOUTS, check_nextgen_tags, has_nextgen_tree, nextgen_name
 from .builder import FileBuilder
 from .sequences import convert_sequence, unpad_batch
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 _W = TypeVar("_W", bound="HDFWriter")
 

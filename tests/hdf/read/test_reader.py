@@ -166,6 +166,7 @@ def test_a_later_format_is_refused():
         HDFReader("a.hdf")
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("layout", ["flat", "nextgen"])
 def test_format_version_1_stays_readable(layout):
     """These files were written once. Never write them again."""
@@ -191,6 +192,7 @@ def test_format_version_1_stays_readable(layout):
     assert stock_epoch(stock[0], [path], **stock[1])["corpus/müller/1"]["features"].tolist() == first["features"]
 
 
+@pytest.mark.release
 def test_format_version_2_stays_readable():
     """These files were written once, the first with CRC-32 checksums. Never write them again."""
     folder = Path(__file__).parents[2] / "format_v2"
@@ -224,3 +226,13 @@ def test_files_with_the_same_vocabulary_hold_it_once():
         held = tracemalloc.get_traced_memory()[0]
     assert reader.streams["y"].labels == tuple(words)
     assert held < 3 * sum(map(sys.getsizeof, words))
+
+
+def test_other_writers_may_make_up_labels_but_not_give_one_two_ids():
+    files = {
+        labels: write_simple(f"{labels}.hdf", {labels: {"data": [0]}}, 3, 1, labels=list(labels))
+        for labels in ("abc", "xyz", "acb")
+    }
+    assert list(HDFReader([files["abc"], files["xyz"]])) == ["abc", "xyz"]
+    with refused("name the classes of 'data' differently", "abc.hdf", "acb.hdf"):
+        HDFReader([files["abc"], files["acb"]])
