@@ -2,54 +2,40 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import io
-import zlib
+from typing import Any
 
 import numpy as np
 
 from ..errors import DataError, require
+from .faults import UnreadableError
+from .ogg import ogg_links, with_fixed_serial
 
 CODECS = ("flac", "ogg")
+INT16_SCALE = 2**15
 
-_INT16_SCALE = 2**15
 _INT24_SCALE = 2**23
 _FRAMES_PER_WRITE = 2**16
 """The Vorbis encoder puts what it gets in one call on the stack, so long input crashes it."""
 
-# An Ogg page starts with 27 bytes, of which the last counts the entries of a table of one-byte segment sizes.
-_PAGE_HEADER_BYTES = 27
-_PAGE_SERIAL = slice(14, 18)
-_PAGE_CHECKSUM = slice(22, 26)
-_MIRRORED_BYTES = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
-
 
 def encode(samples: np.ndarray, codec: str, sample_rate: int) -> bytes:
-    """
-    Return a whole audio file, or no bytes if there are no samples.
-
-    :param samples: (T, channels), as int16 or as floats with a full scale of 1
-    :param codec: one of :data:`CODECS`
-    :param sample_rate: in Hz
-    """
+    """Return a whole file for (T, channels) int16 or floats with a full scale of 1, or no bytes if T is 0."""
     if not len(samples):
         return b""
     if samples.dtype.kind == "f" and not np.isfinite(samples).all():
         raise DataError("NaN and infinity cannot be encoded as audio; correct the samples, or store them unencoded")
     if codec == "ogg":
-        return _with_fixed_serial(_write(samples, sample_rate, "OGG", "VORBIS"))
+        return with_fixed_serial(_write(samples, sample_rate, "OGG", "VORBIS"))
     if samples.dtype.kind == "f":
         return _write(_as_24_bits(samples), sample_rate, "FLAC", "PCM_24")
     return _write(samples, sample_rate, "FLAC", "PCM_16")
 
 
 def decode(encoded: bytes, shape: tuple[int, int], dtype: np.dtype) -> np.ndarray:
-    """
-    Return the samples of what :func:`encode` gave.
-
-    :param encoded: a whole audio file
-    :param shape: the samples and channels that it must hold
-    :param dtype: int16, float32 or float64
-    """
+    """Return the samples of a stored file, which must have that shape."""
     samples = np.empty((0, shape[1]), dtype)
     if encoded:
         # libsndfile lets a Vorbis sample beyond full scale wrap around in int16, so those are converted here.
@@ -60,25 +46,39 @@ def decode(encoded: bytes, shape: tuple[int, int], dtype: np.dtype) -> np.ndarra
         except RuntimeError as error:
             raise DataError(f"its audio cannot be decoded ({error}); restore the file or dump it again") from None
         if needs_rounding:
-            samples = np.rint(samples * _INT16_SCALE).clip(-_INT16_SCALE, _INT16_SCALE - 1).astype(dtype)
+            samples = np.rint(samples * INT16_SCALE).clip(-INT16_SCALE, INT16_SCALE - 1).astype(dtype)
     if samples.shape != shape:
         raise DataError(f"its audio decodes to shape {samples.shape}, not {shape}; restore the file or dump it again")
     return samples
 
 
-def ogg_page_checksum(page: bytes | bytearray) -> bytes:
+def decode_quickly(encoded: bytes, shape: tuple[int, int], sample_rate: int) -> np.ndarray:
     """
-    Return the CRC-32 that an Ogg page should have. It is computed with zeros in the place of the checksum itself.
+    Do as :func:`decode` for float32, through miniaudio where it is installed, which takes a third less time.
 
-    zlib's CRC is far quicker than a loop in Python, and has the same polynomial. But it takes the bits of each byte in
-    the other order, and inverts the state before and after. So the bits are mirrored on the way in and out, and both
-    inversions are undone.
-
-    :param page: the whole page
+    Its Vorbis samples differ by about 1e-7, which would be enough to change how int16 is rounded. It knows no Opus,
+    mixes more than two channels anew, and does not cut a stream's start. libsndfile gets all those, and any damage.
     """
-    blanked = page[: _PAGE_CHECKSUM.start] + bytes(4) + page[_PAGE_CHECKSUM.stop :]
-    state = zlib.crc32(blanked.translate(_MIRRORED_BYTES), 0xFFFFFFFF) ^ 0xFFFFFFFF
-    return state.to_bytes(4, "big").translate(_MIRRORED_BYTES)
+    miniaudio = _miniaudio()
+    if miniaudio and shape[1] <= 2:
+        with contextlib.suppress(miniaudio.DecodeError, UnreadableError):
+            if encoded.startswith(b"OggS"):
+                ogg_links(io.BytesIO(encoded))  # miniaudio would decode a damaged page to noise.
+            decoded = miniaudio.decode(encoded, miniaudio.SampleFormat.FLOAT32, shape[1], sample_rate)
+            if decoded.num_frames == shape[0]:
+                return np.frombuffer(decoded.samples, np.float32).reshape(shape)
+    return decode(encoded, shape, np.dtype(np.float32))
+
+
+def as_floats(samples: np.ndarray) -> np.ndarray:
+    """Bring int16 to a full scale of 1. Floats have it already."""
+    return samples * np.float32(1 / INT16_SCALE) if samples.dtype == np.int16 else samples
+
+
+@functools.lru_cache(maxsize=None)
+def _miniaudio() -> Any:
+    with contextlib.suppress(ImportError):  # A trainer's Python often has only what RETURNN needs.
+        return require("miniaudio", "audio")
 
 
 def _write(samples: np.ndarray, sample_rate: int, container: str, subtype: str) -> bytes:
@@ -101,19 +101,3 @@ def _as_24_bits(samples: np.ndarray) -> np.ndarray:
     if (peak := np.abs(samples).max()) > 1:
         raise DataError(f"FLAC cannot hold a sample of size {peak:g}; scale or clip the samples to the range -1 to 1")
     return np.rint(samples * _INT24_SCALE).clip(None, _INT24_SCALE - 1).astype(np.int32) << 8
-
-
-def _with_fixed_serial(encoded: bytes) -> bytes:
-    """Set the serial number of every Ogg page to 0. libsndfile draws it at random, and has no option for it."""
-    pages = []
-    start = 0
-    while start < len(encoded):
-        table = start + _PAGE_HEADER_BYTES
-        body = table + encoded[table - 1]
-        end = body + sum(encoded[table:body])
-        page = bytearray(encoded[start:end])
-        page[_PAGE_SERIAL] = bytes(4)
-        page[_PAGE_CHECKSUM] = ogg_page_checksum(page)
-        pages.append(page)
-        start = end
-    return b"".join(pages)

@@ -6,13 +6,12 @@ No decoder does that: libsndfile and FFmpeg both read half of a WAV file as if i
 
 from __future__ import annotations
 
+import io
 import os
 import re
 from typing import IO, Literal, NamedTuple
 
-from ..errors import DataError
-
-CUT_SHORT = "it is cut short; restore the file, or encode it again if it is meant to end there"
+from .faults import CUT_SHORT, UnreadableError
 
 _SEVERAL_FILES = "it is several audio files in a row; split them, or join their samples under one header"
 _ANOTHER_FILE = re.compile(
@@ -32,10 +31,6 @@ _SIGNATURE_BYTES = 16
 _SEARCH_BYTES = 2**20
 
 
-class UnreadableError(DataError):
-    """A recording cannot give the samples of a segment. The message reads "it <fault>; <remedy>"."""
-
-
 class ChunkFormat(NamedTuple):
     """A container that is a row of chunks, each with an id, a size and its content."""
 
@@ -49,34 +44,21 @@ class ChunkFormat(NamedTuple):
 
     @property
     def header_size(self) -> int:
-        """How many bytes come before the content of a chunk."""
         return self.id_bytes + self.size_bytes
 
     def content_size(self, header: bytes) -> int:
-        """
-        Return the size that a chunk states for its content.
-
-        :param header: the beginning of the chunk
-        """
+        """Return the size that a chunk states for its content."""
         size = int.from_bytes(header[self.id_bytes : self.header_size], self.byte_order)
         return max(size - self.header_size, 0) if self.size_counts_header else size
 
     def pack_size(self, size: int) -> bytes:
-        """
-        Return the bytes by which a chunk states its size. One that is too large for them becomes a placeholder.
-
-        :param size: of the content
-        """
+        """Return the bytes by which a chunk states its size. One that is too large for them becomes a placeholder."""
         if self.size_counts_header:
             size += self.header_size
         return min(size, 256**self.size_bytes - 1).to_bytes(self.size_bytes, self.byte_order)
 
     def pad(self, size: int) -> int:
-        """
-        Return how many bytes lie between a chunk and the next.
-
-        :param size: of the content
-        """
+        """Return how many bytes lie between a chunk and the next."""
         return -size % self.alignment
 
 
@@ -95,7 +77,6 @@ class StatedSamples(NamedTuple):
 
     @property
     def end(self) -> int:
-        """The position after the samples."""
         return self.start + self.size
 
 
@@ -110,11 +91,7 @@ _CHUNK_FORMATS = {
 
 
 def stated_samples(file: IO[bytes]) -> StatedSamples:
-    """
-    Read where the header of a WAV, AIFF, CAF, AU, SPHERE or WMA file says that its samples are.
-
-    :param file: an audio file of any format
-    """
+    """Read where the header of a WAV, AIFF, CAF, AU, SPHERE or WMA file says that its samples are."""
     base = tag_size(read_at(file, 0, 16))
     header = read_at(file, base, 1024)
     if header.startswith(b"NIST_1A"):
@@ -133,12 +110,7 @@ def stated_samples(file: IO[bytes]) -> StatedSamples:
 
 
 def check_whole(file: IO[bytes], stated: StatedSamples) -> None:
-    """
-    Refuse a file that ends before its samples do, or in which another file follows them.
-
-    :param file: an audio file of any format
-    :param stated: what its header says
-    """
+    """Refuse a file that ends before its samples do, or in which another file follows them."""
     if stated.end > file.seek(0, os.SEEK_END):
         if not _is_placeholder(stated.size):  # With one, every decoder just stops at the end of the file.
             raise UnreadableError(CUT_SHORT)
@@ -147,12 +119,7 @@ def check_whole(file: IO[bytes], stated: StatedSamples) -> None:
 
 
 def check_single(file: IO[bytes], format_name: str) -> None:
-    """
-    Refuse MP4, WMA or FLV files that were joined. The search takes far less time than decoding them does.
-
-    :param file: an audio file of any format
-    :param format_name: FFmpeg's name of that format
-    """
+    """Refuse MP4, WMA or FLV files that were joined. The search takes far less time than decoding them does."""
     if format_name in _SIGNATURES:
         for position in range(after_tags(file) + _SIGNATURE_BYTES, file.seek(0, os.SEEK_END), _SEARCH_BYTES):
             if _SIGNATURES[format_name].search(read_at(file, position, _SEARCH_BYTES + _SIGNATURE_BYTES)):
@@ -160,23 +127,17 @@ def check_single(file: IO[bytes], format_name: str) -> None:
 
 
 def read_at(file: IO[bytes], position: int, size: int) -> bytes:
-    """
-    Read some bytes of a file, or fewer where it ends.
-
-    :param file: opened for reading bytes
-    :param position: of the first byte
-    :param size: how many
-    """
     file.seek(position)
     return file.read(size)
 
 
-def tag_size(data: bytes) -> int:
-    """
-    Return the size of the ID3 or APE tag that the data begins with, or 0. Such tags hold a title or a picture.
+def reopened(file: IO[bytes]) -> str | IO[bytes]:
+    """Return what a decoder can open without sharing the file's position: its path, or its bytes once more."""
+    return io.BytesIO(file.getvalue()) if isinstance(file, io.BytesIO) else file.name
 
-    :param data: at least its first 16 bytes
-    """
+
+def tag_size(data: bytes) -> int:
+    """Return the size of the ID3 or APE tag, with a title or a picture, that these 16 bytes begin, or 0."""
     if data.startswith(b"ID3") and len(data) >= 10:  # Each of the four bytes of the size holds 7 bits.
         return 10 + (data[6] << 21 | data[7] << 14 | data[8] << 7 | data[9])
     if data.startswith(b"APETAGEX"):
@@ -185,11 +146,7 @@ def tag_size(data: bytes) -> int:
 
 
 def after_tags(file: IO[bytes]) -> int:
-    """
-    Return the position after the tags that a file begins with.
-
-    :param file: an audio file of any format
-    """
+    """Return the position after the tags that a file begins with."""
     position = 0
     while size := tag_size(read_at(file, position, 16)):
         position += size
@@ -227,6 +184,9 @@ def _asf_size(header: bytes) -> int:
 
 def _sphere_samples(header: bytes) -> tuple[int, int]:
     """Return the position and the size of a SPHERE file's samples, or zeros if they are compressed."""
+    coding = re.search(rb"\nsample_coding -\w+ (\w+,embedded[ -~]*)", header)
+    if coding and not coding[1].startswith(b"pcm,embedded-shorten"):  # FFmpeg decodes only this one.
+        raise UnreadableError(f"it is SPHERE in the coding {coding[1].decode()}; convert it with `sph2pipe -f wav`")
     fields = dict(re.findall(rb"\n(\w+) -\w+ (\d+)", header))
     header_size = header[8:16].strip()
     if b"embedded" in header or not header_size.isdigit():

@@ -8,16 +8,9 @@ from typing import IO, Any, Iterator
 import numpy as np
 
 from ..errors import require
-from .containers import CUT_SHORT, UnreadableError, after_tags, check_single, read_at
-from .mp3 import (
-    SHORTER_THAN_STATED,
-    SKIPPED_BYTES,
-    Mp3Header,
-    counted_frames,
-    find_header_frame,
-    read_mp3_header,
-    without_tags,
-)
+from .containers import after_tags, check_single, read_at, reopened
+from .faults import CUT_SHORT, LEADING_DELAY, SEVERAL_STREAMS, SHORTER_THAN_STATED, SKIPPED_BYTES, UnreadableError
+from .mp3 import Mp3Header, counted_frames, find_header_frame, read_mp3_header, without_tags
 from .timeline import Timeline
 from .unstated import CorrectedFile
 
@@ -26,7 +19,6 @@ LOSSY_SLACK = 2304
 
 _BLOCK_SAMPLES = 2**16
 _NO_AUDIO = "it holds no audio that can be decoded; restore the file, or convert it to WAV or FLAC"
-_UNSTATED_DELAY = "that does not state its encoder's delay, which was left in front of its samples"
 _OPEN_OPTIONS = {
     # FFmpeg would also follow playlists to other files, and make up a sample rate for a file without a header.
     "format_whitelist": "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dts,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,"
@@ -46,16 +38,10 @@ class FFmpegFile:
     """The first audio stream of a file. It can be gone through once, by one of the methods."""
 
     def __init__(self, file: IO[bytes], corrected: CorrectedFile | None = None) -> None:
-        """
-        :param file: opened by its absolute path
-        :param corrected: what to decode in its place
-        """
         self._av = require("av", "audio")
         self.notes: set[str] = set()
-        """What was skipped in the file, each as words that can follow "a recording"."""
         self.mp3_header = Mp3Header()
-        """What the file states of its length, if it is an MP3."""
-        self._open(corrected or file.name)
+        self._open(corrected or reopened(file))
         self.format: str = self._container.format.name.split(",")[0]
         """FFmpeg's name of the container, such as "mp3", or "mov" for M4A."""
         self.rate: int = self._stream.codec_context.sample_rate
@@ -69,7 +55,6 @@ class FFmpegFile:
             raise
 
     def close(self) -> None:
-        """Close the file."""
         self._container.close()
 
     def count_samples(self) -> int:
@@ -112,10 +97,9 @@ class FFmpegFile:
         self._check_length(fifo.samples_written, start, end)
         # Where the file states the delay, the decoder drops it, and the first frame is later than the first packet.
         if self.format != "mp3" and self._is_delayed() and start <= self._in_samples(self._first_stamp or 0):
-            self.notes.add(_UNSTATED_DELAY)
+            self.notes.add(LEADING_DELAY)
 
-    def _open(self, source: str | CorrectedFile, **options: str) -> None:
-        """Open the container, and choose its stream."""
+    def _open(self, source: str | IO[bytes] | CorrectedFile, **options: str) -> None:
         arguments: dict[str, Any] = {"container_options": {**_OPEN_OPTIONS, **options}}
         if int(self._av.__version__.split(".")[0]) < 19:
             # Until it dropped this argument, PyAV would by default refuse a file whose title is not UTF-8.
@@ -129,7 +113,7 @@ class FFmpegFile:
             self.close()
             raise UnreadableError(_NO_AUDIO)
         if len(streams) > 1:
-            self.notes.add("with several audio streams, of which the first was read")
+            self.notes.add(SEVERAL_STREAMS)
         self._stream = streams[0]
         self._first_stamp: int | None = None
 
@@ -144,17 +128,16 @@ class FFmpegFile:
                 raise _undecodable(error) from None
             start = find_header_frame(file, start, first_packet) or start
             self.close()
-            self._open(file.name, skip_initial_bytes=str(start))
+            self._open(reopened(file), skip_initial_bytes=str(start))
         self.mp3_header = read_mp3_header(file, start)
         if self.mp3_header.frames is None and self._is_delayed():
-            self.notes.add(_UNSTATED_DELAY)
+            self.notes.add(LEADING_DELAY)
 
     def _is_delayed(self) -> bool:
         """Say whether the codec is one whose encoders put some hundred samples or more in front."""
         return bool(self._stream.codec_context.name.startswith(("aac", "ac3", "eac3", "mp2", "mp3")))
 
     def _in_samples(self, ticks: int) -> int:
-        """Convert a time in the stream's own unit."""
         return round(ticks * self._stream.time_base * self.rate)
 
     def _stated_length(self) -> int | None:
@@ -201,7 +184,8 @@ class FFmpegFile:
             except self._av.InvalidDataError:
                 if self.format != "mp3":
                     raise
-                self.notes.add(SKIPPED_BYTES)
+                if 0xFF in bytes(packet):  # Otherwise it holds no frame, and is what follows the last.
+                    self.notes.add(SKIPPED_BYTES)
         yield from decoder.decode(None)
 
     def _packets(self) -> Iterator[Any]:

@@ -25,9 +25,6 @@ def flac_ends_at(file: IO[bytes], length: int) -> bool:
     All frames but the last have one size, and each begins with its number and its size. With frames of 4096 samples, a
     file of 10,000 must therefore end in frame number 2, with 1808 samples. A wrong no does no harm: FFmpeg then decodes
     the file from its start.
-
-    :param file: a FLAC file
-    :param length: the number of samples that it states
     """
     start = after_tags(file)
     header = read_at(file, start, 18)

@@ -5,10 +5,8 @@ from __future__ import annotations
 import re
 from typing import IO, Any, Iterator, NamedTuple
 
-from .containers import CUT_SHORT, UnreadableError, read_at, tag_size
-
-SKIPPED_BYTES = "with bytes between its frames that are no audio, and were skipped"
-SHORTER_THAN_STATED = "that is shorter than its header states"
+from .containers import read_at, tag_size
+from .faults import CUT_SHORT, SHORTER_THAN_STATED, SKIPPED_BYTES, UnreadableError
 
 _SLACK_FRAMES = 2
 """By how many frames a file may fall short of the number that it states."""
@@ -30,9 +28,6 @@ class Mp3Header(NamedTuple):
 def read_mp3_header(file: IO[bytes], start: int) -> Mp3Header:
     """
     Read the counts in the first frame of an MP3. Such a frame has no sound, and the name "Xing", "Info" or "VBRI".
-
-    :param file: an MP3 file
-    :param start: the position of its first frame
     """
     frames, size = _stated_counts(read_at(file, start, _HEADER_BYTES))
     if not size:
@@ -42,25 +37,14 @@ def read_mp3_header(file: IO[bytes], start: int) -> Mp3Header:
 
 
 def find_header_frame(file: IO[bytes], start: int, first_packet: int) -> int | None:
-    """
-    Return the position of the frame with the counts, if there is one behind the padding of an MP3.
-
-    :param file: an MP3 file
-    :param start: the position of the padding
-    :param first_packet: the position of FFmpeg's first packet; depending on its version, that frame or the next
-    """
+    """Return the position of the frame with the counts, if there is one behind the padding of an MP3."""
+    # Depending on FFmpeg's version, its first packet is that frame or the next.
     match = _HEADER_FRAME.search(read_at(file, start, max(first_packet - start, 0) + _HEADER_BYTES))
     return None if match is None else start + match.start()
 
 
 def counted_frames(packets: Iterator[Any], header: Mp3Header, notes: set[str]) -> Iterator[Any]:
-    """
-    Yield the packets of an MP3, and refuse it if it, or a file joined to it, has clearly fewer than it states.
-
-    :param packets: one for each frame, without that of ``header``
-    :param header: what the first frame states
-    :param notes: takes the remark that a few are missing
-    """
+    """Yield the packets of an MP3, and refuse it if it, or a file joined to it, has clearly fewer than it states."""
     headers, counts = [header], [0]
     for packet in packets:
         data = bytes(packet)
@@ -84,10 +68,6 @@ def without_tags(packets: Iterator[Any], packet_class: Any, notes: set[str]) -> 
 
     FFmpeg puts whatever lies between two frames at the start of the second one's packet, and then cannot decode it.
     A picture in a tag has bytes that look like frames, so one tag may span many packets.
-
-    :param packets: as FFmpeg gives them
-    :param packet_class: PyAV's ``Packet``
-    :param notes: takes the remark that there were other bytes than tags
     """
     to_skip = 0
     for packet in packets:
@@ -99,7 +79,7 @@ def without_tags(packets: Iterator[Any], packet_class: Any, notes: set[str]) -> 
             to_skip += size
         data, to_skip = data[to_skip:], max(to_skip - len(data), 0)
         if data:
-            if data[0] != 0xFF:
+            if data.find(0xFF) > 0:  # Without a frame behind them, they end the file, and hide nothing.
                 notes.add(SKIPPED_BYTES)
             yield packet_class(data)
 
@@ -117,8 +97,8 @@ def _stated_counts(frame: bytes) -> tuple[int | None, int | None]:
 
 def _check_count(header: Mp3Header, count: int, notes: set[str]) -> None:
     missing = (header.frames or 0) - count
-    if missing > 0:
-        only_miscounted = header.size_agrees and SKIPPED_BYTES not in notes
-        if missing > _SLACK_FRAMES and not only_miscounted:
+    only_miscounted = header.size_agrees and SKIPPED_BYTES not in notes
+    if missing > 0 and not only_miscounted:
+        if missing > _SLACK_FRAMES:
             raise UnreadableError(CUT_SHORT)
         notes.add(SHORTER_THAN_STATED)

@@ -6,7 +6,7 @@ import contextlib
 from collections import Counter
 from typing import Iterable, Iterator
 
-from .containers import UnreadableError
+from .faults import UnreadableError
 from .recording import Recording, open_recording
 
 MAX_OPEN_RECORDINGS = 200
@@ -19,18 +19,13 @@ class RecordingPool:
     """Opens each recording once, even if the segments of several recordings alternate."""
 
     def __init__(self, paths: Iterable[str]) -> None:
-        """:param paths: the recording of each segment that will be read"""
-        self._uses_left = Counter(paths)
+        self._uses_left = Counter(paths)  # There is one path for each segment.
         self._open: dict[str, Recording] = {}
         self._faults: dict[str, str] = {}
 
     @contextlib.contextmanager
     def use(self, path: str) -> Iterator[Recording]:
-        """
-        Give a recording for one segment, and close it afterwards if that was its last.
-
-        :param path: if it is unreadable, each of its segments gets the same :class:`UnreadableError`
-        """
+        """Give a recording for one segment, and close it afterwards if that was its last."""
         try:
             yield self._get(path)
         finally:
@@ -39,7 +34,6 @@ class RecordingPool:
                 self._open.pop(path).close()
 
     def close(self) -> None:
-        """Close the recordings that are still open."""
         while self._open:
             self._open.popitem()[1].close()
 

@@ -18,11 +18,12 @@ from typing import IO, Any, Iterable, Iterator
 import numpy as np
 
 from ..errors import require
-from .containers import CUT_SHORT, UnreadableError, check_whole, read_at, stated_samples
+from .containers import check_whole, read_at, reopened, stated_samples
+from .faults import CUT_SHORT, UNKNOWN_BYTES, UnreadableError
 from .ffmpeg import LOSSY_SLACK, FFmpegFile
 from .flac import flac_ends_at
 from .ogg import ogg_links
-from .unstated import CorrectedFile, find_end
+from .unstated import EMPTY_SIZE, CorrectedFile, find_end, turns_to_noise
 
 NO_FILE = os.devnull
 """Stands for the path of a recording for which the corpus names no audio file."""
@@ -41,35 +42,24 @@ class Recording(abc.ABC):
     """An open audio file."""
 
     rate: int
-    """In Hz."""
     channels: int
     length: int
-    """In samples per channel."""
     decoded_bytes = 0
     """How much room its decoded samples take, in memory or in a temporary file."""
-    notes: Iterable[str] = ()
-    """What was skipped or guessed in the file, each as words that can follow "a recording"."""
+    notes: frozenset[str] = frozenset()
+    codec: str | None = None
+    """It is "ogg" or "flac" if libsndfile alone gives all its samples, so that the file can be stored as it is."""
 
     @abc.abstractmethod
     def read(self, start: int, count: int) -> np.ndarray:
-        """
-        Return (count, channels) samples: int16 if the file has 16 bits, and otherwise float32 from -1 to 1.
-
-        :param start: the first sample
-        :param count: how many; they must lie inside the recording
-        """
+        """Return (count, channels) samples: int16 if the file has 16 bits, and otherwise float32 from -1 to 1."""
 
     @abc.abstractmethod
-    def close(self) -> None:
-        """Free the file and the decoded samples."""
+    def close(self) -> None: ...
 
 
 def check_file(path: str) -> None:
-    """
-    Raise an :class:`UnreadableError` if a recording is missing or empty. The file is not opened.
-
-    :param path: an absolute path, or :data:`NO_FILE`
-    """
+    """Raise an :class:`UnreadableError` if a recording is missing or empty. The file is not opened."""
     if path == NO_FILE:
         raise UnreadableError("it has no attribute 'audio' in the corpus; add it")
     if not os.path.exists(path):
@@ -81,24 +71,35 @@ def check_file(path: str) -> None:
 
 
 def open_recording(path: str) -> Recording:
-    """
-    Open an audio file of any format. Raise an :class:`UnreadableError` if it is missing, damaged or cut short.
-
-    :param path: an absolute path
-    """
+    """Open an audio file of any format. Raise an :class:`UnreadableError` if it is missing, damaged or cut short."""
     check_file(path)
     with open(path, "rb") as file:
-        if file.read(4) == b"OggS":
-            return _open_ogg(path, file)
-        stated = stated_samples(file)
-        check_whole(file, stated)
-        end, notes = find_end(file, stated)
-        if end is None:
-            recording = _open_with_libsndfile(path, file) or _decode_with_ffmpeg(file)
-        else:
-            recording = _decode_with_ffmpeg(file, CorrectedFile(file, stated, end))
-        recording.notes = [*recording.notes, *notes]
-        return recording
+        return read_recording(file)
+
+
+def read_recording(file: IO[bytes]) -> Recording:
+    """Do the same for a file that is open, or in memory. It may be closed afterwards."""
+    if file.read(4) == b"OggS":
+        return _open_ogg(file)
+    stated = stated_samples(file)
+    check_whole(file, stated)
+    end, notes = find_end(file, stated)
+    if end is not None:
+        recording = _decode_with_ffmpeg(file, CorrectedFile(file, stated, end))
+        if EMPTY_SIZE < stated.size < end - stated.start and _ends_in_noise(recording, stated.size, end - stated.start):
+            recording.close()
+            end, notes = None, [UNKNOWN_BYTES]
+    if end is None:
+        recording = _open_with_libsndfile(file) or _decode_with_ffmpeg(file)
+    recording.notes = recording.notes.union(notes)
+    return recording
+
+
+def _ends_in_noise(recording: Recording, stated_size: int, size: int) -> bool:
+    """Tell a header whose size is stale from a whole file to which something else was appended."""
+    stated = recording.length * stated_size // size
+    before, after = min(stated, _BLOCK_SAMPLES), min(recording.length - stated, _BLOCK_SAMPLES)
+    return turns_to_noise(recording.read(stated - before, before), recording.read(stated, after))
 
 
 class _SeekingRecording(Recording):
@@ -107,6 +108,7 @@ class _SeekingRecording(Recording):
     def __init__(self, sound: Any) -> None:
         self._sound = sound
         self.rate, self.channels, self.length = sound.samplerate, sound.channels, sound.frames
+        self.codec = "flac" if sound.format == "FLAC" else None
 
     def read(self, start: int, count: int) -> np.ndarray:
         dtype = "int16" if self._sound.subtype == "PCM_16" else "float32"
@@ -151,13 +153,13 @@ class _DecodedRecording(Recording):
 def _decode_with_ffmpeg(file: IO[bytes], corrected: CorrectedFile | None = None) -> Recording:
     with contextlib.closing(FFmpegFile(file, corrected)) as decoder:
         recording = _DecodedRecording(decoder.decode(), decoder.rate)
-    recording.rate, recording.notes = decoder.rate, sorted(decoder.notes)  # Both are certain only after decoding.
+    recording.rate, recording.notes = decoder.rate, frozenset(decoder.notes)  # They are certain only now.
     return recording
 
 
-def _open_with_libsndfile(path: str, file: IO[bytes]) -> Recording | None:
+def _open_with_libsndfile(file: IO[bytes]) -> Recording | None:
     """Return None if libsndfile does not know the format, or might not give all samples."""
-    sound = _sound_file(path)
+    sound = _sound_file(reopened(file))
     if sound is None:
         return None
     with contextlib.ExitStack() as stack:
@@ -189,22 +191,24 @@ def _decode_plain_mp3(file: IO[bytes], sound: Any) -> Recording | None:
         return None
     with contextlib.suppress(UnreadableError):
         recording = _DecodedRecording(_decode_with_libsndfile(sound), sound.samplerate, sound.channels)
-        recording.notes = sorted(counter.notes)
+        recording.notes = frozenset(counter.notes)
         if recording.length == expected:
             return recording
         recording.close()
     return None
 
 
-def _open_ogg(path: str, file: IO[bytes]) -> Recording:
+def _open_ogg(file: IO[bytes]) -> Recording:
     links = ogg_links(file)
-    sound = _sound_file(path)
+    sound = _sound_file(reopened(file))
     if sound is None or not links:  # It is neither Vorbis nor Opus.
         return _decode_with_ffmpeg(file)
     with sound:
         rate, channels = sound.samplerate, sound.channels
         blocks = _decode_ogg_link(sound) if len(links) == 1 else _decode_ogg_links(file, links, rate, channels)
-        return _DecodedRecording(blocks, rate, channels)
+        recording = _DecodedRecording(blocks, rate, channels)
+    recording.codec = "ogg" if len(links) == 1 else None
+    return recording
 
 
 def _decode_ogg_links(file: IO[bytes], links: list[tuple[int, int]], rate: int, channels: int) -> Iterator[np.ndarray]:

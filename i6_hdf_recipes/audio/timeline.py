@@ -6,7 +6,7 @@ from array import array
 
 import numpy as np
 
-from .containers import UnreadableError
+from .faults import LATE_START, STAMPS_AHEAD, UnreadableError
 
 _MIN_GAP = 0.005
 """In seconds. Less than this is the rounding of time stamps, which often count milliseconds."""
@@ -26,42 +26,26 @@ class Timeline:
     """The time stamp of each decoded frame, beside the number of samples that came before it."""
 
     def __init__(self, tick: float) -> None:
-        """:param tick: the unit of the time stamps, in seconds"""
-        self._tick = tick
+        self._tick = tick  # the unit of the time stamps, in seconds
         self._stamps = array("d")
         self._positions = array("d")
         self._samples = 0
 
     def add(self, stamp: int | None, samples: int) -> None:
-        """
-        Take note of the next frame.
-
-        :param stamp: in ticks, if it has one
-        :param samples: its length
-        """
         if stamp is not None:
             self._stamps.append(stamp)
             self._positions.append(self._samples)
         self._samples += samples
 
     def ends(self, rate: int) -> tuple[int, int]:
-        """
-        Return where the stamps put the start of the first frame and the end of the last, in samples.
-
-        :param rate: in Hz
-        """
+        """Return where the stamps put the start of the first frame and the end of the last, in samples."""
         if not self._stamps:
             return 0, self._samples
         leads = self._leads(rate)
         return round(leads[0] * rate), round(leads[-1] * rate) + self._samples
 
     def check(self, rate: int, *, starts_at_zero: bool) -> list[str]:
-        """
-        Refuse a recording with gaps. Return its lesser faults, each as words that can follow "a recording".
-
-        :param rate: in Hz
-        :param starts_at_zero: whether the stamps of this format count from the start of the file
-        """
+        """Refuse a recording with gaps. Return notes on its lesser faults."""
         leads = self._leads(rate)[_FIRST_FRAMES:]
         if not len(leads):
             return []
@@ -79,9 +63,9 @@ class Timeline:
         notes = []
         # A lead that grows slowly comes from a second clock, or from gaps that the jitter hides.
         if gaps or leads[-_NEIGHBORS:].min() - leads[:_NEIGHBORS].max() > _MAX_LOST:
-            notes.append("whose time stamps run ahead of its samples, which were read without gaps")
+            notes.append(STAMPS_AHEAD)
         if starts_at_zero and leads[0] > _MAX_START:
-            notes.append("whose audio starts late, and whose times were counted from its first sample")
+            notes.append(LATE_START)
         return notes
 
     def _leads(self, rate: int) -> np.ndarray:

@@ -12,11 +12,15 @@ import os
 import re
 from typing import IO
 
-from .containers import ChunkFormat, StatedSamples, UnreadableError, read_at, tag_size
+import numpy as np
+
+from .codecs import as_floats
+from .containers import ChunkFormat, StatedSamples, read_at, tag_size
+from .faults import READ_TO_END, TEXT_LEFT_OUT, UNKNOWN_BYTES, UnreadableError
 
 _MAX_PADDING = 512
-"""Up to this many bytes of unknown meaning, as fill up a sector of a disk, are not taken for samples."""
-_EMPTY_SIZE = 8
+"""Up to this many bytes of unknown meaning, as fill up a sector of a disk, are too few to tell from samples."""
+EMPTY_SIZE = 8
 """The size that an AIFF file states if it has no samples. The other formats state less."""
 _ROOM_FOR_CHUNKS = 2**14
 """How much of the end of a file is searched for chunks and tags."""
@@ -32,12 +36,7 @@ _KNOWN_NAME = re.compile(
 
 
 def find_end(file: IO[bytes], stated: StatedSamples) -> tuple[int | None, list[str]]:
-    """
-    Return the position at which the samples end, or None if the header can be followed, and notes for the report.
-
-    :param file: an audio file of any format
-    :param stated: what its header says
-    """
+    """Return the position at which the samples end, or None if the header can be followed, and notes for the report."""
     file_size = file.seek(0, os.SEEK_END)
     if stated.size_field is None or stated.end == file_size:
         return None, []
@@ -48,52 +47,42 @@ def find_end(file: IO[bytes], stated: StatedSamples) -> tuple[int | None, list[s
     if any(_is_metadata(file, at, stated.layout) for at in (stated.end, stated.end + stated.layout.pad(stated.size))):
         return None, []
     end = _start_of_metadata(file, max(stated.end, _first_tag(file, file_size) - _ROOM_FOR_CHUNKS), stated.layout)
-    if stated.size > _EMPTY_SIZE:
+    if stated.size > EMPTY_SIZE:
         if _is_filler(file, stated.end, end):
             return None, []
-        is_text = re.fullmatch(rb"[\s -~]*", read_at(file, stated.end, _MAX_PADDING))
-        if end - stated.end <= _MAX_PADDING or is_text:
-            return None, ["with bytes of unknown meaning after its samples, which were left out"]
-    return end, ["whose header states too few samples, and that was read to its end"]
+        if re.fullmatch(rb"[\s -~]+", read_at(file, stated.end, min(end - stated.end, _MAX_PADDING))):
+            return None, [TEXT_LEFT_OUT]
+        if end - stated.end <= _MAX_PADDING:
+            return None, [UNKNOWN_BYTES]
+    return end, [READ_TO_END]
+
+
+def turns_to_noise(before: np.ndarray, after: np.ndarray) -> bool:
+    """Say whether the samples after the stated end jump about as other bytes do, and those before it do not."""
+    with np.errstate(all="ignore"):  # As floats, other bytes may be huge or NaN.
+        old, new = (np.abs(np.diff(as_floats(part), axis=0)).sum() / max(part.size, 1) for part in (before, after))
+    return not new <= max(2 * old, 0.1)
 
 
 class CorrectedFile(io.RawIOBase):
     """Shows a decoder a file as if it ended with its samples, and had their right size in its header."""
 
     def __init__(self, file: IO[bytes], stated: StatedSamples, end: int) -> None:
-        """
-        :param file: the real file, which stays open
-        :param stated: what its header says
-        :param end: the position at which its samples end
-        """
         self._file, self._end, self._position = file, end, 0
         self._corrections = _corrections(file, stated, end)
 
     def readable(self) -> bool:
-        """Say that the decoder may read."""
         return True
 
     def seekable(self) -> bool:
-        """Say that the decoder may seek."""
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        """
-        Go to a position, and return it.
-
-        :param offset: in bytes
-        :param whence: as for any file
-        """
         origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._end}
         self._position = max(origins[whence] + offset, 0)
         return self._position
 
     def read(self, size: int = -1) -> bytes:
-        """
-        Return the next bytes.
-
-        :param size: how many at most, or -1 for all
-        """
         start = self._position
         if start >= self._end:
             return b""

@@ -29,6 +29,7 @@ class BlissAudioDumpHDFJob(DumpHDFJob):
         sample_rate: int | None = None,
         codec: str | None = None,
         on_unreadable: str = "error",
+        on_doubtful: str = "error",
         **options: Unpack[DumpOptions],
     ) -> None:
         """
@@ -39,6 +40,7 @@ class BlissAudioDumpHDFJob(DumpHDFJob):
         :param sample_rate: resample each segment after cutting it; without it all recordings must have one rate
         :param codec: "flac" (lossless) or "ogg" (Vorbis) stores each segment encoded; our readers give samples again
         :param on_unreadable: "exclude" leaves out and lists the segments of a missing or damaged recording
+        :param on_doubtful: "accept" or "exclude" for segments whose samples may be shifted or incomplete
         :param options: those of :class:`DumpHDFJob`
         """
         source = BlissAudioSource(
@@ -49,9 +51,9 @@ class BlissAudioDumpHDFJob(DumpHDFJob):
             sample_rate=sample_rate,
             codec=codec,
             on_unreadable=on_unreadable,
+            on_doubtful=on_doubtful,
         )
         super().__init__(source, **options)
-        self.rqmt = {"cpu": 1, "mem": 2, "time": 4}
 
 
 class BlissWordDumpHDFJob(DumpHDFJob):

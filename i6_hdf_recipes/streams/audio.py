@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
 import numpy as np
 
-from ..audio.codecs import CODECS, decode, encode
+from ..audio.codecs import CODECS, as_floats, decode, decode_quickly, encode
+from ..audio.files import AudioFile, read_audio
 from ..errors import DataError, check_choice
 from ..support.arrays import Ragged
 from .base import Stream
 from .kinds import DenseStream
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, DTypeLike
+    from numpy.typing import DTypeLike
 
 
 class EncodedAudioStream(Stream):
     """
     Audio samples, (T, dim) or (T,), of which each sequence is stored as a FLAC or Ogg Vorbis file.
 
-    Writers take samples, and our readers give samples. RETURNN's own readers give the file as (bytes, 1) uint8, and
-    the number of samples in the stream ``<name>_sizes``. Encoding and decoding need the extra ``audio``.
+    Writers take samples, or the bytes of a whole file, which are stored as they are. Our readers give samples.
+    RETURNN's own give the file as (bytes, 1) uint8, and the number of samples in the stream ``<name>_sizes``.
+    Encoding and decoding need the extra ``audio``.
     """
 
     kind = "encoded_audio"
@@ -46,56 +49,46 @@ class EncodedAudioStream(Stream):
 
     @property
     def is_packed(self) -> bool:
-        """True, since the bytes and the number of samples are stored."""
         return True
 
     @property
     def is_lossy(self) -> bool:
-        """True for Ogg Vorbis."""
         return self.codec == "ogg"
 
     def describe(self) -> dict[str, Any]:
-        """Return what a file records about the stream, with its codec."""
         return {**super().describe(), "codec": self.codec}
-
-    def with_classes(self, num_classes: int) -> Stream:
-        """
-        Refuse to take samples for labels.
-
-        :param num_classes: is not used
-        """
-        raise DataError(f"stream {self.name!r} does not hold labels; leave it out of num_classes")
 
     def stored(self) -> list[Stream]:
         """Return a stream for the bytes, in the shape that i6_core's audio jobs use, and one for the lengths."""
         return [DenseStream(self.name, 1, "uint8"), self._sizes_stream(1)]
 
-    def pack(self, value: ArrayLike) -> list[np.ndarray]:
-        """
-        Check and encode one sequence. One without samples has no bytes.
+    def can_copy(self, file: AudioFile) -> bool:
+        """Say whether the bytes of a file, stored as they are, give its samples in this stream."""
+        fits_dtype = self.dtype.kind == "f" or self.is_lossy or file.dtype == "int16"
+        return fits_dtype and (file.codec, file.rate, file.channels) == (self.codec, self.sample_rate, self.dim)
 
-        :param value: its samples
-        """
-        samples = self.checked(self.convert(value))
-        encoded = encode(samples.reshape(len(samples), self.dim), self.codec, self.sample_rate)
-        return [np.frombuffer(encoded, np.uint8).reshape(-1, 1), np.array([[len(samples)]], np.int32)]
+    def pack(self, value: Any, notes: Counter[str] | None = None) -> list[np.ndarray]:
+        if isinstance(value, (bytes, bytearray, memoryview)):
+            value = read_audio(bytes(value))
+        if not isinstance(value, AudioFile):
+            samples = self.checked(self.convert(value), notes)
+            encoded, length = encode(samples.reshape(-1, self.dim), self.codec, self.sample_rate), len(samples)
+        elif self.can_copy(value):
+            encoded, length = value.data, value.length
+        else:
+            raise DataError(
+                f"the file has {value.channels} channel(s) of {value.dtype} at {value.rate} Hz in "
+                f"{value.codec or 'another format'}, but the stream {self.dim} of {self.dtype} at "
+                f"{self.sample_rate} Hz in {self.codec}; correct the stream, or pass samples"
+            )
+        return [np.frombuffer(encoded, np.uint8).reshape(-1, 1), np.array([[length]], np.int32)]
 
     def unpack(self, rows: Sequence[np.ndarray]) -> np.ndarray:
-        """
-        Decode one sequence.
-
-        :param rows: its bytes, and its number of samples
-        """
         encoded, sizes = rows
         samples = decode(encoded.tobytes(), (sizes.item(), self.dim), self.dtype)
         return samples.reshape(len(samples), *self.shape)
 
     def values_in(self, data: Mapping[str, Ragged]) -> Ragged:
-        """
-        Return the samples of some sequences.
-
-        :param data: their bytes and sizes, as in a block
-        """
         encoded, sizes = (data[stream.name] for stream in self.stored())
         sequences = [self.unpack(rows) for rows in zip(encoded.split(), sizes.split())]
         return Ragged(np.concatenate(sequences), sizes.values[:, 0].astype(np.int64))
@@ -103,3 +96,14 @@ class EncodedAudioStream(Stream):
     def _check_dtype(self) -> None:
         if self.dtype.name not in ("int16", "float32", "float64"):
             raise DataError(f"stream {self.name!r}: {self.dtype} samples cannot be encoded; use int16 or float32")
+
+
+def float_samples(stream: Stream, rows: Sequence[np.ndarray]) -> np.ndarray:
+    """Return the rows of a sequence as new (T, channels) float32 with a full scale of 1, never rounded to int16."""
+    if isinstance(stream, EncodedAudioStream):
+        return decode_quickly(rows[0].tobytes(), (rows[1].item(), stream.dim), stream.sample_rate)
+    is_samples = stream.has_frames and not stream.sparse and len(stream.shape) <= 1
+    if not is_samples or (stream.dtype != np.int16 and stream.dtype.kind != "f"):
+        raise DataError(f"stream {stream.name!r} holds no audio; name one with int16 or float samples")
+    samples = rows[0] if stream.shape else rows[0][:, None]
+    return as_floats(samples) if stream.dtype == np.int16 else samples.astype(np.float32)

@@ -5,7 +5,11 @@ from __future__ import annotations
 import os
 import struct
 import zipfile
+import zlib
 from typing import IO, Sequence
+
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, RuntimeError, ValueError)
+"""What reading a damaged archive may raise."""
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 """What comes before a member's name: a signature, and at its end the sizes of the name and of an extra field."""
@@ -17,28 +21,21 @@ _ENTRY_SIGNATURE = b"PK\x01\x02"
 def check_directory(file: IO[bytes], members: Sequence[zipfile.ZipInfo], suffix: str) -> None:
     """
     Raise a ``ValueError`` if damage to the directory hides a member from a caller who reads all that have a suffix.
-
-    :param file: the open archive
-    :param members: all entries of its directory
-    :param suffix: of the members that will be read. :func:`read_zip_member` checks their names.
     """
     for member in members:
         # If the size of one of these fields is damaged, zipfile takes the entries that follow for a part of it.
         if _ENTRY_SIGNATURE in member.comment or member.extra.startswith(_ENTRY_SIGNATURE):
             raise ValueError(f"the entry of {member.filename!r} in the zip directory runs into the next one")
         if not member.filename.endswith(suffix):
-            _seek_content(file, member)
+            _seek_content(file, member)  # The other names are checked when their members are read.
 
 
 def read_zip_member(file: IO[bytes], member: zipfile.ZipInfo) -> bytes:
     """
-    Return the content of a member. Damage raises a ``ValueError``, or whatever ``zipfile`` raises.
+    Return the content of a member. Damage raises one of :data:`ZIP_ERRORS`.
 
     A ``ZipFile`` would first parse the whole directory, so that each shard would pay for all members of the corpus.
     ``ZipExtFile`` is what its ``open`` returns: it unpacks the data and checks the CRC.
-
-    :param file: the open archive
-    :param member: its entry in the directory, as the plan has read it
     """
     if member.flag_bits & 1:
         raise ValueError("it is encrypted")

@@ -12,7 +12,6 @@ from i6_hdf_recipes.audio.recording import open_recording
 from tests.helpers import text_file
 from tests.sources.bliss.corpora import ffmpeg_file, sweep
 
-UNSTATED_DELAY = "that does not state its encoder's delay, which was left in front of its samples"
 SAMPLES = sweep(40_001)
 ID3V1 = b"TAG" + bytes(125)
 # It has 2**14 bytes of noise, as a picture would, in which some look like the start of an MP3 frame.
@@ -33,7 +32,7 @@ def decoded(content, name="file"):
     """Return the first channel as floats with the scale of int16, and the notes."""
     with opened(content, name) as recording:
         samples = recording.read(0, recording.length)[:, 0]
-        return samples * (1.0 if samples.dtype == np.int16 else 32768.0), list(recording.notes)
+        return samples * (1.0 if samples.dtype == np.int16 else 32768.0), sorted(recording.notes)
 
 
 def resembles(samples, original):

@@ -10,13 +10,12 @@ import numpy as np
 import pytest
 import soundfile
 
-from i6_hdf_recipes.audio import recording as recording_module
+from i6_hdf_recipes.audio import faults, recording as recording_module
 from i6_hdf_recipes.audio.recording import open_recording
 from tests.audio.recordings import (
     ID3V1,
     ID3V2,
     SAMPLES,
-    UNSTATED_DELAY,
     decoded,
     mp3,
     opened,
@@ -197,7 +196,7 @@ def test_an_mp3_without_a_length_whose_bit_rate_changes(bit_rates):
     samples, notes = decoded(first + second)
     # A frame has 576 samples and 576 / 8 / 16000 seconds' worth of bytes. The encoder puts 1105 samples in front.
     frames = len(first) // (bit_rates[0] * 576 // 8 // 16000)
-    assert (len(samples), notes) == (2 * frames * 576, [UNSTATED_DELAY])
+    assert (len(samples), notes) == (2 * frames * 576, [faults.LEADING_DELAY])
     assert resembles(samples[frames * 576 + 1105 :][: len(SAMPLES)], SAMPLES)
 
 
@@ -285,7 +284,7 @@ def test_other_bytes_in_an_mp3_are_counted():
     content = mp3()
     samples, notes = decoded(content[:-2880] + b"other bytes" + content[-2880:])
     assert resembles(samples[:30_000], SAMPLES[:30_000])
-    assert notes == ["with bytes between its frames that are no audio, and were skipped"]
+    assert notes == [faults.SKIPPED_BYTES]
 
 
 @pytest.mark.parametrize(("container", "subtype"), [("OGG", "VORBIS"), ("OGG", "OPUS"), ("FLAC", "PCM_16")])
@@ -328,7 +327,7 @@ def test_an_avi_that_is_cut_or_damaged(codec):
     content = ffmpeg_file("saved", SAMPLES, "avi", codec)
     for whole in (content, ffmpeg_file("saved", SAMPLES, "avi", codec, piped=True)):
         samples, notes = decoded(whole)
-        assert len(samples) >= len(SAMPLES) and set(notes) <= {UNSTATED_DELAY}
+        assert len(samples) >= len(SAMPLES) and set(notes) <= {faults.LEADING_DELAY}
     chunks = content[: content.rindex(b"idx1")].split(b"00wb")
     for cut in (len(content) * 3 // 4, len(b"00wb".join(chunks[:20]))):  # inside a packet, and between two
         with refused("it is cut short"):
@@ -362,12 +361,12 @@ def test_aac_is_not_shifted_by_the_delay_of_its_encoder(container):
 def test_aac_that_does_not_state_its_delay_is_counted(container, options):
     samples, notes = decoded(ffmpeg_file("saved", SAMPLES, container, "aac", **options))
     assert resembles(samples[1024:][: len(SAMPLES)], SAMPLES)
-    assert notes == [UNSTATED_DELAY]
+    assert notes == [faults.LEADING_DELAY]
 
 
 def test_aac_in_matroska_is_counted_just_if_it_is_shifted():
     samples, notes = decoded(ffmpeg_file("saved", SAMPLES, "matroska", "aac"))  # Older FFmpegs write no delay.
-    assert resembles(samples[1024 * (notes == [UNSTATED_DELAY]) :][: len(SAMPLES)], SAMPLES)
+    assert resembles(samples[1024 * (notes == [faults.LEADING_DELAY]) :][: len(SAMPLES)], SAMPLES)
 
 
 def test_the_first_of_several_audio_streams():
@@ -379,7 +378,7 @@ def test_the_first_of_several_audio_streams():
             output.mux(stream.encode(frame))
     samples, notes = decoded(Path("saved").read_bytes())
     np.testing.assert_array_equal(samples, SAMPLES)
-    assert notes == ["with several audio streams, of which the first was read"]
+    assert notes == [faults.SEVERAL_STREAMS]
 
 
 @pytest.mark.parametrize("name", ["file.raw", "file.ul", "file.mp3"])
@@ -402,3 +401,20 @@ def test_a_long_decoded_recording_is_not_held_in_memory(monkeypatch):
         with opened(content) as recording:
             np.testing.assert_array_equal(recording.read(len(samples) - 100, 100)[:, 0], samples[-100:])
         assert tracemalloc.get_traced_memory()[1] < samples.nbytes / 4
+
+
+def sphere(coding):
+    fields = f"sample_count -i 4\nsample_n_bytes -i 1\nchannel_count -i 1\nsample_rate -i 8000\nsample_coding {coding}"
+    return f"NIST_1A\n   1024\n{fields}\nend_head\n".ljust(1024).encode()
+
+
+def test_compressed_sphere_that_no_decoder_knows():
+    assert len(decoded(sphere("-s4 ulaw") + b"abcd")[0]) == 4
+    with refused("ulaw,embedded-shorten-v2.00", "sph2pipe"):
+        decoded(sphere("-s27 ulaw,embedded-shorten-v2.00") + b"ajkg\2" + bytes(range(200)))
+
+
+@pytest.mark.parametrize("after", [bytes(500), b"LYRICSBEGIN some words LYRICS200"], ids=len)
+def test_bytes_after_the_last_frame_of_an_mp3_are_no_doubt(after):
+    samples, notes = decoded(mp3() + after)
+    assert resembles(samples[: len(SAMPLES)], SAMPLES) and notes == []

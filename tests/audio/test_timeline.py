@@ -5,13 +5,13 @@ import random
 
 import pytest
 
-from tests.audio.recordings import UNSTATED_DELAY, decoded
+from i6_hdf_recipes.audio.faults import LATE_START, LEADING_DELAY, STAMPS_AHEAD
+from tests.audio.recordings import decoded
 from tests.helpers import refused
 from tests.sources.bliss.corpora import ffmpeg_file, sweep
 
 RATE = 48000
 SAMPLES = sweep(6 * RATE)
-AHEAD = "whose time stamps run ahead of its samples, which were read without gaps"
 CONTAINERS = [
     ("webm", "libopus"),
     ("matroska", "pcm_s16le"),
@@ -32,7 +32,7 @@ def without(start, end):
 
 
 def notes_of(content):
-    return [note for note in decoded(content)[1] if note != UNSTATED_DELAY]
+    return [note for note in decoded(content)[1] if note != LEADING_DELAY]
 
 
 @pytest.mark.parametrize(("container", "codec"), CONTAINERS)
@@ -51,7 +51,7 @@ def test_damage_that_ffmpeg_passes_over(container, codec):
 
 
 def test_one_lost_packet_is_counted_and_many_are_refused():
-    assert notes_of(recorded(without(2, 2.02))) == [AHEAD]
+    assert notes_of(recorded(without(2, 2.02))) == [STAMPS_AHEAD]
     with refused("0.12 s are missing, first at 0.5"):
         decoded(recorded(lambda time: None if 0.5 <= time % 1 < 0.52 else time))
 
@@ -62,9 +62,7 @@ def test_a_gap_just_before_the_end():
 
 
 def test_a_lost_beginning_is_counted():
-    assert notes_of(recorded(without(-1, 1))) == [
-        "whose audio starts late, and whose times were counted from its first sample"
-    ]
+    assert notes_of(recorded(without(-1, 1))) == [LATE_START]
     assert notes_of(recorded(lambda time: time + 1000, "mpegts", "aac")) == []  # Its clock may start anywhere.
 
 
@@ -86,7 +84,7 @@ def test_uneven_time_stamps_are_no_gaps(retime):
 
 
 def test_a_clock_that_runs_far_ahead_is_counted():
-    assert notes_of(recorded(lambda time: time * 1.03, samples=sweep(15 * RATE))) == [AHEAD]
+    assert notes_of(recorded(lambda time: time * 1.03, samples=sweep(15 * RATE))) == [STAMPS_AHEAD]
 
 
 @pytest.mark.parametrize(("container", "codec"), [("webm", "libopus"), ("mpegts", "aac")])

@@ -5,10 +5,9 @@ import struct
 import numpy as np
 import pytest
 
+from i6_hdf_recipes.audio.faults import READ_TO_END, TEXT_LEFT_OUT, UNKNOWN_BYTES
 from tests.audio.recordings import ID3V1, ID3V2, SAMPLES, decoded, saved, with_sizes
 
-TOO_FEW = "whose header states too few samples, and that was read to its end"
-LEFT_OUT = "with bytes of unknown meaning after its samples, which were left out"
 LIST = b"LIST\x0e\0\0\0INFOISFT\2\0\0\0a\0"
 NOISE = np.random.default_rng(0).bytes(5000)
 
@@ -41,15 +40,15 @@ def assert_read(content, notes):
 @pytest.mark.parametrize("container", ["WAV", "RF64", "W64", "AIFF", "AU", "CAF"])
 def test_a_header_that_states_too_few_samples(container, count):
     for after in (b"", ID3V1, ID3V2 + ID3V1):
-        assert_read(stating(container, count) + after, [TOO_FEW])
+        assert_read(stating(container, count) + after, [READ_TO_END])
 
 
 @pytest.mark.parametrize("riff_size", [2**32 - 1, SAMPLES.nbytes + 36 - 4000])
 def test_the_riff_size_does_not_matter(riff_size):
-    assert_read(with_sizes(saved("WAV"), riff_size, SAMPLES.nbytes - 4000), [TOO_FEW])
+    assert_read(with_sizes(saved("WAV"), riff_size, SAMPLES.nbytes - 4000), [READ_TO_END])
 
 
-@pytest.mark.parametrize(("size", "notes"), [(0, [TOO_FEW]), (8000, [TOO_FEW]), (0x7FFF0000, [])])
+@pytest.mark.parametrize(("size", "notes"), [(0, [READ_TO_END]), (8000, [READ_TO_END]), (0x7FFF0000, [])])
 def test_chunks_after_unstated_samples_are_no_audio(size, notes):
     assert_read(with_sizes(saved("WAV"), size + 36, size) + LIST + b"odd \3\0\0\0abc\0" + ID3V1, notes)
 
@@ -70,9 +69,15 @@ def test_a_chunk_or_tag_after_stated_samples_is_no_audio(container, chunk):
 
 
 def test_a_tag_chunk_after_the_unstated_samples_of_an_aiff():
-    assert_read(stating("AIFF", 4000) + b"ID3 " + struct.pack(">I", len(ID3V2)) + ID3V2, [TOO_FEW])
+    assert_read(stating("AIFF", 4000) + b"ID3 " + struct.pack(">I", len(ID3V2)) + ID3V2, [READ_TO_END])
 
 
-@pytest.mark.parametrize("after", [NOISE[:300], b"\r\n--boundary--" * 500], ids=len)
-def test_a_few_bytes_or_text_after_the_samples_are_left_out_and_counted(after):
-    assert_read(saved("WAV") + after, [LEFT_OUT])
+@pytest.mark.parametrize("after", [b"\r\n", b"\r\n--boundary--" * 500], ids=len)
+def test_text_after_the_samples_is_left_out(after):
+    assert_read(saved("WAV") + after, [TEXT_LEFT_OUT])
+
+
+@pytest.mark.parametrize("after", [NOISE[:300], NOISE[:1001], NOISE], ids=len)
+@pytest.mark.parametrize("subtype", ["PCM_16", "FLOAT"])
+def test_other_bytes_are_not_taken_for_samples(subtype, after):
+    assert_read(saved("WAV", subtype, SAMPLES / 32768 if subtype == "FLOAT" else SAMPLES) + after, [UNKNOWN_BYTES])

@@ -6,10 +6,14 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
+import soundfile
 
 from i6_hdf_recipes import HDFReader, HDFSource, HDFWriter, NextGenHDFWriter, dump_hdf, validate
+from i6_hdf_recipes.audio import codecs
 from i6_hdf_recipes.datasets import FastHDFDataset
-from i6_hdf_recipes.streams import EncodedAudioStream
+from i6_hdf_recipes.streams import DenseStream, EncodedAudioStream
+from i6_hdf_recipes.streams.audio import float_samples
+from tests.audio.recordings import saved
 from tests.helpers import assert_same, epoch_of, read, refused, stock_epoch, write
 
 TONE = np.sin(np.arange(70_000) * 0.3)[:, None]
@@ -130,3 +134,62 @@ def test_a_conversion_copies_the_bytes_and_training_gets_samples():
     assert (result.report["streams"]["y"]["rows"], result.report["streams"]["y"]["codec"]) == (3500, "ogg")
     epoch = epoch_of({"class": FastHDFDataset, "files": result.files, "seq_ordering": "sorted"})
     assert [(tag, data["y"].shape) for tag, data in epoch] == [("s1", (500, 1)), ("s0", (3000, 1))]
+
+
+@pytest.mark.parametrize("kind", [bytes, bytearray, memoryview])
+@pytest.mark.parametrize(("codec", "subtype"), [("ogg", "VORBIS"), ("ogg", "OPUS"), ("flac", "PCM_24")])
+def test_bytes_are_stored_as_they_are(codec, subtype, kind):
+    content = saved(codec.upper(), subtype, TONE / 2, 8000)
+    write("a.hdf", [audio(codec, dtype="float32")], sequences(kind(content), TONE[:10] / 2))
+    assert stock_epoch("HDFDataset", ["a.hdf"])["s0"]["x"].tobytes() == content
+    np.testing.assert_array_equal(read("a.hdf")["s0"]["x"][:, 0], soundfile.read("saved", dtype="float32")[0])
+
+
+@pytest.mark.parametrize(
+    ("codec", "content", "fault"),
+    [
+        ("ogg", lambda: saved("OGG"), "at 16000 Hz"),
+        ("ogg", lambda: saved("OGG", samples=np.hstack([PCM, PCM]), rate=8000), "has 2 channel(s)"),
+        ("ogg", lambda: saved("FLAC", rate=8000), "in flac"),
+        ("ogg", lambda: saved("OGG", rate=8000) * 2, "in another format"),
+        ("flac", lambda: saved("FLAC", "PCM_24", rate=8000), "of float32"),
+        ("flac", lambda: saved("WAV", rate=8000), "in another format"),
+        ("flac", lambda: saved("FLAC", rate=8000)[:-100], "cannot be decoded"),
+        ("ogg", lambda: saved("OGG", rate=8000)[:-100], "cut short"),
+        ("ogg", bytes, "empty"),
+    ],
+)
+def test_bytes_that_do_not_fit_their_stream(codec, content, fault):
+    with refused(fault, "'x'", "'s0'"):
+        write("a.hdf", [audio(codec)], sequences(content()))
+
+
+@pytest.mark.parametrize("has_miniaudio", [True, False])
+@pytest.mark.parametrize("channels", [1, 2, 6])
+@pytest.mark.parametrize(("codec", "subtype"), [("ogg", "VORBIS"), ("ogg", "OPUS"), ("flac", "PCM_16")])
+def test_float_samples_are_those_of_soundfile(codec, subtype, channels, has_miniaudio, monkeypatch):
+    if not has_miniaudio:
+        monkeypatch.setattr(codecs, "_miniaudio", lambda: None)
+    square = np.sign(np.sin(np.arange(9000)[:, None] * np.linspace(0.1, 0.3, channels)))  # Vorbis overshoots on it.
+    stream = audio(codec, channels)
+    got = float_samples(stream, stream.pack(saved(codec.upper(), subtype, square * 0.999, 8000)))
+    assert got.dtype == np.float32 and got.flags.writeable
+    np.testing.assert_allclose(got, soundfile.read("saved", always_2d=True)[0], rtol=0, atol=2e-6)
+
+
+@pytest.mark.parametrize("codec", ["ogg", "flac"])
+def test_float_samples_of_damaged_audio(codec):
+    encoded, sizes = audio(codec).pack(np.random.default_rng(0).integers(-9000, 9000, (60_000, 1)))
+    encoded = encoded.copy()
+    encoded[len(encoded) // 2] ^= 1
+    with refused("restore the file"):
+        float_samples(audio(codec), [encoded, sizes])
+
+
+def test_float_samples_of_plain_streams():
+    floats = np.array([0.5], np.float32)
+    got = float_samples(DenseStream("x", ()), [floats])
+    assert got.tolist() == [[0.5]] and not np.shares_memory(got, floats)
+    assert float_samples(DenseStream("x", 1, "int16"), [np.array([[-16384]], np.int16)]).tolist() == [[-0.5]]
+    with refused("holds no audio"):
+        float_samples(DenseStream("x", 1, "uint8"), [np.zeros((1, 1), np.uint8)])

@@ -3,51 +3,46 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import numbers
 import os
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Iterable, Iterator, NamedTuple
 
 import numpy as np
 
 from ...audio.codecs import CODECS
-from ...audio.containers import UnreadableError
+from ...audio.faults import DOUBTS, UnreadableError
+from ...audio.files import AudioFile, read_audio
 from ...audio.pool import RecordingPool
 from ...audio.recording import NO_FILE, Recording, check_file, open_recording
-from ...audio.samples import convert_samples, cut_segment
+from ...audio.samples import convert_samples, one_channel, sample_range
 from ...errors import DataError, MissingFileError, check_choice, require
 from ...streams import DenseStream, EncodedAudioStream, Stream
-from ...streams.block import Block, Excluded
+from ...streams.block import Excluded
 from ...support.files import AnyPath, find_beside
-from ...support.tag_search import find_tags
 from ...support.tags import unpack_tags
-from ..base import BlockSource
-from ..gather import SequenceData, blocks_from_sequences
-from ..index import PER_SEQUENCE, Index, Scan, SequenceFiles
-from .corpus import BlissSegment
-from .segments import read_column
+from ..audio_files import ON_UNREADABLE, check_audio_options, exclude_or_raise
+from ..base import Source
+from ..index import current_scan
+from ..locations import Locations
+from .corpus import BlissCorpus
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
-ON_UNREADABLE = ("error", "exclude")
-_SPAN = np.dtype([("start", np.float64), ("end", np.float64), ("track", np.int32)])
+ON_DOUBTFUL = (*ON_UNREADABLE, "accept")
 
 
-@dataclass(frozen=True)
-class AudioIndex(Index):
-    """Where each segment lies in which recording."""
-
-    streams: list[Stream]
-    recordings: SequenceFiles = field(metadata=PER_SEQUENCE)
-    spans: np.ndarray = field(metadata=PER_SEQUENCE)
-    """Records of start and end in seconds, and track."""
-    rate: int | None
-    """That of the dump, in Hz. It is unknown only if none of the segments is wanted."""
+class _Span(NamedTuple):
+    path: str
+    start: float
+    end: float
+    track: int
 
 
-class BlissAudioSource(BlockSource[AudioIndex]):
+class BlissAudioSource(Source):
     """Gives each segment's samples as (samples, 1), cut as RASR cuts them."""
 
     def __init__(
@@ -60,6 +55,7 @@ class BlissAudioSource(BlockSource[AudioIndex]):
         sample_rate: int | None = None,
         codec: str | None = None,
         on_unreadable: str = "error",
+        on_doubtful: str = "error",
     ) -> None:
         """
         :param corpus: a Bliss corpus
@@ -69,14 +65,13 @@ class BlissAudioSource(BlockSource[AudioIndex]):
         :param sample_rate: resample each segment after cutting it; without it all recordings must have one rate
         :param codec: "flac" (lossless) or "ogg" (Vorbis) stores each segment encoded; our readers give samples again
         :param on_unreadable: "exclude" leaves out and lists the segments of a missing or damaged recording
+        :param on_doubtful: "accept" or "exclude" for segments whose samples may be shifted or incomplete
         """
-        check_choice("dtype", DenseStream(name, 1, dtype).dtype.name, ("int16", "float32"))
+        check_audio_options(dtype, sample_rate, on_unreadable)
         check_choice("codec", codec, (None, *CODECS))
-        check_choice("on_unreadable", on_unreadable, ON_UNREADABLE)
+        check_choice("on_doubtful", on_doubtful, ON_DOUBTFUL)
         if channel not in (None, "mix") and not (isinstance(channel, numbers.Integral) and int(channel) >= 0):
             raise DataError(f"channel is {channel!r}; pass a number from 0, or 'mix'")
-        if sample_rate is not None and (sample_rate < 1000 or sample_rate % 1):
-            raise DataError(f"sample_rate is {sample_rate}; pass a whole number of Hz, at least 1000")
         self.corpus = corpus
         self.name = name
         self.dtype = dtype
@@ -84,54 +79,58 @@ class BlissAudioSource(BlockSource[AudioIndex]):
         self.sample_rate = sample_rate
         self.codec = codec
         self.on_unreadable = on_unreadable
+        self.on_doubtful = on_doubtful
 
     def stream_names(self) -> list[str]:
-        """Return the name of the one stream."""
         return [self.name]
 
-    def index(self, scan: Scan) -> AudioIndex:
-        """
-        Read the corpus, and find the recordings and the sample rate.
+    def default_rqmt(self) -> dict[str, float]:
+        return {"mem": 2, "time": 4}
 
-        :param scan: takes the corpus files as inputs, and the segments that are already known to be unreadable
-        """
+    def tags(self) -> Locations:
         require("soundfile", "audio")
-        file_numbers: dict[tuple[str | None, str], int] = {}
-
-        def locate(segment: BlissSegment) -> tuple[int, tuple[float, float, int]]:
-            number = file_numbers.setdefault((segment.audio, segment.file), len(file_numbers))
-            return number, (segment.start, segment.end, segment.track)
-
-        origin, tags, places = read_column(self.corpus, scan, locate)
-        paths = [_audio_path(audio, corpus_file) for audio, corpus_file in file_numbers]
-        recordings = SequenceFiles(paths, [number for number, _ in places])
-        spans = np.array([span for _, span in places], _SPAN)
-
-        rows = np.arange(len(tags)) if scan.wanted is None else find_tags(scan.wanted, tags)
-        rows = rows[rows >= 0]
+        scan = current_scan()
+        corpus, path_of = BlissCorpus(self.corpus, scan), functools.lru_cache(maxsize=None)(_audio_path)
+        spans = ((it.tag, _Span(path_of(it.audio, it.file), it.start, it.end, it.track)) for it in corpus)
+        found = Locations(spans, origin=corpus.path, file_of=lambda span: span.path)
         rate = None if self.sample_rate is None else int(self.sample_rate)
         if rate is None or self.on_unreadable == "exclude":
-            first_rate = self._check_recordings(origin, tags[rows], recordings[rows], scan)
-            rate = rate or first_rate
-        return AudioIndex(origin, [self._stream(rate)], tags, recordings, spans, rate)
-
-    def blocks(self, index: AudioIndex) -> Iterator[Block]:
-        """
-        Cut the segments of one shard.
-
-        :param index: the shard's part of the index
-        """
-        notes: Counter[str] = Counter()
-        return blocks_from_sequences(index.origin, index.streams, self._sequences(index, notes), notes)
-
-    def _stream(self, rate: int | None) -> Stream:
+            first_rate = self._check_recordings(found, found if scan.wanted is None else unpack_tags(scan.wanted))
+            rate = rate or first_rate  # It stays unknown only if no segment is wanted.
         if self.codec is None or rate is None:
-            return DenseStream(self.name, 1, self.dtype, sample_rate=rate)
-        return EncodedAudioStream(self.name, 1, self.dtype, codec=self.codec, sample_rate=rate)
+            found.streams = [DenseStream(self.name, 1, self.dtype, sample_rate=rate)]
+        else:
+            found.streams = [EncodedAudioStream(self.name, 1, self.dtype, codec=self.codec, sample_rate=rate)]
+        return found
 
-    def _check_recordings(self, origin: str, tags: np.ndarray, recordings: SequenceFiles, scan: Scan) -> int | None:
+    def read(self, tags: Locations) -> Iterator[dict[str, Any] | Excluded]:
+        (stream,) = tags.streams or ()
+        with contextlib.closing(RecordingPool(span.path for span in tags.values())) as pool:
+            for tag, span in tags.items():
+                where = f"{tags.origin}, segment {tag!r}"
+                notes: set[str] = set()
+                counts: Counter[str] = Counter()
+                try:
+                    with pool.use(span.path) as recording:
+                        if self.sample_rate is None and recording.rate != stream.sample_rate:
+                            raise DataError(
+                                f"{where}, {span.path}: it has {recording.rate} Hz, "
+                                f"the first recording {stream.sample_rate} Hz; set sample_rate"
+                            )
+                        value = self._cut(recording, span, stream, notes, counts)
+                except UnreadableError as error:
+                    yield exclude_or_raise(self.on_unreadable, where, span.path, error)
+                    continue
+                if excluded := self._settle_doubts(notes, where, span.path):
+                    yield excluded
+                    continue
+                counts.update(f"segments of a recording {note}" for note in notes)
+                tags.notes.update({f"stream {self.name!r}: {what}": count for what, count in counts.items()})
+                yield {self.name: value}
+
+    def _check_recordings(self, found: Locations, wanted: Iterable[str]) -> int | None:
         """
-        Return the sample rate of the first of these segments' recordings that can be read.
+        Return the sample rate of the first wanted recording that can be read.
 
         With "exclude", the segments of those before it are excluded here, and so are those of all missing and empty
         files. That takes no decoding, and the plan can then share out the rest evenly.
@@ -139,7 +138,7 @@ class BlissAudioSource(BlockSource[AudioIndex]):
         rate = None
         faults: dict[str, UnreadableError] = {}
         checked: set[str] = set()
-        for tag, path in zip(unpack_tags(tags), recordings):
+        for tag, path in ((tag, found[tag].path) for tag in wanted if tag in found):
             try:
                 if path not in checked and rate is None:
                     with contextlib.closing(open_recording(path)) as recording:
@@ -150,52 +149,45 @@ class BlissAudioSource(BlockSource[AudioIndex]):
                 faults[path] = UnreadableError(str(error))  # The original would keep its traceback in memory.
             checked.add(path)
             if path in faults:
-                scan.excluded[tag] = self._exclude_or_raise(origin, tag, path, faults[path]).reason
+                excluded = exclude_or_raise(self.on_unreadable, f"{found.origin}, segment {tag!r}", path, faults[path])
+                current_scan().excluded[tag] = excluded.reason
             elif self.on_unreadable == "error":
                 break
         if faults and rate is None:
             path, fault = next(iter(faults.items()))
             raise DataError(
-                f"{origin}: none of its {len(faults)} wanted recordings can be read, such as {path}: {fault}"
+                f"{found.origin}: none of its {len(faults)} wanted recordings can be read, such as {path}: {fault}"
             )
         return rate
 
-    def _sequences(self, index: AudioIndex, notes: Counter[str]) -> Iterator[tuple[str, SequenceData]]:
-        with contextlib.closing(RecordingPool(index.recordings)) as pool:
-            for tag, path, span in zip(unpack_tags(index.tags), index.recordings, index.spans):
-                counts: Counter[str] = Counter()
-                try:
-                    with pool.use(path) as recording:
-                        if self.sample_rate is None and recording.rate != index.rate:
-                            raise DataError(
-                                f"{_where(index.origin, tag, path)}: it has {recording.rate} Hz, "
-                                f"the first recording {index.rate} Hz; set sample_rate"
-                            )
-                        samples = self._read(recording, span, counts)
-                except UnreadableError as error:
-                    yield tag, self._exclude_or_raise(index.origin, tag, path, error)
-                    continue
-                for what, count in counts.items():
-                    notes[f"stream {self.name!r}: {what}"] += count
-                yield tag, {self.name: samples[:, None]}
-
-    def _read(self, recording: Recording, span: np.void, counts: Counter[str]) -> np.ndarray:
-        start, end, track = span.item()
-        samples = cut_segment(recording, start, end, track if self.channel is None else self.channel, counts)
-        new_rate = int(self.sample_rate or recording.rate)
-        samples = convert_samples(samples, recording.rate, new_rate, np.dtype(self.dtype), counts)
-        if self.codec == "flac" and samples.dtype == np.float32:  # Lossy decoding and resampling can overshoot.
-            counts["samples clipped to the range of FLAC"] += int(np.count_nonzero(np.abs(samples) > 1))
-            samples = samples.clip(-1, 1)
+    def _cut(
+        self, recording: Recording, span: _Span, stream: Stream, notes: set[str], counts: Counter[str]
+    ) -> np.ndarray | AudioFile:
+        wanted = sample_range(recording, span.start, span.end, notes, counts)
+        channel = span.track if self.channel is None else self.channel
+        is_whole = len(wanted) == recording.length and recording.channels == 1 and channel in (0, "mix")
+        if is_whole and isinstance(stream, EncodedAudioStream) and recording.codec == self.codec:
+            file = read_audio(Path(span.path).read_bytes())
+            if stream.can_copy(file):
+                return file
+        samples = one_channel(recording.read(wanted.start, len(wanted)), channel)
+        rate = stream.sample_rate or recording.rate
+        samples, clipped = convert_samples(
+            samples, recording.rate, rate, stream.dtype, notes, clip=self.codec == "flac"
+        )
+        counts["samples clipped to " + ("16 bits" if stream.dtype == np.int16 else "the range of FLAC")] += clipped
         return samples
 
-    def _exclude_or_raise(self, origin: str, tag: str, path: str, error: UnreadableError) -> Excluded:
-        if self.on_unreadable == "error":
-            raise DataError(
-                f"{_where(origin, tag, path)}: {error}. To leave out such segments, set on_unreadable='exclude'"
-            ) from None
-        fault = str(error).rpartition("; ")[0]  # The remedy is left out.
-        return Excluded(f"unreadable recording: {path} ({fault})")
+    def _settle_doubts(self, notes: set[str], where: str, path: str) -> Excluded | None:
+        doubts = sorted(notes & DOUBTS.keys())
+        if not doubts or self.on_doubtful == "accept":
+            return None
+        if self.on_doubtful == "exclude":
+            return Excluded(f"doubtful recording: {path} (one {doubts[0]})")
+        raise DataError(
+            f"{where}: {path} is a recording {doubts[0]}. Set on_doubtful='accept' to {DOUBTS[doubts[0]]}, "
+            "or 'exclude' to leave out such segments"
+        )
 
 
 def _audio_path(audio: str | None, corpus_file: str) -> str:
@@ -208,7 +200,3 @@ def _audio_path(audio: str | None, corpus_file: str) -> str:
         return find_beside(audio, corpus_file)
     except MissingFileError:
         return os.path.join(os.path.dirname(corpus_file), audio)
-
-
-def _where(origin: str, tag: str, path: str) -> str:
-    return f"{origin}, segment {tag!r}, recording {path}"

@@ -31,9 +31,8 @@ class BlissSegment(NamedTuple):
     audio: str | None
     """The path of its recording's audio, as that file spells it."""
     start: float
-    """In seconds."""
     end: float
-    """In seconds. It is infinite if the segment runs to the end of the recording."""
+    """In seconds, as is the start. It is infinite if the segment runs to the end of the recording."""
     track: int
     """The channel of the recording, from 0."""
     speaker: str | None
@@ -41,9 +40,8 @@ class BlissSegment(NamedTuple):
     orth: str | None
     """Its words, joined by single spaces. It is None if there is no ``<orth>``."""
     recording: str = ""
-    """The name of its recording, such as "recording"."""
     recording_full_name: str = ""
-    """That name after those of the corpus and subcorpora, such as "corpus/subcorpus/recording"."""
+    """The recording's name after those of the corpus and subcorpora, such as "corpus/subcorpus/recording"."""
 
 
 @dataclass
@@ -108,6 +106,11 @@ class BlissCorpus:
                     raise DataError(f"{path} is included more than {MAX_DEPTH} deep; does it include itself?")
                 yield from self._parse(find_beside(_required(element, "file", path), path), sections[-1], depth + 1)
             elif hidden := len(element.findall(".//segment")):
+                if self._scan is None or self._scan.wanted is None:  # Otherwise a wanted one is reported as missing.
+                    raise DataError(
+                        f"{path} has {hidden} segment(s) inside <{element.tag}>, which Bliss does not know and RASR "
+                        "skips; correct or remove that element, or list the wanted ones with the option segments"
+                    )
                 self._notes[f"segments inside <{element.tag}>, which Bliss does not know, were skipped"] += hidden
             if parents:
                 del parents[-1][:]  # Forget what is done, so that memory does not grow with the corpus.

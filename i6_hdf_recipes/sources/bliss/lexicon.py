@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from ...errors import DataError
+from ...errors import DataError, accents_hint
 from ...support.files import AnyPath, path_of
 from .xml import iterparse, split_words
 
@@ -19,16 +19,14 @@ class Lexicon(NamedTuple):
     """The first one of each spelling, as positions in ``phonemes``. A spelling may have several words."""
     repeated: set[str]
     """The spellings to which more than one lemma gives a pronunciation."""
+    longest_phrase: dict[str, int]
+    """For each word that begins a spelling of several words, how many the longest has: ``{"NEW": 2}``."""
 
 
 def read_lexicon(path: AnyPath) -> Lexicon:
-    """
-    Read a Bliss lexicon. A lemma without a ``<phon>`` is left out.
-
-    :param path: the XML file, plain or gzipped
-    """
+    """Read a Bliss lexicon. A lemma without a ``<phon>`` is left out."""
     name = path_of(path)
-    lexicon = Lexicon([], {}, set())
+    lexicon = Lexicon([], {}, set(), {})
     phoneme_numbers: dict[str, int] = {}
     for event, element in iterparse(path, "lexicon"):
         if event == "end" and element.tag == "phoneme":
@@ -53,12 +51,16 @@ def _add_lemma(lexicon: Lexicon, lemma: Element, phoneme_numbers: dict[str, int]
     try:
         phonemes = [phoneme_numbers[symbol] for symbol in split_words(pronunciation)]
     except KeyError as error:
-        raise DataError(f"{path}: {spellings} uses the phoneme {error}; add it to the inventory") from None
+        hint = accents_hint(error.args[0], phoneme_numbers)
+        raise DataError(f"{path}: {spellings} uses the phoneme {error}; add it to the inventory{hint}") from None
     for spelling in dict.fromkeys(spellings):
         if spelling in lexicon.pronunciations:
             lexicon.repeated.add(spelling)
         else:
             lexicon.pronunciations[spelling] = phonemes
+        if " " in spelling:
+            words = spelling.split(" ")
+            lexicon.longest_phrase[words[0]] = max(len(words), lexicon.longest_phrase.get(words[0], 0))
 
 
 def _texts(element: Element, tag: str) -> list[str]:

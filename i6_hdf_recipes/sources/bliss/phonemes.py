@@ -3,36 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import Container, Iterator
+from typing import Container
 
-import numpy as np
-
-from ...errors import DataError
-from ...streams import SparseStream, Stream
-from ...streams.block import Block
+from ...errors import DataError, accents_hint
+from ...streams import SparseStream
 from ...support.files import AnyPath, path_of
-from ..base import BlockSource
-from ..gather import SequenceData, blocks_from_sequences
-from ..index import PER_SEQUENCE, Index, Scan
+from ..index import current_scan
+from ..locations import Locations
 from .lexicon import Lexicon, read_lexicon
-from .segments import read_column, transcriptions_of
+from .text import TranscriptionSource
 from .xml import split_words
 
 
-@dataclass(frozen=True)
-class PhonemeIndex(Index):
-    """The transcription of each segment, and the lexicon."""
-
-    streams: list[Stream]
-    orths: np.ndarray = field(metadata=PER_SEQUENCE)
-    lexicon: Lexicon
-    lexicon_path: str
-    longest_phrase: dict[str, int]
-    """For each word that begins a spelling of several words, how many the longest has: ``{"NEW": 2}``."""
-
-
-class BlissPhonemeSource(BlockSource[PhonemeIndex]):
+class BlissPhonemeSource(TranscriptionSource):
     """Gives the first pronunciation of each word, as positions in the phoneme inventory, from 0: (N,)."""
 
     def __init__(
@@ -57,66 +40,40 @@ class BlissPhonemeSource(BlockSource[PhonemeIndex]):
         self.word_separator = word_separator
         self.unknown = unknown
 
-    def stream_names(self) -> list[str]:
-        """Return the name of the one stream."""
-        return [self.name]
-
-    def index(self, scan: Scan) -> PhonemeIndex:
-        """
-        Read the corpus and the lexicon.
-
-        :param scan: takes both as inputs
-        """
-        origin, tags, orths = read_column(self.corpus, scan, lambda segment: segment.orth)
-        lexicon, path = read_lexicon(scan.declare(self.lexicon)), path_of(self.lexicon)
+    def tags(self) -> Locations:
+        lexicon = read_lexicon(current_scan().declare(self.lexicon))
         for option, word in (("unknown", self.unknown), ("word_separator", self.word_separator)):
             if word is not None and word not in lexicon.pronunciations:
-                raise DataError(f"{option} is {word!r}, which has no pronunciation in {path}; add it or name another")
-        longest_phrase: dict[str, int] = {}
-        for spelling in lexicon.pronunciations:
-            if " " in spelling:
-                words = spelling.split(" ")
-                longest_phrase[words[0]] = max(len(words), longest_phrase.get(words[0], 0))
-        streams: list[Stream] = [SparseStream(self.name, labels=lexicon.phonemes)]
-        return PhonemeIndex(origin, streams, tags, orths, lexicon, path, longest_phrase)
+                raise DataError(f"{option} is {word!r}, which {self._lacks(word, lexicon)}; add it or name another")
+        return self._locate(SparseStream(self.name, labels=lexicon.phonemes), lexicon)
 
-    def blocks(self, index: PhonemeIndex) -> Iterator[Block]:
-        """
-        Look up the words of one shard.
+    def _convert(self, orth: str, shard: Locations) -> list[int]:
+        lexicon: Lexicon = shard.shared
+        separator = [] if self.word_separator is None else lexicon.pronunciations[self.word_separator]
+        spellings = split_words(orth)
+        if not lexicon.longest_phrase.keys().isdisjoint(spellings):
+            spellings = _join_phrases(spellings, lexicon.pronunciations, lexicon.longest_phrase)
+        phonemes: list[int] = []
+        for position, spelling in enumerate(spellings):
+            if position:
+                phonemes += separator
+            phonemes += self._pronounce(spelling, lexicon, shard.notes)
+        return phonemes
 
-        :param index: the shard's part of the index
-        """
-        notes: Counter[str] = Counter()
-        return blocks_from_sequences(index.origin, index.streams, self._sequences(index, notes), notes)
+    def _lacks(self, word: str, lexicon: Lexicon) -> str:
+        return f"has no pronunciation in {path_of(self.lexicon)}{accents_hint(word, lexicon.pronunciations)}"
 
-    def _sequences(self, index: PhonemeIndex, notes: Counter[str]) -> Iterator[tuple[str, SequenceData]]:
-        pronunciations = index.lexicon.pronunciations
-        separator = [] if self.word_separator is None else pronunciations[self.word_separator]
-        for tag, orth in transcriptions_of(index.origin, index.tags, index.orths):
-            spellings = split_words(orth)
-            if not index.longest_phrase.keys().isdisjoint(spellings):
-                spellings = _join_phrases(spellings, pronunciations, index.longest_phrase)
-            phonemes: list[int] = []
-            for position, spelling in enumerate(spellings):
-                if position:
-                    phonemes += separator
-                phonemes += self._pronounce(spelling, tag, index, notes)
-            yield tag, {self.name: phonemes}
-
-    def _pronounce(self, spelling: str, tag: str, index: PhonemeIndex, notes: Counter[str]) -> list[int]:
+    def _pronounce(self, spelling: str, lexicon: Lexicon, notes: Counter[str]) -> list[int]:
         """Return the phonemes of a word or phrase, and count each choice that another tool might make otherwise."""
-        phonemes = index.lexicon.pronunciations.get(spelling)
+        phonemes = lexicon.pronunciations.get(spelling)
         if phonemes is None:
             if self.unknown is None:
-                raise DataError(
-                    f"{index.origin}, segment {tag!r}: {spelling!r} has no pronunciation in {index.lexicon_path}; "
-                    "add it, or set the option unknown"
-                )
+                raise DataError(f"{spelling!r} {self._lacks(spelling, lexicon)}; add it, or set the option unknown")
             notes[f"stream {self.name!r}: unknown words"] += 1
-            return index.lexicon.pronunciations[self.unknown]
+            return lexicon.pronunciations[self.unknown]
         if not phonemes:
             notes[f"stream {self.name!r}: words whose pronunciation is empty"] += 1
-        if spelling in index.lexicon.repeated:
+        if spelling in lexicon.repeated:
             notes[f"stream {self.name!r}: words that are in several lemmata, of which the first was taken"] += 1
         if " " in spelling:
             notes[f"stream {self.name!r}: phrases that were taken as one lemma"] += 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from ...errors import DataError
+from ...errors import DataError, accents_hint
 from ...streams import ScalarStream
 from ...support.files import AnyPath, with_encoding
 from ..base import Source
@@ -53,7 +53,7 @@ class BlissSpeakerSource(Source):
                 raise DataError(f"{tags.origin}, segment {tag!r} has no speaker; add one, or leave the segment out")
             if speaker not in tags.shared:
                 raise DataError(
-                    f"{tags.origin}, segment {tag!r} has the speaker {speaker!r}, who is not in the table; "
-                    "add the speaker, or leave the segment out"
+                    f"{tags.origin}, segment {tag!r} has the speaker {speaker!r}, who is not in the table"
+                    f"{accents_hint(speaker, tags.shared)}; add the speaker, or leave the segment out"
                 )
             yield {self.name: tags.shared[speaker]}

@@ -2,36 +2,20 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Iterator, Mapping
 
-import numpy as np
-
 from ...errors import DataError
-from ...streams import Stream
-from ...streams.block import Block
 from ...support.files import AnyPath
-from ..base import BlockSource
-from ..gather import SequenceData, blocks_from_sequences
-from ..index import PER_SEQUENCE, Index, Scan
+from ..index import current_scan
+from ..locations import Locations
 from ..text.subwords import ReturnnVocabulary
-from .segments import read_column, transcriptions_of
+from .text import TranscriptionSource
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 
-@dataclass(frozen=True)
-class SubwordIndex(Index):
-    """The transcription of each segment, and the vocabulary."""
-
-    streams: list[Stream]
-    orths: np.ndarray = field(metadata=PER_SEQUENCE)
-    vocab: ReturnnVocabulary
-
-
-class BlissSubwordSource(BlockSource[SubwordIndex]):
+class BlissSubwordSource(TranscriptionSource):
     """Gives each transcription as BPE or SentencePiece labels, as RETURNN's ``OggZipDataset`` does: (N,)."""
 
     def __init__(
@@ -53,7 +37,8 @@ class BlissSubwordSource(BlockSource[SubwordIndex]):
         if not isinstance(vocab, Mapping):
             raise DataError(
                 f"vocab is {vocab!r}; pass a dict as in a RETURNN config, such as "
-                "{'class': 'SentencePieces', 'model_file': path} or {'bpe_file': path, 'vocab_file': path}"
+                "{'class': 'SentencePieces', 'model_file': path} or {'bpe_file': path, 'vocab_file': path}. "
+                "For text that is split already, pass the vocabulary file to BlissWordSource"
             )
         self.corpus = corpus
         self.vocab = dict(vocab)
@@ -61,39 +46,17 @@ class BlissSubwordSource(BlockSource[SubwordIndex]):
         self.dtype = dtype
         self.encoding = encoding
 
-    def stream_names(self) -> list[str]:
-        """Return the name of the one stream."""
-        return [self.name]
+    def tags(self) -> Locations:
+        vocab = ReturnnVocabulary(self.vocab, current_scan(), encoding=self.encoding)
+        return self._locate(vocab.stream(self.name, self.dtype), vocab)
 
-    def index(self, scan: Scan) -> SubwordIndex:
-        """
-        Read the vocabulary and the corpus.
+    def read(self, tags: Locations) -> Iterator[dict[str, Any]]:
+        tags.shared.restart()
+        return super().read(tags)
 
-        :param scan: takes their files as inputs
-        """
-        vocab = ReturnnVocabulary(self.vocab, scan, encoding=self.encoding)
-        origin, tags, orths = read_column(self.corpus, scan, lambda segment: segment.orth)
-        return SubwordIndex(origin, [vocab.stream(self.name, self.dtype)], tags, orths, vocab)
-
-    def blocks(self, index: SubwordIndex) -> Iterator[Block]:
-        """
-        Split the transcriptions of one shard.
-
-        :param index: the shard's part of the index
-        """
-        notes: Counter[str] = Counter()
-        return blocks_from_sequences(index.origin, index.streams, self._sequences(index, notes), notes)
-
-    def _sequences(self, index: SubwordIndex, notes: Counter[str]) -> Iterator[tuple[str, SequenceData]]:
-        index.vocab.restart()
-        for tag, orth in transcriptions_of(index.origin, index.tags, index.orths):
-            try:
-                labels = list(index.vocab.get_seq(orth))
-            except KeyError as error:
-                raise DataError(
-                    f"{index.origin}, segment {tag!r}: the token {error} is not in the vocabulary; "
-                    "add it, or set unknown_label in vocab"
-                ) from None
-            if index.vocab.unknown_label_id is not None:
-                notes[f"stream {self.name!r}: unknown tokens"] += labels.count(index.vocab.unknown_label_id)
-            yield tag, {self.name: labels}
+    def _convert(self, orth: str, shard: Locations) -> list[int]:
+        vocab = shard.shared
+        labels = list(vocab.get_seq(orth))
+        if vocab.unknown_label_id is not None:
+            shard.notes[f"stream {self.name!r}: unknown tokens"] += labels.count(vocab.unknown_label_id)
+        return labels

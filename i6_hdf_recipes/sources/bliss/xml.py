@@ -17,23 +17,14 @@ _WORD = re.compile(r"[^ \t\n\r\f\v]+")
 
 
 def split_words(text: str) -> list[str]:
-    """
-    Split at ASCII white space only, as RASR does. ``str.split`` would also split at a no-break space.
-
-    :param text: a transcription, a spelling or a pronunciation
-    """
+    """Split at ASCII white space only, as RASR does. ``str.split`` would also split at a no-break space."""
     if text.isascii():  # This is quicker, and XML cannot hold the control characters that it would also split at.
         return text.split()
     return _WORD.findall(text)
 
 
 def iterparse(path: AnyPath, root: str) -> Iterator[tuple[str, ElementTree.Element]]:
-    """
-    Yield the "start" and "end" event of each element of an XML file.
-
-    :param path: a plain or gzipped file; the encoding of a :class:`TextFile` overrides the one that it declares
-    :param root: the name that its root element must have
-    """
+    """Yield the "start" and "end" event of each element of an XML file."""
     with open_input(path) as file:
         events = _events(file, path)
         event, element = next(events)

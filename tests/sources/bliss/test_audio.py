@@ -6,17 +6,18 @@ import numpy as np
 import pytest
 import soundfile
 
-from i6_hdf_recipes import BlissAudioSource, HDFReader
+from i6_hdf_recipes import BlissAudioSource, HDFReader, dump_hdf
 from i6_hdf_recipes.datasets import FastHDFDataset
+from tests.audio.recordings import SAMPLES, mp3, saved, with_sizes
 from tests.graphs import needs_sisyphus, run_graph
 from tests.helpers import assert_same, dumped, epoch_of, read, refused, stock_epoch, text_file, values_of
-from tests.sources.bliss.corpora import RAMP, corpus, sweep, wav
+from tests.sources.bliss.corpora import RAMP, corpus, ffmpeg_file, sweep, wav
 
 WHOLE = "<segment/>"
 
 
 def test_audio_is_cut_as_rasr_cuts_it(cli):
-    segments = '<segment start="0.00003" end="0.02505"/><segment start="0.05"/><segment start="0.06" end="9"/>'
+    segments = '<segment start="0.00003" end="0.02505"/><segment start="0.05"/><segment start="0.06" end="0.07"/>'
     output = cli("dump-audio", "out", "--corpus", corpus((wav("a.flac", RAMP), segments)))
     expected = {"c/r0/1": RAMP[1:400], "c/r0/2": RAMP[800:], "c/r0/3": RAMP[960:]}
     assert_same(read("out"), {tag: {"audio": samples[:, None]} for tag, samples in expected.items()})
@@ -86,12 +87,70 @@ def test_the_stream_records_the_rate_of_the_wanted_recordings(cli):
     assert HDFReader("out").streams["audio"].sample_rate == 8000
 
 
-def test_a_guess_about_a_recording_is_counted():
+def test_a_header_that_states_no_samples_is_counted():
     content = Path(wav("a.wav", RAMP)).read_bytes()
     text_file("a.wav", content[:4] + bytes(4) + content[8:40] + bytes(4) + content[44:])
     sequences, report = dumped(BlissAudioSource(corpus(("a.wav", WHOLE))))
     assert_same(sequences, {"c/r0/1": {"audio": RAMP[:, None]}})
     assert ["header states too few samples" in note for note in report["counts"]] == [True]
+
+
+def aac():
+    return ffmpeg_file("saved", SAMPLES, "adts", "aac")
+
+
+def with_a_lost_packet():
+    return ffmpeg_file("saved", SAMPLES, "webm", "libopus", retime=lambda time: None if 1 <= time < 1.02 else time)
+
+
+@pytest.mark.parametrize(
+    ("content", "segment", "doubt"),
+    [
+        (aac, '<segment start="1"/>', "does not state its encoder's delay"),
+        (aac, '<segment end="2.5"/>', "does not state its encoder's delay"),
+        (lambda: mp3(write_xing="0"), '<segment start="1" end="2"/>', "does not state its encoder's delay"),
+        (lambda: saved("WAV") + np.random.default_rng(0).bytes(5000), WHOLE, "bytes after its stated samples"),
+        (lambda: with_sizes(saved("WAV"), 0, SAMPLES.nbytes - 200), WHOLE, "bytes after its stated samples"),
+        (lambda: mp3()[:-288], WHOLE, "shorter than its header states"),
+        (lambda: mp3()[:-2880] + b"other bytes" + mp3()[-2880:], WHOLE, "bytes between its frames"),
+        (with_a_lost_packet, WHOLE, "time stamps run ahead"),
+        (lambda: saved("WAV"), '<segment start="2" end="3"/>', "ends over 0.1 s before the segment"),
+        (lambda: saved("WAV", "FLOAT", SAMPLES.astype("f4")), WHOLE, "far outside the range"),
+    ],
+)
+def test_samples_that_may_be_wrong_need_a_decision(content, segment, doubt):
+    path = corpus((wav("good.wav", RAMP), WHOLE), (text_file("bad", content()), segment))
+    with refused(doubt, "c/r1/1", "bad", "on_doubtful='accept'"):
+        dumped(BlissAudioSource(path, sample_rate=16000, on_unreadable="exclude"))
+    sequences, report = dumped(BlissAudioSource(path, sample_rate=16000, on_doubtful="exclude"))
+    assert list(sequences) == ["c/r0/1"] and doubt in report["excluded"]["c/r1/1"]
+    sequences, report = dumped(BlissAudioSource(path, sample_rate=16000, on_doubtful="accept"))
+    assert len(sequences["c/r1/1"]["audio"]) >= 8000 and any(doubt in note for note in report["counts"])
+
+
+def test_a_delay_in_front_of_a_whole_recording_shifts_nothing():
+    sequences, report = dumped(BlissAudioSource(corpus((text_file("a", aac()), WHOLE))))
+    assert np.corrcoef(sequences["c/r0/1"]["audio"][1024:, 0][: len(SAMPLES)], SAMPLES)[0, 1] > 0.98
+    assert ["encoder's delay" in note for note in report["counts"]] == [True]
+
+
+def test_floats_that_are_no_numbers():
+    with refused("infinite or NaN", "c/r0/1"):
+        dumped(BlissAudioSource(corpus((wav("a.wav", np.array([0, np.nan]), subtype="FLOAT"), WHOLE)), dtype="float32"))
+
+
+@pytest.mark.parametrize(("codec", "container", "encoder"), [("ogg", "ogg", "libopus"), ("flac", "flac", "flac")])
+def test_a_recording_that_is_wanted_whole_in_its_own_codec_is_copied(codec, container, encoder):
+    own = ffmpeg_file("own", SAMPLES, container, encoder)
+    deep = text_file("deep", saved("FLAC", "PCM_24"))
+    stereo = text_file("stereo", saved(codec.upper(), samples=np.stack([SAMPLES, -SAMPLES], 1)))
+    path = corpus(("own", WHOLE + '<segment end="2.500063"/><segment end="2"/>'), (deep, WHOLE), (stereo, WHOLE))
+    files = dump_hdf(BlissAudioSource(path, codec=codec), "out", layout="flat").files
+    stored = [data["audio"].tobytes() for data in stock_epoch("HDFDataset", files).values()]
+    assert stored[:2] == [own, own] and not {own, Path(deep).read_bytes(), Path(stereo).read_bytes()} & {*stored[2:]}
+    assert [data["audio"].shape for data in read(files).values()] == [
+        (n, 1) for n in (40001, 40001, 32000, 40001, 40001)
+    ]
 
 
 @pytest.fixture
@@ -156,6 +215,7 @@ def test_a_source_that_can_read_nothing_is_an_error(bad_files):
         ({"dtype": "int8"}, "dtype is 'int8'"),
         ({"codec": "mp3"}, "codec is 'mp3'"),
         ({"on_unreadable": "skip"}, "on_unreadable is 'skip'"),
+        ({"on_doubtful": "skip"}, "on_doubtful is 'skip'"),
     ],
 )
 def test_bad_options(options, fault):

@@ -2,6 +2,7 @@ import math
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from i6_hdf_recipes import BlissWordSource
@@ -79,11 +80,14 @@ def test_a_speaker_without_a_name_is_named_after_what_describes_them():
     assert [each.speaker for each in BlissCorpus(path)] == ["c/r0", "c/r0/2", None]
 
 
-def test_what_an_unknown_element_holds_is_skipped_and_counted():
+def test_what_an_unknown_element_holds_is_skipped_only_if_other_segments_are_asked_for():
     hidden = '<old><speaker name="x"/><recording name="y"><segment/></recording></old>'
     path = corpus(("a", f"{hidden}<segment><orth>word0</orth></segment>"))
-    assert [(each.tag, each.speaker) for each in BlissCorpus(path)] == [("c/r0/1", None)]
-    _, report = dumped(BlissWordSource(path, SPEECH / "words.txt"))
+    with refused("1 segment(s) inside <old>", "corpus.xml", "segments"):
+        dumped(BlissWordSource(path, SPEECH / "words.txt"))
+    scan = Scan(".", wanted=np.array([b"c/r0/1"]))
+    assert [(each.tag, each.speaker) for each in BlissCorpus(path, scan)] == [("c/r0/1", None)]
+    _, report = dumped(BlissWordSource(path, SPEECH / "words.txt"), segments=text_file("list", "c/r0/1"))
     assert report["counts"] == {"segments inside <old>, which Bliss does not know, were skipped": 1}
 
 

@@ -22,7 +22,7 @@ def test_unknown_words():
     path, vocab = transcribed("a new"), text_file("vocab", "a\n?")
     with refused("'new' is not in vocab", "corpus.xml", "c/r0/1"):
         dumped(BlissWordSource(path, vocab))
-    with refused("unknown is '!', which is not in vocab"):
+    with refused("the unknown word '!' is not in vocab"):
         dumped(BlissWordSource(path, vocab, unknown="!"))
     sequences, report = dumped(BlissWordSource(path, vocab, unknown="?"))
     assert (values_of(sequences, "words"), report["counts"]) == ([[0, 1]], {"stream 'words': unknown words": 1})
