@@ -30,16 +30,7 @@ class SmsWsjMixtureEarlyDataset(RandomAccessDataset):
         precomputed: bool | None = None,
         **kwargs: Any,
     ) -> None:
-        """
-        :param dataset_name: the split, such as "train_si284"
-        :param json_path: the corpus's ``sms_wsj.json`` or ``intermediate_sms_wsj.json``
-        :param corpus_root: the corpus's folder, if it is neither where the JSON says nor the JSON's own folder
-        :param zip_cache: a zip archive of the corpus, to read from in place of a folder
-        :param zip_prefix: what to cut from the JSON's paths to get the archive's names; found by itself if need be
-        :param channels: the microphones in ``data``; the targets are those of the first
-        :param precomputed: read the written mixtures, or mix on the fly; by default the former if they are there
-        :param kwargs: the options of every RETURNN dataset, such as ``seq_ordering``
-        """
+        """The arguments are those of :class:`SmsWsjSource`, and in ``kwargs`` those of every RETURNN dataset."""
         super().__init__(**kwargs)
         self._dataset_name = dataset_name
         self._json_path = local_path(json_path)
@@ -75,17 +66,7 @@ class SmsWsjMixtureEarlyAlignmentDataset(SmsWsjMixtureEarlyDataset):
         frame_shift: int | None = 80,
         **kwargs: Any,
     ) -> None:
-        """
-        :param dataset_name: the split, such as "train_si284"
-        :param json_path: the corpus's ``sms_wsj.json`` or ``intermediate_sms_wsj.json``
-        :param rasr_classes_hdf: one or more HDF files with the alignments of the unshifted sources
-        :param rasr_num_outputs: the number of classes; by default what the files declare
-        :param segment_to_rasr: from a mixture's id to its speakers' tags; by default ``<split>/<source id>/0000``
-        :param pad_label: for the frames before and after a speaker's alignment
-        :param hdf_data_key: the stream, if the files have several
-        :param frame_shift: in samples, to check the frame counts against the audio; None turns the check off
-        :param kwargs: the options of :class:`SmsWsjMixtureEarlyDataset`
-        """
+        """The arguments are those of :class:`SmsWsjSource`, and in ``kwargs`` those of the base class."""
         super().__init__(dataset_name, json_path, **kwargs)
         self._rasr_classes_hdf = local_paths(rasr_classes_hdf)
         self._rasr_num_outputs = rasr_num_outputs

@@ -27,9 +27,7 @@ def rasr_sources(
     label_dtype: DTypeLike,
     encoding: str,
 ) -> list[BlockSource[Any]]:
-    """
-    Return the alignments and then the features, each sorted by name, since the order of a dict is no part of a hash.
-    """
+    """Return the alignments and then the features, each sorted by name, since a dict's order is no part of a hash."""
     caches = _by_name(alignments, "classes")
     options: dict[str, Any] = {"state_tying": state_tying, "allophones": allophones, "num_classes": num_classes}
     for option, value in options.items():
@@ -37,7 +35,7 @@ def rasr_sources(
             raise DataError(f"{option} names the streams {sorted(value)}, but the alignments are {sorted(caches)}")
     sources: list[BlockSource[Any]] = []
     for name in caches:
-        own = {option: _for_stream(value, name) for option, value in options.items()}
+        own = {option: value.get(name) if isinstance(value, Mapping) else value for option, value in options.items()}
         sources.append(RasrAlignmentSource(caches[name], **own, name=name, dtype=label_dtype, encoding=encoding))
     sources += feature_sources(features, encoding)
     if not sources:
@@ -52,7 +50,7 @@ def feature_sources(features: NamedCaches, encoding: str) -> list[BlockSource[An
 
 
 def frame_match(sources: Sequence[BlockSource[Any]], tolerance: int | None, given: LengthMatches) -> list[LengthMatch]:
-    """Return the user's matches, after one that holds all other streams to one number of frames."""
+    """Return the user's matches, after one that holds the streams that they do not change to one number of frames."""
     matches: list[LengthMatch] = as_list(given or ())
     changed = {name for match in matches for name in match.streams}
     names = [name for source in sources for name in source.stream_names() or () if name not in changed]
@@ -87,8 +85,3 @@ def _by_name(caches: NamedCaches, default: str) -> dict[str, Any]:
     if isinstance(caches, Mapping) and not any(isinstance(key, int) for key in caches):
         return {name: caches[name] for name in sorted(caches)}
     return {default: caches}
-
-
-def _for_stream(option: Any, name: str) -> Any:
-    """Return the value for one stream of an option that is given for all streams or by name."""
-    return option.get(name) if isinstance(option, Mapping) else option

@@ -49,9 +49,7 @@ class Runs(NamedTuple):
         return cls(np.concatenate(labels), np.concatenate(repeats), np.concatenate(lengths), sum(ambiguous))
 
     def split(self, max_frames: int) -> Iterator[Runs]:
-        """
-        Yield parts that consist of whole alignments. Long runs can stand for far more memory than their cache took.
-        """
+        """Yield parts of whole alignments. Long runs can stand for far more memory than their cache took."""
         if self.lengths.sum() <= max_frames:
             yield self
             return
