@@ -7,22 +7,17 @@ import functools
 import io
 import math
 import os
-import struct
 import tokenize
 import zipfile
-import zlib
 from collections import Counter
 from typing import Iterator, NamedTuple, Sequence
 
 import numpy as np
 
 from ..errors import DataError
-from ..support.zip_members import check_directory, read_zip_member
+from ..support.zip_members import ZIP_ERRORS, check_directory, read_zip_member
 
-_DAMAGE = (
-    *(ValueError, TypeError, OverflowError, EOFError, OSError, RuntimeError),
-    *(SyntaxError, tokenize.TokenError, struct.error, zipfile.BadZipFile, zlib.error),
-)
+_DAMAGE = (*ZIP_ERRORS, TypeError, OverflowError, SyntaxError, tokenize.TokenError)
 """What NumPy's parser of headers and the zipfile module raise for a damaged file."""
 
 _LONGEST_HEADER = 2**14

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import io
 import os
-import struct
 import zipfile
-import zlib
 from typing import IO, Iterator, NamedTuple
 
 import numpy as np
 
 from ...errors import DataError, MissingFileError, require
-from ...support.zip_members import read_zip_member
+from ...support.zip_members import ZIP_ERRORS, read_zip_member
 
 MAX_MEMBER_BYTES = 2**30
 _MIN_COMPONENTS = 3
 """A moved file keeps this much of its path, as in early/<split>/<id>_0.wav. Less would confuse early with tail."""
-_DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, RuntimeError, ValueError)
 
 
 class AudioFile(NamedTuple):
@@ -43,7 +40,7 @@ class AudioFile(NamedTuple):
             with open(self.path, "rb") as file:
                 data = file.read() if self.member is None else _read_member(file, self.member)
             samples, sample_rate = soundfile.read(io.BytesIO(data), dtype=dtype, always_2d=True)
-        except _DAMAGE as error:
+        except ZIP_ERRORS as error:
             raise DataError(f"cannot read {self.name} ({error}); restore the file") from error
         return samples, sample_rate
 
@@ -104,7 +101,7 @@ def _list_members(path: str) -> dict[str, zipfile.ZipInfo]:
     try:
         with zipfile.ZipFile(path) as archive:
             return {member.filename: member for member in archive.infolist()}
-    except _DAMAGE as error:
+    except ZIP_ERRORS as error:
         raise DataError(f"cannot open {path} as a zip archive ({error}); check the path or restore it") from error
 
 
