@@ -1,0 +1,169 @@
+"""Lists the rows of a corpus, and turns those of a shard into blocks."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, Callable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from ...audio.faults import UnreadableError
+from ...audio.files import AudioFile, read_audio
+from ...errors import DataError, MissingFileError
+from ...streams import Stream, StringStream
+from ...streams.block import Block, Excluded
+from ...support.arrays import Ragged
+from ...support.files import find_beside
+from ..audio_files import audio_value, exclude_or_raise
+from ..index import PER_SEQUENCE, Index
+from .columns import AUDIO, Column, MisfitError, null_rows, rows_of
+from .files import DataFile, opened
+
+
+@dataclass(frozen=True)
+class RowIndex(Index):
+    """A row's number is all its location. As :class:`Locations`, tens of millions would take five times the memory."""
+
+    rows: np.ndarray = field(metadata=PER_SEQUENCE)
+    """Counted through all files."""
+    recordings: np.ndarray | None = field(metadata=PER_SEQUENCE)
+    """For a row whose audio has only a path, a dict from column to file; else None."""
+    files: list[str]
+    first_rows: np.ndarray
+    """Of each file, and then the number of all rows."""
+    columns: list[Column]
+    workdir: str
+
+    def sequence_files(self) -> Iterator[str]:
+        for number in np.unique(self.first_rows.searchsorted(self.rows, side="right")).tolist():
+            yield self.files[number - 1]
+        for paths in filter(None, () if self.recordings is None else self.recordings):
+            yield from paths.values()
+
+    def batches(self, columns: Sequence[Column], on_null: str) -> Iterator[Batch]:
+        """Read some columns. The rows must rise."""
+        bounds = self.rows.searchsorted(self.first_rows).tolist()
+        for path, first, start, stop in zip(self.files, self.first_rows, bounds, bounds[1:]):
+            if start == stop:
+                continue
+            with opened(path) as file:
+                for count, arrays in file.read([column.name for column in columns], self.rows[start:stop] - first):
+                    yield Batch(path, self[start : start + count], columns, arrays, on_null)
+                    start += count
+
+
+def outside_recordings(file: DataFile, path: str, name: str) -> Iterator[tuple[int, str]]:
+    """Yield each row whose audio has no bytes but a path, with the file that it names."""
+    if not file.may_have_null(f"{name}.bytes"):
+        return
+    first = 0
+    for count, arrays in file.read([f"{name}.bytes", f"{name}.path"]):
+        content, names = arrays.values()
+        for row in np.flatnonzero(content.is_null()).tolist() if content.null_count else ():
+            if recording := names[row].as_py():
+                with contextlib.suppress(MissingFileError):  # That is an error only for a row that is wanted.
+                    recording = find_beside(recording, path, cwd_first=True)  # As datasets does.
+                yield first + row, os.path.abspath(recording)
+        first += count
+
+
+class Batch:
+    """Some rows of one file, and the reasons for which some of them are left out."""
+
+    def __init__(
+        self, path: str, index: RowIndex, columns: Sequence[Column], arrays: Mapping[str, Any], on_null: str
+    ) -> None:
+        self._path = path
+        self._index = index
+        self._arrays = arrays
+        self._notes: Counter[str] = Counter()
+        self._excluded: dict[int, str] = {}
+        for column in columns:
+            for row in null_rows(column, arrays[column.name]):
+                if on_null == "error":
+                    null = "a null" if column.labels is None else "a null or the label -1"
+                    raise DataError(
+                        f"{self._where(column.name, row)}: it has {null}; leave out such rows with on_null='exclude', "
+                        "or choose other columns with columns=[...]"
+                    )
+                self._excluded.setdefault(row, f"null in column {column.name!r}")
+        self._has_values = np.ones(len(index.rows), bool)
+        self._has_values[list(self._excluded)] = False
+
+    def values(self, name: str) -> Any:
+        """Return the array of a column, without the rows that have a null."""
+        return self._arrays[name] if self._has_values.all() else self._arrays[name].filter(self._has_values)
+
+    def audio(self, name: str, on_unreadable: str) -> Iterator[tuple[int, AudioFile]]:
+        """Yield each row that is not left out, with its checked audio."""
+        recordings = self._index.recordings
+        for row, content in enumerate(self._arrays[name].field("bytes").to_pylist()):
+            if row in self._excluded:
+                continue
+            file = f"column {name!r}"
+            try:
+                if content is None:
+                    file = "" if recordings is None else (recordings[row] or {}).get(name, "")
+                    content = _content_of(file)
+                audio = read_audio(content)
+            except UnreadableError as error:
+                excluded: Excluded = exclude_or_raise(on_unreadable, self._where(None, row), file, error)
+                self._excluded[row] = excluded.reason
+            else:
+                yield row, audio
+
+    def block(self, on_unreadable: str, **audio_options: Any) -> Block:
+        data: dict[str, Ragged] = {}
+        streams = self._index.streams or []
+        for column, stream in zip(self._index.columns, streams):
+            if column.content == AUDIO:
+                data.update(self._packed_audio(stream, on_unreadable, audio_options))
+            elif stream.is_packed and not isinstance(stream, StringStream):
+                values = zip(np.flatnonzero(self._has_values).tolist(), self.values(stream.name).to_pylist())
+                data.update(self._packed(stream, values, lambda value: value))
+            else:
+                data[stream.name] = self._rows(stream)
+        return Block(data, self._excluded, self._notes).checked(streams, self._path, self._index.tags)
+
+    def _rows(self, stream: Stream) -> Ragged:
+        try:
+            values, counts = rows_of(self.values(stream.name), stream)
+        except MisfitError as error:
+            row = np.flatnonzero(self._has_values)[error.row]
+            raise DataError(f"{self._where(stream.name, row)}: {error}") from None
+        lengths = np.zeros(len(self._has_values), np.int64)
+        lengths[self._has_values] = counts
+        return Ragged(values, lengths)
+
+    def _packed_audio(self, stream: Stream, on_unreadable: str, options: Mapping[str, Any]) -> dict[str, Ragged]:
+        files = self.audio(stream.name, on_unreadable)
+        return self._packed(stream, files, lambda audio: audio_value(stream, audio, notes=self._notes, **options))
+
+    def _packed(self, stream: Stream, values: Any, prepare: Callable[[Any], Any]) -> dict[str, Ragged]:
+        """Pack pairs of row and value one by one."""
+        stored = stream.stored()
+        no_rows = [np.empty((0, *part.shape), part.dtype) for part in stored]
+        sequences = [no_rows] * len(self._has_values)
+        for row, value in values:
+            try:
+                sequences[row] = stream.pack(prepare(value), self._notes)
+            except DataError as error:
+                raise DataError(f"{self._where(stream.name, row)}: {error}") from None
+        return {
+            part.name: Ragged(np.concatenate(arrays), np.array(list(map(len, arrays))))
+            for part, arrays in zip(stored, zip(*sequences))
+        }
+
+    def _where(self, name: str | None, row: int) -> str:
+        column = "" if name is None else f", column {name!r}"
+        return f"{self._path}, sequence {self._index.tags[row].decode()!r}{column}"
+
+
+def _content_of(path: str) -> bytes:
+    if not os.path.isfile(path):
+        raise UnreadableError("it does not exist, and the row has no bytes; restore the file, or embed the audio")
+    with open(path, "rb") as file:
+        return file.read()
