@@ -17,6 +17,7 @@ __all__ = [
     "ScalarStream",
     "SegmentAlignmentStream",
     "SparseStream",
+    "SpeedPerturbation",
     "Stream",
     "StringStream",
     "TextFile",
@@ -31,6 +32,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from . import sources
+from .audio.speed import SpeedPerturbation
 from .dump import DumpResult, LengthMatch, dump_hdf
 from .errors import DataError, DataWarning, MissingDependencyError
 from .hdf import HDFReader, HDFWriter, NextGenHDFWriter

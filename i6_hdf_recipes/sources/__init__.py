@@ -6,6 +6,7 @@ __all__ = [
     "BlissPhonemeSource",
     "BlissSpeakerSource",
     "BlissSubwordSource",
+    "BlissTextSource",
     "BlissWordSource",
     "CtmSource",
     "DurationSource",
@@ -13,6 +14,7 @@ __all__ = [
     "FactoredTokens",
     "HDFSource",
     "Numbers",
+    "OggZipSource",
     "RasrAlignmentSource",
     "RasrFeatureSource",
     "ReturnnDatasetSource",
@@ -29,10 +31,18 @@ __all__ = [
 
 from .arrays import ArraySource
 from .base import Source
-from .bliss import BlissAudioSource, BlissPhonemeSource, BlissSpeakerSource, BlissSubwordSource, BlissWordSource
+from .bliss import (
+    BlissAudioSource,
+    BlissPhonemeSource,
+    BlissSpeakerSource,
+    BlissSubwordSource,
+    BlissTextSource,
+    BlissWordSource,
+)
 from .ctm import CtmSource
 from .derived import DurationSource, TransformedSource
 from .hdf import HDFSource
+from .ogg_zip import OggZipSource
 from .rasr import FactoredHybridSource, RasrAlignmentSource, RasrFeatureSource
 from .returnn import ReturnnDatasetSource, ReturnnForwardSource
 from .sms_wsj import SmsWsjSource
