@@ -13,6 +13,7 @@ __all__ = [
     "FactoredHybridSource",
     "FactoredTokens",
     "HDFSource",
+    "HuggingFaceSource",
     "Numbers",
     "OggZipSource",
     "RasrAlignmentSource",
@@ -42,6 +43,7 @@ from .bliss import (
 from .ctm import CtmSource
 from .derived import DurationSource, TransformedSource
 from .hdf import HDFSource
+from .hugging_face import HuggingFaceSource
 from .ogg_zip import OggZipSource
 from .rasr import FactoredHybridSource, RasrAlignmentSource, RasrFeatureSource
 from .returnn import ReturnnDatasetSource, ReturnnForwardSource
