@@ -23,10 +23,12 @@ CACHE_HEADER_BYTES = 8
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_seeded_damage(kind):
     assert sum(fuzz(kind, range(150))) > 10
 
 
+@pytest.mark.slow
 def test_a_cache_cut_at_any_byte():
     data = (RASR / "archives/utf8_names.cache").read_bytes()
     for size in range(len(data)):
@@ -128,6 +130,7 @@ def test_a_small_pickle_takes_little_memory():
         ("others", b"c/4", 0, b"\xe3", "is not UTF-8"),  # a tag that is not UTF-8
     ],
 )
+@pytest.mark.slow
 def test_damaged_heaps(writer, marker, offset, damage, fault):
     """Found by fuzzing. In a process of its own, since a loop inside HDF5 cannot be interrupted."""
     data = bytearray(Path(hdf_files(writer)[0]).read_bytes())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Iterator, Sequence
 
 import numpy as np
 
@@ -59,24 +59,3 @@ class Block:
                 yield Excluded(self.excluded[position])
             else:
                 yield {stream.name: stream.unpack(rows) for stream, rows in zip(streams, sequence)}
-
-
-def checked_rows(rows: Ragged, check: Callable[[np.ndarray], np.ndarray], where: str, tags: np.ndarray) -> Ragged:
-    """Return one stream of a block after a check, or raise an error that names the first faulty sequence."""
-    if rows.lengths.sum() != len(rows.values):
-        raise DataError(f"{where}: the lengths of a block do not add up to its rows; mend the source")
-    try:
-        return Ragged(check(rows.values), rows.lengths)
-    except DataError as error:
-        number, problem = rows.first_fault(check) or (0, error)
-        raise DataError(f"{where}, sequence {tags[number].decode()!r}: {problem}") from None
-
-
-def is_wider(values: np.ndarray, stream: Stream) -> bool:
-    """Say whether values are floats of a wider dtype than a stream's floats, so that storing them may round."""
-    return values.dtype.kind in "fc" and stream.dtype.kind in "fc" and values.itemsize > stream.dtype.itemsize
-
-
-def rounding_note(stream: Stream) -> str:
-    """Return the words under which the report counts the sequences that a stream has rounded."""
-    return f"sequences of {stream.name!r} rounded to {stream.dtype}"

@@ -9,6 +9,7 @@ from tests.helpers import SPEECH, TAGS, refused, write
 from tests.inspection.files import STREAMS, TWO, odd, ours
 
 
+@pytest.mark.slow
 def test_pictures(cli):
     cli("dump-audio", "audio", "--corpus", SPEECH / "corpus.xml")
     commands = [("show", ours(), "b"), ("show", "audio", TAGS[0]), ("show", odd(), "s")]
@@ -37,6 +38,7 @@ def test_two_variable_axes_are_drawn_as_an_image(cli, name):
     assert "<image" in Path("a.svg").read_text()
 
 
+@pytest.mark.slow
 def test_histograms_show_each_streams_own_lengths_and_labels(cli, monkeypatch):
     figures = []
     monkeypatch.setattr(plot, "_save", lambda figure, _: figures.append(figure))

@@ -7,12 +7,12 @@ import h5py
 import numpy as np
 import pytest
 
-from i6_hdf_recipes import DenseStream, HDFReader, HDFWriter, NextGenHDFWriter, validate
+from i6_hdf_recipes import DenseStream, HDFReader, HDFSource, HDFWriter, NextGenHDFWriter, validate
 from i6_hdf_recipes.streams import StringStream
 from i6_hdf_recipes.streams.block import Block
 from i6_hdf_recipes.support.arrays import Ragged
 from i6_hdf_recipes.support.tags import pack_tags
-from tests.helpers import ListSource, dumped, read, refused, stock_epoch, write, write_simple
+from tests.helpers import ListSource, dumped, read, refused, stock_epoch, write, write_old_nextgen, write_simple
 
 TEXT = StringStream("text")
 TEXTS = {"c/1": "Tür 門", "c/2": "", "c/3": " a\nb\0"}
@@ -66,6 +66,19 @@ def test_blocks_that_are_built_in_bulk_are_checked():
     assert list(block.sequences([TEXT])) == list(SEQUENCES.values())
     with refused("is not UTF-8", "here: stream 'text', sequence 'c/2'"):
         Block({"text": Ragged(np.uint8([65, 0xE4]), np.array([1, 1]))}).checked([TEXT], "here", pack_tags(TEXTS))
+
+
+@pytest.mark.parametrize("dtype", ["S9", h5py.string_dtype()])
+def test_another_writers_strings_are_converted(dtype):
+    def nextgen(*texts):
+        sequences = {tag: {"text": np.array(strings, dtype)} for tag, strings in zip("ab", texts)}
+        return write_old_nextgen("a.hdf", sequences, {"text": "feature_sequence"})
+
+    assert dumped(HDFSource(nextgen(["Tür".encode()], [b""])))[0] == {"a": {"text": "Tür"}, "b": {"text": ""}}
+    with refused("does not hold exactly one string", "a.hdf", "sequence 'b'"):
+        dumped(HDFSource(nextgen([b"one"], [b"one", b"two"])))
+    with refused("is not UTF-8", "a.hdf", "sequence 'b'"):
+        dumped(HDFSource(nextgen([b"one"], ["Tür".encode("latin-1")])))
 
 
 def test_only_files_with_strings_get_version_3():

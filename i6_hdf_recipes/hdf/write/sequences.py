@@ -24,7 +24,7 @@ def convert_sequence(
         if stream.name not in data:
             _check_names(streams, f"sequence {tag!r}", data)
         try:
-            arrays += stream.pack(data[stream.name], *([] if stream.kind == "encoded_audio" else [notes]))
+            arrays += stream.pack(data[stream.name], notes)
         except DataError as error:
             raise DataError(f"stream {stream.name!r}, sequence {tag!r}: {error}") from None
     return arrays

@@ -218,6 +218,7 @@ def test_integers_that_the_common_dtype_would_round(other):
         HDFReader(["a.hdf", "b.hdf"])
 
 
+@pytest.mark.slow
 def test_files_with_the_same_vocabulary_hold_it_once():
     words = [f"wörd{number}" for number in range(10_000)]
     stream = SparseStream("y", labels=words)

@@ -48,6 +48,15 @@ def test_a_million_sequences_take_little_memory():
         assert peak() < 7 * COUNT
 
 
+def test_more_rows_than_32_bits_count():
+    with h5py.File("a.hdf", "w") as file:
+        file["seqTags"], file["seqLengths"] = np.array([b"a", b"b", b"c"]), np.int32([[2**31 - 1, 0]] * 2 + [[3, 0]])
+        file.create_dataset("inputs", (2**32 + 1,), "u1")[-3:] = [1, 2, 3]  # The rest is a hole in the file.
+    with HDFReader("a.hdf") as reader:
+        ((_, data),) = reader.blocks(np.array([2]))
+        assert reader["c"]["data"].tolist() == data["data"].values.tolist() == [1, 2, 3]
+
+
 def test_tags_of_several_files_by_position_even_after_closing():
     ours = write("a.hdf", [SparseStream("data", 3)], {"a": {"data": [1] * 200}, "bü": {"data": []}})
     theirs = write_simple("b.hdf", {"c": {"data": np.int32([2])}}, 3, 1)

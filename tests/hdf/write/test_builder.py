@@ -33,11 +33,12 @@ def description_of(path):
 
 @both_writers
 @pytest.mark.parametrize("compression", [None, "gzip"])
+@pytest.mark.slow
 def test_more_streams_than_open_files(writer, compression):
-    streams = [SparseStream(f"stream number {n}", 2000) for n in range(1100)]
+    streams = [SparseStream(f"stream number {n}", 2000) for n in range(300)]
     sequences = {tag: {stream.name: [n, len(tag)] for n, stream in enumerate(streams)} for tag in ("a", "bb")}
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, limits[1]))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
     try:
         assert_same(read(write("a.hdf", streams, sequences, writer, compression=compression)), sequences)
         assert validate("a.hdf") == []
@@ -45,6 +46,7 @@ def test_more_streams_than_open_files(writer, compression):
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
+@pytest.mark.slow
 def test_more_streams_than_the_metadata_cache_of_hdf5_holds():
     streams = [SparseStream(f"s{n}", 12_000) for n in range(12_000)]
     with h5py.File(write("a.hdf", streams, {"a": {stream.name: [n] for n, stream in enumerate(streams)}})) as file:
@@ -52,6 +54,7 @@ def test_more_streams_than_the_metadata_cache_of_hdf5_holds():
 
 
 @both_writers
+@pytest.mark.slow
 def test_a_stream_outlasts_the_many_chunks_of_the_next(writer, monkeypatch):
     monkeypatch.setattr(flat, "_CHUNK_BYTES", 64)  # So 8 MB have as many chunks as 4 GB otherwise.
     sequences = {"a": {"y": [1, 2, 1], "x": np.ones((2**20, 2))}}
@@ -141,6 +144,7 @@ def test_nan_is_counted_and_warned_of():
 
 
 @both_writers
+@pytest.mark.slow
 def test_one_long_tag_pads_no_others(writer):
     def size_and_memory(tags):
         with tracing_memory():

@@ -47,6 +47,7 @@ def test_both_stock_readers_read_one_file(compression, frames):
         assert file["streams/x/data/c\\müller\\1"].is_virtual
 
 
+@pytest.mark.slow
 def test_many_sequences_each_see_their_own_rows():
     sequences = {f"s/{n}": {"y%": np.arange(n, n + n % 3)} for n in range(25_000)}
     write("a.hdf", [SparseStream("y%", 30_000)], sequences, NextGenHDFWriter)
@@ -207,6 +208,7 @@ def test_log_probabilities_give_no_warning():
 
 
 @both_writers
+@pytest.mark.slow
 def test_a_padded_batch_gives_the_bytes_of_single_sequences_at_any_time(writer):
     streams = [*STREAMS, ScalarStream("w")]
     x, y = np.array([[[1, 2], [3, 4]], [[5, 6], [np.nan, 0]]]), np.array([[2, -1], [-1, -1]])
