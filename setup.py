@@ -8,7 +8,7 @@ HERE = Path(__file__).parent
 EXTRAS = {
     "returnn": ["returnn>=1.20241115.151509", "dm-tree", "sentencepiece>=0.1.97"],
     "audio": ["soundfile>=0.12.1", "soxr>=0.3", "scipy>=1.6", "av>=12", "miniaudio>=1.59"],
-    "huggingface": ["pyarrow>=14"],
+    "huggingface": ["pyarrow>=15"],
     "plot": ["matplotlib>=3.6"],
     # The package named sisyphus on PyPI is unrelated.
     "sisyphus": ["sisyphus @ git+https://github.com/rwth-i6/sisyphus.git"],

@@ -8,7 +8,21 @@ from pathlib import Path
 
 from returnn.log import log
 
-from . import data, datasets, forwarding, measure, mixing, reading, text, training, writing
+from . import (
+    audio,
+    data,
+    datasets,
+    forwarding,
+    hugging_face,
+    measure,
+    mixing,
+    reading,
+    scale_report,
+    text,
+    text_subwords,
+    training,
+    writing,
+)
 
 GROUPS = {
     group.__name__: group
@@ -26,6 +40,11 @@ GROUPS = {
         reading.lookups,
         training.loader,
         mixing.sms_wsj,
+        audio.zip_dump,
+        audio.speed,
+        text_subwords.subwords,
+        hugging_face.hugging_face,
+        scale_report.report_task,
     )
 }
 

@@ -24,6 +24,7 @@ def anchor_of(heading):
 
 def pages_with(language):
     marks = {"from i6_core": needs_i6_core, "from sisyphus": needs_sisyphus, "import torch": pytest.mark.training}
+    marks[""] = pytest.mark.slow  # Each page is a process.
     codes = {page: code for page in PAGES if (code := code_of(page, language))}
     return [pytest.param(page, marks=[marks[word] for word in marks if word in code]) for page, code in codes.items()]
 
@@ -56,6 +57,13 @@ def test_commands(page):
         ["sh", "-ec", code_of(page, "sh")], env=sisyphus_environment(), capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_no_python_hides_in_a_block_that_does_not_run(page):
+    languages = re.findall(r"^ *```(.*)\n(?s:.*?)^ *```", PAGES[page].read_text(encoding="utf-8"), re.M)
+    # A bash block installs or starts something, and a text block is a diagram or an output.
+    assert set(languages) <= {"python", "sh", "bash", "text"}
 
 
 @pytest.mark.parametrize("page", PAGES)
