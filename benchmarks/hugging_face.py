@@ -24,17 +24,23 @@ def hugging_face(folder: Path, counts: dict[str, int]) -> None:
     count = counts["feat"]
     files = write_arrow_files(folder, count)
 
-    def read_columns(_: Path) -> None:
+    def read_tables(_: Path) -> None:
+        for path in files:
+            with pa.OSFile(path) as file:
+                pa.ipc.open_stream(file).read_all().to_pydict()
+
+    def read_batches(_: Path) -> None:
+        """This reuses its memory, and so takes less time than writing the bytes anywhere."""
         for path in files:
             with pa.OSFile(path) as file:
                 for batch in pa.ipc.open_stream(file):
-                    for name in ("id", "audio", "text"):
-                        batch.column(name).to_pylist()
+                    batch.to_pydict()
 
+    what = "Dumping Ogg audio and text from Arrow files"
     source = hdf.HuggingFaceSource(files, columns=["audio", "text"])
     ours = Work(lambda out: hdf.dump_hdf(source, out, layout="flat"), count)
-    peer = Work(read_columns, count)
-    compare(folder, "Dumping Ogg audio and text from Arrow files", ours, "reading those columns with pyarrow", peer)
+    compare(folder, what, ours, "reading those columns with pyarrow", Work(read_tables, count))
+    compare(folder, what, ours, "the same batch by batch, keeping nothing", Work(read_batches, count))
 
 
 def write_arrow_files(folder: Path, count: int) -> list[str]:
