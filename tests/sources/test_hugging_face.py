@@ -11,8 +11,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from i6_hdf_recipes import DataError, DenseStream, HDFReader, SparseStream, StringStream, dump_hdf
-from i6_hdf_recipes.sources.hugging_face import HuggingFaceSource
+from i6_hdf_recipes import DataError, DenseStream, HDFReader, HuggingFaceSource, SparseStream, StringStream, dump_hdf
 from tests.fuzz import damage, read_source
 from tests.graphs import needs_sisyphus, run_graph
 from tests.helpers import dumped, epoch_of, read, refused, stock_epoch, text_file
@@ -159,6 +158,13 @@ def test_fields_labels_and_streams_of_the_user(save):
     for stream in (StringStream("ids"), SparseStream("att", 5), SparseStream("pair.de", 5)):
         with refused("does not fit", stream.name):
             dumped(HuggingFaceSource(path, columns=[stream]))
+
+
+def test_a_column_that_is_named_feature_and_ids_of_fixed_length():
+    features = {"label": datasets.ClassLabel(names=["a", "b"]), "ids": List(Value("int32"), length=2)}
+    path = as_folder(corpus_of(features, feature=[0.5], label=[1], ids=[[3, 4]]))
+    streams = dumped(HuggingFaceSource(path, num_classes={"ids": 7}))[1]["streams"]
+    assert [stream.get("num_classes") for stream in streams.values()] == [None, 2, 7]
 
 
 def test_a_frame_size_that_changes_after_the_examples():

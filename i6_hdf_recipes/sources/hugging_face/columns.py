@@ -46,7 +46,9 @@ def describe(schema: Any, names: Iterable[str], path: str, remedy: str) -> list[
                 raise DataError(
                     f"{path} has no column {name!r}{accents_hint(name, schema.names)}, only {schema.names}; {remedy}"
                 )
-            kind, feature = kind.field(step).type, feature.get("feature", feature).get(step) or {}
+            if feature.get("_type") == "Sequence":  # Before version 4, one of dicts was stored as a struct of lists.
+                feature = feature["feature"]
+            kind, feature = kind.field(step).type, feature.get(step) or {}
         if (column := _column_of(name, kind, feature)) is None:
             parts = [f"{name}.{field.name}" for field in kind] if pyarrow().types.is_struct(kind) else []
             hint = f". Its fields can be named as {parts}" if parts else ""
@@ -117,7 +119,7 @@ def null_rows(column: Column, array: Any) -> list[int]:
     return sorted({row for mask, depth in masks for row in _rows_where(mask, levels[:depth]).tolist()})
 
 
-def stream_of(column: Column, examples: Any | None) -> Stream:
+def stream_of(column: Column, examples: Any | None, has_classes: bool) -> Stream:
     """Return the stream for strings or numbers. The examples show the size of a frame where the schema does not."""
     name, dtype, sizes, labels, _ = column
     if dtype == STRINGS:
@@ -133,7 +135,7 @@ def stream_of(column: Column, examples: Any | None) -> Stream:
     frame = [None if None in frame[axis:] else size for axis, size in enumerate(frame)]
     if labels is not None:
         return SparseStream(name, labels=labels, shape=frame)
-    if sizes[0] and not frame:
+    if sizes[0] and not frame and not has_classes:
         return VectorStream(name, sizes[0], dtype)
     return DenseStream(name, frame or 1, dtype)
 
@@ -163,7 +165,7 @@ def rows_of(array: Any, stream: Stream) -> Ragged:
         ends = np.frombuffer(offsets, np.int64, len(strings) + 1, 8 * strings.offset)
         return Ragged(np.frombuffer(content or b"", np.uint8)[ends[0] : ends[-1]], np.diff(ends))
     first = int(stream.has_time_axis)  # The level whose items are the stream's rows.
-    for depth, size in zip(range(first, len(levels) - 1), stream.shape):
+    for depth, size in zip(range(first, len(levels) - 1), (*stream.shape, 1)):  # Labels drop a last axis of 1.
         lengths = _lengths(levels[depth])
         if (is_other := lengths != size).any():
             raise MisfitError(

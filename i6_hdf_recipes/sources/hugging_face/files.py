@@ -85,7 +85,7 @@ def path_to(name: str, schema: Any) -> list[str]:
 
 
 class DataFile:
-    """What both formats share. Each is a row of batches."""
+    """What both formats share. Each holds its rows in batches."""
 
     schema: Any
 

@@ -14,7 +14,7 @@ from ...audio.faults import UnreadableError
 from ...audio.files import AudioFile, read_audio
 from ...errors import DataError, MissingFileError
 from ...streams import Stream, StringStream
-from ...streams.block import Block, Excluded
+from ...streams.block import Block
 from ...support.arrays import Ragged
 from ...support.files import find_beside
 from ..audio_files import audio_value, exclude_or_raise
@@ -110,8 +110,7 @@ class Batch:
                     content = _content_of(file)
                 audio = read_audio(content)
             except UnreadableError as error:
-                excluded: Excluded = exclude_or_raise(on_unreadable, self._where(None, row), file, error)
-                self._excluded[row] = excluded.reason
+                self._excluded[row] = exclude_or_raise(on_unreadable, self._where(None, row), file, error).reason
             else:
                 yield row, audio
 

@@ -169,10 +169,11 @@ class HuggingFaceSource(BlockSource[RowIndex]):
                 return given
         if column.content == AUDIO:
             return self._audio_stream(column, examples)
-        if None not in column.sizes[1:]:
-            return stream_of(column, None)
-        arrays = [batch.values(column.name) for batch in examples[:_EXAMPLES].batches([column], self.on_null)]
-        return stream_of(column, pyarrow().concat_arrays([levels_of(array)[0] for array in arrays]))
+        values = None
+        if None in column.sizes[1:]:
+            batches = examples[:_EXAMPLES].batches([column], self.on_null)
+            values = pyarrow().concat_arrays([levels_of(batch.values(column.name))[0] for batch in batches])
+        return stream_of(column, values, column.name in (self.num_classes or {}))
 
     def _audio_stream(self, column: Column, examples: RowIndex) -> Stream:
         batches = examples.batches([column], self.on_null)
