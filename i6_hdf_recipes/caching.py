@@ -26,12 +26,10 @@ class Code(str):
     """A string that i6_core's config writers put down as code. Anywhere else it is its plain value."""
 
     code: str
+    stands_for: Any = None
+    """The object that the code gives, for those who use a dataset dict without writing it."""
 
     def __new__(cls, value: str, code: str) -> Code:
-        """
-        :param value: the string itself
-        :param code: a Python expression, which becomes the ``repr`` that the config writers use
-        """
         self = super().__new__(cls, value)
         self.code = code
         return self
@@ -65,7 +63,7 @@ class DelayedCachedFile(tk.Path):
 
     def get(self) -> str:
         """Return the plain path, which a config writer puts down as the code that caches it."""
-        path, mode = str(super().get()), _mode()
+        path, mode = str(super().get()), caching_mode()
         if mode is None or os.path.isdir(path):
             return path
         if self._is_lazy(mode):
@@ -113,7 +111,7 @@ class DelayedCachedFormat(DelayedFormat):
     def get(self) -> str:
         """Return the plain string, which a config writer puts down as a callable that caches the paths."""
         values = [arg.get() if isinstance(arg, DelayedBase) else arg for arg in self.args]
-        text, mode = str(self.string.format(*values)), _mode()
+        text, mode = str(self.string.format(*values)), caching_mode()
         if mode is None:
             return text
         arguments = []
@@ -152,7 +150,7 @@ def cache_dataset_files(dataset: _T) -> _T:
     return result
 
 
-def _mode() -> str | None:
+def caching_mode() -> str | None:
     mode = getattr(gs, "HDF_FILE_CACHING", None)
     check_choice("HDF_FILE_CACHING in settings.py", mode, (None, *_AS_OPTION))
     return mode

@@ -13,11 +13,6 @@ from .common import FILES_HELP, Commands, add_command
 
 
 def add_commands(commands: Commands) -> None:
-    """
-    Add ``stats`` and its subcommands.
-
-    :param commands: those of ``i6-hdf``
-    """
     summary = "compute means, variances or priors over HDF files"
     kinds = commands.add_parser("stats", help=summary, description=summary).add_subparsers(
         metavar="KIND", required=True

@@ -2,29 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, NoReturn
+from typing import Any, Callable, NoReturn
 
 from .._sisyphus import DelayedBase, DelayedGetItem, sis_hash_helper
 from ..errors import DataError, check_choice
-from ..streams import Stream
-from .part import Part
 from .views import View
-
-
-def part_key(number: int) -> str:
-    """
-    Return the key of a sub-dataset in a ``MetaDataset``.
-
-    :param number: the position of its files in the join
-    """
-    return f"dump{number}"
 
 
 class _Printable(DelayedBase):
     """A delayed value that can be printed before it is known, and that says so when it is used too early."""
 
     def placeholder(self) -> str:
-        """Return the words that stand for the value."""
         raise NotImplementedError
 
     def __getitem__(self, key: Any) -> _Item:
@@ -37,11 +25,7 @@ class _Printable(DelayedBase):
             "To get extern_data as a dict, name the streams: with streams=[...], or with select(...)"
         )
 
-    def keys(self) -> NoReturn:
-        """Give the same message to those who take the value for a dict, or unpack it with ``**``."""
-        self.__iter__()
-
-    items = values = keys
+    keys = items = values = __iter__  # For those who take it for a dict, or unpack it with **.
 
     def __repr__(self) -> str:
         return f"<{self.placeholder()}>"
@@ -51,10 +35,7 @@ class _Printable(DelayedBase):
 
 
 class _Item(_Printable):
-    """``whole[key]``, with the hash of the ``DelayedGetItem`` that Sisyphus would make of it."""
-
-    def __init__(self, whole: _Printable, key: Any) -> None:
-        super().__init__(whole, key)  # DelayedBase keeps them as a and b.
+    """``a[b]``, with the hash of the ``DelayedGetItem`` that Sisyphus would make of it."""
 
     def get(self) -> Any:
         whole = self.a.get()
@@ -79,122 +60,38 @@ class _Item(_Printable):
 
 
 class FromView(_Printable):
-    """A value that is read from the reports or headers of a view's files."""
+    """``read(view, *args)``. Its hash holds the view and ``hashed_as``, which is by default the label."""
 
-    label: ClassVar[str]
-    """Stands for the kind of value in hashes, so it must never change."""
-
-    def __init__(self, view: View) -> None:
-        """:param view: the streams that the value is about"""
+    def __init__(self, label: str, read: Callable[..., Any], view: View, *args: Any, hashed_as: Any = None) -> None:
         super().__init__(None)
-        self.view = view
+        self.label, self.read, self.view, self.args = label, read, view, args
+        self.hashed_as = hashed_as or label
+
+    def get(self) -> Any:
+        return self.read(self.view, *self.args)
 
     def is_set(self) -> bool:
-        """Say whether the reports and files that the value is read from exist."""
-        return all(path.available() for part in self.view.parts() for path in part.described_by())
+        return all(path.available() for files in self.view.all_files() for path in files.described_by())
 
     def placeholder(self) -> str:
-        """Return the words that stand for the value."""
-        return f"{self.label} from {', '.join(part.described_by()[0].get_path() for part in self.view.parts())}"
-
-    def hashed_as(self) -> Any:
-        """Return what tells this value apart from the others of the same view."""
-        return self.label
-
-    def read_streams(self) -> dict[str, Stream]:
-        """Return the view's streams, under the names that it gives them."""
-        headers = [part.read_header() for part in self.view.parts()]
-        return {name: headers[part].streams[stream] for name, (part, stream) in self.view.read_origins().items()}
+        return f"{self.label} from {', '.join(files.described_by()[0].get_path() for files in self.view.all_files())}"
 
     def _sis_hash(self) -> bytes:
-        as_reports = self.view.as_reports()
-        if as_reports is not None:
-            return bytes(sis_hash_helper(("i6_hdf_recipes.FromReports", self.hashed_as(), *as_reports)))
-        return bytes(sis_hash_helper(("i6_hdf_recipes.HDFData", self.hashed_as(), self.view.identity())))
+        identity = self.view.identity()
+        if as_reports := _as_reports(identity):
+            return bytes(sis_hash_helper(("i6_hdf_recipes.FromReports", self.hashed_as, *as_reports)))
+        return bytes(sis_hash_helper(("i6_hdf_recipes.HDFData", self.hashed_as, identity)))
 
 
-class StreamNames(FromView):
-    """The list of the streams' names."""
-
-    label = "names"
-
-    def get(self) -> list[str]:
-        """Read the names."""
-        return list(self.view.read_origins())
-
-
-class SortKey(FromView):
-    """The name of the first stream that has lengths to sort by, or None."""
-
-    label = "sort_by"
-
-    def get(self) -> str | None:
-        """Read which stream that is."""
-        return next((name for name, stream in self.read_streams().items() if stream.has_time_axis), None)
-
-
-class DataMap(FromView):
-    """The ``data_map`` of a ``MetaDataset``."""
-
-    label = "data_map"
-
-    def get(self) -> dict[str, tuple[str, str]]:
-        """Read the map from each data key to its sub-dataset and stream."""
-        return {name: (part_key(part), stream) for name, (part, stream) in self.view.read_origins().items()}
-
-
-class StoredNames(FromView):
-    """For each part, the ``streams`` that ``FastHDFDataset`` is to load from it."""
-
-    label = "streams"
-
-    def get(self) -> list[list[str]]:
-        """Read the sorted names that the streams have in their files."""
-        names: list[list[str]] = [[] for _ in self.view.parts()]
-        for part, stream in sorted(self.view.read_origins().values()):
-            names[part].append(stream)
-        return names
-
-
-class NewNames(FromView):
-    """For each part, the ``rename_streams`` of ``FastHDFDataset``."""
-
-    label = "rename_streams"
-
-    def get(self) -> list[dict[str, str]]:
-        """Read the maps from the names in the files to the new ones."""
-        new_names: list[dict[str, str]] = [{} for _ in self.view.parts()]
-        for name, (part, stream) in self.view.read_origins().items():
-            if name != stream:
-                new_names[part][stream] = name
-        return new_names
-
-
-class Templates(FromView):
-    """All of ``extern_data``, with a time dim of its own for each stream."""
-
-    label = "extern_data"
-
-    def __init__(self, view: View, reader: str) -> None:
-        """
-        :param view: the streams to describe
-        :param reader: the reader, on which the shapes depend
-        """
-        super().__init__(view)
-        self.reader = reader
-
-    def get(self) -> dict[str, dict[str, Any]]:
-        """Read the entry of each stream."""
-        headers = [part.read_header() for part in self.view.parts()]
-        origins = self.view.read_origins()
-        entries = {name: headers[part].template(stream, self.reader) for name, (part, stream) in origins.items()}
-        if isinstance(self.view, Part) and self.view.chosen is None:
-            # A stock reader that stands alone also gives the sizes of packed streams.
-            for stream in headers[0].streams.values():
-                for name, template in stream.templates(self.reader).items():
-                    entries.setdefault(name, template)
-        return entries
-
-    def hashed_as(self) -> str:
-        """Return the reader, which tells this value apart in hashes."""
-        return self.reader
+def _as_reports(identity: tuple[Any, ...]) -> tuple[list[Any], list[str] | None] | None:
+    """A view that is no more than a choice among whole dumps is hashed as their reports and that choice."""
+    kind, inner, *rest = identity
+    if kind == "dump":
+        return [inner], rest[0]
+    if kind == "select" and (chosen_from := _as_reports(inner)):
+        return chosen_from[0], rest[0]
+    if kind == "join":
+        wholes = [side[0] for side in map(_as_reports, inner) if side and side[1] is None]
+        if len(wholes) == len(inner):
+            return [report for reports in wholes for report in reports], None
+    return None

@@ -1,4 +1,4 @@
-"""Builds the ``extern_data`` of a view, in which streams of equal length can share a time dim."""
+"""Builds the ``extern_data`` of a view, in which keys of equal length share a time dim."""
 
 from __future__ import annotations
 
@@ -8,134 +8,158 @@ from typing import Any, Iterable, Mapping, Optional, Sequence
 from ..caching import Code
 from ..dump.lengths import equal_length_groups
 from ..errors import DataError, check_choice
-from .delayed import Templates
-from .headers import FIELDS
-from .part import Part
-from .views import Origin, View
+from .checks import check_same_lengths
+from .delayed import FromView
+from .derived import stream_of, template_of, vocab_of
+from .files import checked_groups, read_header
+from .imports import PlainInHashes
+from .views import Key, Stored, View
 
 SameTime = Optional[Sequence[Sequence[str]]]
 
 
-def extern_data_of(view: View, reader: str, same_time: SameTime, infer_same_time: bool) -> Any:
+def extern_data_of(
+    view: View, reader: str, same_time: SameTime, infer: bool, vocab: bool = False, *, infer_in_hash: bool = True
+) -> Any:
     """
     Return a dict of dicts with delayed values, or one delayed value if the names of the streams are not known yet.
 
-    :param view: the streams to describe
-    :param reader: the reader, on which the shapes depend
-    :param same_time: the groups of streams that are to share a time dim
-    :param infer_same_time: whether those also share one whose lengths a dump has checked to be equal
+    Time dims that are inferred enter the hash only for a dump job in an ``HDFData``, and for derived keys.
     """
-    names = view.known_names()
-    groups = _checked_groups(same_time, names)
-    infer_same_time = infer_same_time and any(part.equal_lengths for part in view.parts())
-    dim_tags = _DimTags(view, reader, groups, infer_same_time)
-    if names is None:
-        if groups or infer_same_time:
-            return _TemplatesWithDimTags(dim_tags)
-        return Templates(view, reader)
-
-    origins = view.known_origins()
-    entries = {}
-    for name in names:
-        if origins is None:
-            template = Templates(view, reader)[name]
-        else:
-            part, stream = origins[name]
-            template = Templates(_for_templates(view.parts()[part]), reader)[stream]
-        entries[name] = {key: template[key] for key in FIELDS}
-    for name in dim_tags.candidates():
-        entries[name]["dim_tags"] = dim_tags[name]
-    return entries
-
-
-class _DimTags(Templates):
-    """For each stream, its ``dim_tags``: a list with its group's time dim in it, or None if it is in no group."""
-
-    label = "dim_tags"
-
-    def __init__(self, view: View, reader: str, groups: list[list[str]], infer: bool) -> None:
-        super().__init__(view, reader)
-        self.groups = groups
-        self.infer = infer
-
-    def candidates(self) -> list[str]:
-        """Return the streams that may turn out to share a time dim. The view must know its names."""
-        origins = self.view.known_origins()
-        if origins is None and self.infer:
-            return self.view.known_names() or []
-        planned = [part.equal_lengths for part in self.view.parts()]
-        return [name for group in self._all_groups(origins or {}, planned) for name in group]
-
-    def get(self) -> dict[str, Any]:
-        streams = self.read_streams()
-        flattened = {name for name, stream in streams.items() if stream.is_packed and self.reader != "fast"}
-        for group in self.groups:
-            for name in group:
-                check_choice("the stream in same_time", name, streams)
-                if not streams[name].has_time_axis:
-                    raise DataError(f"stream {name!r} has no time axis; take it out of same_time")
-                if name in flattened:
-                    raise DataError(
-                        f"the reader {self.reader!r} gives stream {name!r} as it is stored, without its time axis; "
-                        "use the fast reader, or take it out of same_time"
-                    )
-        checked = [part.read_header().equal_lengths for part in self.view.parts()]
-        templates = super().get()
-        dim_tags: dict[str, Code | None] = dict.fromkeys(streams)
-        origins = {name: origin for name, origin in self.view.read_origins().items() if name not in flattened}
-        for group in self._all_groups(origins, checked):
-            dim_tags.update({name: _dim_tags_code(name, templates[name], group) for name in group})
-        return dim_tags
-
-    def hashed_as(self) -> Any:
-        return self.label, self.reader, self.groups, self.infer
-
-    def _all_groups(
-        self, origins: Mapping[str, Origin], groups_by_part: Sequence[Sequence[Sequence[str]]]
-    ) -> list[list[str]]:
-        """Merge the user's groups with those of the dumps, which use the names in the files."""
-        groups = list(self.groups)
-        if self.infer:
-            for number, stored_groups in enumerate(groups_by_part):
-                names = {origin.stream: name for name, origin in origins.items() if origin.part == number}
-                groups += [[names[stream] for stream in group if stream in names] for group in stored_groups]
-        return _merged(groups)
-
-
-class _TemplatesWithDimTags(Templates):
-    """All of ``extern_data``, with shared time dims."""
-
-    def __init__(self, dim_tags: _DimTags) -> None:
-        super().__init__(dim_tags.view, dim_tags.reader)
-        self.dim_tags = dim_tags
-
-    def get(self) -> dict[str, dict[str, Any]]:
-        entries = super().get()
-        for name, dim_tags in self.dim_tags.get().items():
-            if dim_tags is not None:
-                entries[name]["dim_tags"] = dim_tags
-        return entries
-
-    def hashed_as(self) -> Any:
-        return self.label, self.dim_tags.hashed_as()
-
-
-def _for_templates(part: Part) -> Part:
-    """Drop the choice of a dump's streams: release 1.0 hashed each entry as an item of the whole report."""
-    return part if part.report is None else replace(part, chosen=None)
-
-
-def _checked_groups(same_time: SameTime, names: Sequence[str] | None) -> list[list[str]]:
-    """Check the user's groups, and bring them into the one form that is hashed."""
+    keys, sides, streams = view.keys(read=False), view.sides(), view.known_streams()
     for group in same_time or ():
         if isinstance(group, str) or len(set(group)) < 2:
             raise DataError(
                 f"same_time is {same_time!r}; pass groups of two or more streams, such as [['features', 'classes']]"
             )
-        if names is not None:
-            for name in group:
-                check_choice("the stream in same_time", name, names)
-    return _merged(same_time or ())
+        for name in () if keys.is_open else group:
+            check_choice("the stream in same_time", name, keys)
+    groups = _merged(same_time or ())
+    planned = [side[0].planned_groups if side[0].report is not None else () for side in sides]
+    infer_in_hash = infer_in_hash and infer and (any(planned) or view.derives())
+    time_hash = "dim_tags", reader, groups, infer_in_hash
+    if keys.is_open:
+        whole_hash = ("extern_data", time_hash) if groups or infer_in_hash else reader
+        return whole_extern_data(view, reader, groups, infer, vocab, ("vocab", whole_hash) if vocab else whole_hash)
+
+    if not infer_in_hash:
+        hashed_groups = groups
+    elif streams is None:
+        hashed_groups = [list(keys)]
+    else:
+        hashed_groups = _merged([*groups, *_stored_groups(streams, planned)])
+    dim_tags = FromView("dim_tags", _dim_tags, view, reader, groups, infer, hashed_as=time_hash)
+    entries = {}
+    for name, key in keys.items():
+        described, described_name = view, name
+        if streams is not None and len(sides[key.side]) == 1:
+            # A dump's entries are hashed as items of its whole report, whichever streams are chosen.
+            (files,) = sides[key.side]
+            described, described_name = Stored(replace(files, chosen=None) if files.report else files), key.stream
+        template = FromView("extern_data", _templates, described, reader, hashed_as=reader)[described_name]
+        is_hashed = any(name in group for group in hashed_groups)
+        first_field = _AfterDimTags("dim", dim_tags[name]) if infer and not is_hashed else "dim"
+        entries[name] = {field: template[str(field)] for field in (first_field, "shape", "dtype", "sparse")}
+        if is_hashed:
+            entries[name]["dim_tags"] = dim_tags[name]
+        if vocab or any("vocab" in step.options for step in key.steps):
+            entries[name]["vocab"] = FromView("vocab", vocab_of, view, name, hashed_as=("vocab", name))
+    return entries
+
+
+def whole_extern_data(
+    view: View, reader: str, groups: list[list[str]], infer: bool, vocab: bool, hashed_as: Any
+) -> FromView:
+    return FromView("extern_data", _entries, view, reader, groups, infer, vocab, hashed_as=hashed_as)
+
+
+class _AfterDimTags(PlainInHashes):
+    """
+    A key of an entry, before which the entry's ``dim_tags`` are written into the config, if it turns out to have any.
+
+    A key of their own would change the hash of the dict, and so the id of each training that uses it. This one hashes
+    as the plain string, and survives when a user copies or extends the entry.
+    """
+
+    def __repr__(self) -> str:
+        code = self.known_value()
+        return super().__repr__() if code is None else f"'dim_tags': {code!r}, {super().__repr__()}"
+
+
+def _entries(view: View, reader: str, groups: list[list[str]], infer: bool, vocab: bool) -> dict[str, dict[str, Any]]:
+    entries = _templates(view, reader)
+    dim_tags = _dim_tags(view, reader, groups, infer)
+    for name, key in view.keys(read=True).items():
+        if dim_tags[name] is not None:
+            entries[name]["dim_tags"] = dim_tags[name]
+        if (vocab or any("vocab" in step.options for step in key.steps)) and (options := vocab_of(view, name)):
+            entries[name]["vocab"] = options
+    return entries
+
+
+def _templates(view: View, reader: str) -> dict[str, dict[str, Any]]:
+    entries = {name: template_of(view, key, reader) for name, key in view.keys(read=True).items()}
+    if view.is_whole:  # A stock reader that stands alone also gives the sizes of packed streams.
+        for stream in read_header(view.sides()[0]).streams.values():
+            for name, template in stream.templates(reader).items():
+                entries.setdefault(name, template)
+    return entries
+
+
+def _dim_tags(view: View, reader: str, groups: list[list[str]], infer: bool) -> dict[str, Code | None]:
+    """Return each key's ``dim_tags``, with its group's time dim in them, or None if it is in no group."""
+    keys = view.keys(read=True)
+    streams = {name: stream_of(view, key) for name, key in keys.items()}
+    # A stock reader gives a packed stream as it is stored.
+    timed = {
+        name: keys[name]
+        for name, stream in streams.items()
+        if stream.has_time_axis and (reader == "fast" or not stream.is_packed)
+    }
+    inferred = _inferred_groups(view, timed)
+    for group in groups:
+        for name in group:
+            check_choice("the stream in same_time", name, keys)
+            if not streams[name].has_time_axis:
+                raise DataError(f"stream {name!r} has no time axis; take it out of same_time")
+            if name not in timed:
+                raise DataError(
+                    f"the reader {reader!r} gives stream {name!r} as it is stored, without its time axis; "
+                    "use the fast reader, or take it out of same_time"
+                )
+        # The dataset checks the lengths of other derived keys, as it reads them.
+        stored = {name: key for name in group if not (key := _undelayed(keys[name])).steps}
+        if len(stored) > 1 and not any(stored.keys() <= set(checked) for checked in inferred):
+            check_same_lengths(view, tuple(stored.items()))
+
+    dim_tags: dict[str, Code | None] = dict.fromkeys(keys)
+    for group in _merged([*groups, *inferred]) if infer else groups:
+        origin = read_header(view.sides()[keys[group[0]].side]).path
+        for name in group:
+            dim_tags[name] = _dim_tags_code(name, template_of(view, keys[name], reader), group, origin)
+    return dim_tags
+
+
+def _inferred_groups(view: View, keys: Mapping[str, Key]) -> list[list[str]]:
+    """Return the groups whose lengths a dump has checked, and each delayed key with its source."""
+    delays = [[name for name in keys if _undelayed(keys[name]) == _undelayed(key)] for key in keys.values()]
+    # A function that declares no stream of its own keeps the shape, as noise on features does.
+    same_shape = {name: key for name, key in keys.items() if all(step.keeps_shape for step in key.steps)}
+    return _merged([*delays, *_stored_groups(same_shape, [checked_groups(side) for side in view.sides()])])
+
+
+def _undelayed(key: Key) -> Key:
+    return _undelayed(key.source) if key.steps and "delay" in key.steps[-1].options else key
+
+
+def _stored_groups(keys: Mapping[str, Key], groups_by_side: Sequence[Iterable[Iterable[str]]]) -> list[list[str]]:
+    """Turn groups of streams, under their names in the files, into groups of the keys that come from them."""
+    return [
+        [name for name, key in keys.items() if key.side == side and key.stream in group]
+        for side, groups in enumerate(groups_by_side)
+        for group in map(set, groups)
+        if len(group) > 1
+    ]
 
 
 def _merged(groups: Iterable[Iterable[str]]) -> list[list[str]]:
@@ -143,23 +167,23 @@ def _merged(groups: Iterable[Iterable[str]]) -> list[list[str]]:
     return sorted(sorted(group) for group in equal_length_groups(groups) if len(group) > 1)
 
 
-def _dim_tags_code(name: str, template: Mapping[str, Any], group: Sequence[str]) -> Code:
+def _dim_tags_code(name: str, template: Mapping[str, Any], group: Sequence[str], origin: str) -> Code:
     """
-    Return the code of a stream's ``dim_tags``, whose time dim is one and the same object for the whole group.
+    Return the code of a key's ``dim_tags``, whose time dim is one and the same object for the whole group.
 
     Each entry of a config is an expression of its own, and a prolog would change the hash. So the first expression that
-    runs leaves its ``Dim`` among the config's globals for the others. MiniReturnn has no dims, and gets None.
+    runs leaves its ``Dim`` among the config's globals for the others. It is filed under the group's origin too, since
+    another dump in the same config may have streams of the same names. MiniReturnn has no dims, and gets None.
     """
     time = "time:" + "+".join(group)
-    dims = ["t.batch_dim", f"globals().setdefault('_time_dims', {{}}).setdefault({time!r}, {_dim_code(None, time)})"]
+    shared = f"globals().setdefault('_time_dims', {{}}).setdefault({(origin, time)!r}, {_dim_code(None, time)})"
+    dims = ["t.batch_dim", shared]
     for axis, size in enumerate(template["shape"][1:], start=1):
         is_feature = axis == len(template["shape"]) - 1 and not template["sparse"]
-        dims.append(_dim_code(size, f"{name}:{axis}", is_feature))
+        dims.append(_dim_code(size, f"{name}:{axis}", "Feature" if is_feature else "Spatial"))
     has_dims = "__import__('importlib.util').util.find_spec('returnn.tensor')"
     return Code(time, f"({has_dims} and (lambda t: [{', '.join(dims)}])(__import__('returnn.tensor').tensor))")
 
 
-def _dim_code(size: int | None, name: str, is_feature: bool = False) -> str:
-    """Return the code of a new ``Dim``, in which ``t`` is the module ``returnn.tensor``."""
-    kind = "Feature" if is_feature else "Spatial"
+def _dim_code(size: int | None, name: str, kind: str = "Spatial") -> str:
     return f"t.Dim({size}, name={name!r}, kind=t.Dim.Types.{kind})"

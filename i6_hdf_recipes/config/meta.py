@@ -1,4 +1,4 @@
-"""Several dump jobs as one ``MetaDataset``, with the hashes of release 1.0. ``HDFData.join`` is the general form."""
+"""Several dump jobs as one ``MetaDataset``. ``HDFData.join`` is the general form."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ from typing import Any, Sequence
 from .._sisyphus import Job
 from ..errors import DataError, check_choice
 from ..support.files import as_list
-from .data import part_of_dump
+from .checks import check_join
+from .data import files_of_job
 from .dataset_dicts import meta_dataset_of
-from .delayed import Templates
-from .extern_data import extern_data_of
-from .views import Joined, View
+from .delayed import FromView
+from .extern_data import extern_data_of, whole_extern_data
+from .imports import PlainInHashes
+from .views import Joined, Stored, View
 
 
 def meta_dataset(
@@ -26,33 +28,34 @@ def meta_dataset(
     :param options: for the first job's dataset: ``seq_ordering``, ``partition_epoch``, ...
     """
     view = _joined(jobs, reader, streams)
-    datasets = [jobs[0].dataset(reader, **options), *(job.dataset(reader) for job in jobs[1:])]
-    dataset = meta_dataset_of(view, datasets)
-    origins = view.known_origins() or {}
-    uses_first_job = streams is None or any(origin.part == 0 for origin in origins.values())
-    if "seq_ordering" in options and uses_first_job:
-        # RETURNN's own class does what is asked here, and with the reader "hdf" needs nothing of this package.
-        dataset["class"] = "MetaDataset"
+    dataset = meta_dataset_of(view, [jobs[0].dataset(reader, **options), *(job.dataset(reader) for job in jobs[1:])])
+    uses_first_job = streams is None or any(key.side == 0 for key in (view.known_streams() or {}).values())
+    if reader == "hdf" and "seq_ordering" in options and uses_first_job and "seq_list_filter_file" not in options:
+        dataset["class"] = _StockClass("MetaDataset", FromView("join", check_join, view))
     return dataset
 
 
-def meta_extern_data(jobs: Sequence[Job], reader: str = "fast", *, streams: Sequence[str] | None = None) -> Any:
-    """
-    Return the ``extern_data`` that fits :func:`meta_dataset`. Each stream has a time dim of its own.
-
-    :param jobs: as given to :func:`meta_dataset`
-    :param reader: likewise
-    :param streams: likewise
-    """
+def meta_extern_data(
+    jobs: Sequence[Job], reader: str = "fast", *, streams: Sequence[str] | None = None, infer_same_time: bool = True
+) -> Any:
+    """Return the ``extern_data`` that fits :func:`meta_dataset`. ``infer_same_time`` is as in ``HDFData``."""
     view = _joined(jobs, reader, streams)
-    if view.known_origins() is None:
-        return Templates(view, reader)
-    return extern_data_of(view, reader, same_time=None, infer_same_time=False)
+    if view.known_streams() is None:
+        return whole_extern_data(view, reader, [], infer_same_time, vocab=False, hashed_as=reader)
+    return extern_data_of(view, reader, None, infer_same_time, infer_in_hash=False)
+
+
+class _StockClass(PlainInHashes):
+    """RETURNN's own class, so that a config needs nothing of this package. The join is checked as it is written."""
+
+    def __repr__(self) -> str:
+        self.known_value()
+        return super().__repr__()
 
 
 def _joined(jobs: Sequence[Job], reader: str, streams: Sequence[str] | None) -> View:
     check_choice("reader", reader, ("fast", "hdf"))
     if not jobs:
         raise DataError("the list of jobs is empty; pass at least one")
-    view = Joined(tuple(map(part_of_dump, jobs)))
+    view = Joined(tuple(Stored(files_of_job(job)) for job in jobs))
     return view if streams is None else view.select(as_list(streams))

@@ -1,244 +1,252 @@
 """
-Which streams of which files an ``HDFData`` stands for: a small tree of selections, renamings and joins.
+Which keys of which files an ``HDFData`` stands for: a small tree of the calls that made it.
 
-The names of some streams are known only once their files exist. So each question has two forms: ``known_origins`` is
-for the time when the graph is built and may give None, and ``read_origins`` is for the time when a config is written.
+The names of some streams are known only once their files exist. So ``keys(read=False)`` gives what is known while the
+graph is built, and ``keys(read=True)`` gives all, when a config is written. Each ``identity`` is in job ids.
 """
 
 from __future__ import annotations
 
 import abc
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Callable, Dict, NamedTuple, Optional, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Dict, Iterable, NamedTuple, Sequence
 
-from .._sisyphus import tk
+from .._sisyphus import sis_hash_helper
 from ..errors import DataError, check_choice
+from ..support.hashing import normalise
+from .files import Files, Side, read_header
 
-if TYPE_CHECKING:
-    from .part import Part
 
+class Key(NamedTuple):
+    """Where a data key comes from: a stream of one side of the join, and the steps that derive it from that."""
 
-class Origin(NamedTuple):
-    """Where a stream comes from."""
-
-    part: int
-    """The position of its files in :meth:`View.parts`."""
+    side: int
     stream: str
-    """Its name in these files."""
+    steps: tuple[Derived, ...] = ()
+
+    @property
+    def source(self) -> Key:
+        """The key that a derived one is made from."""
+        return self._replace(steps=self.steps[:-1])
 
 
-Origins = Dict[str, Origin]
-NamesOf = Callable[["Part"], Optional[Sequence[str]]]
+class Keys(Dict[str, Key]):
+    """Data keys by name. If it is *open*, there are more, whose names are not known yet."""
+
+    def __init__(self, items: Iterable[tuple[str, Key]] = (), is_open: bool = False) -> None:
+        super().__init__(items)
+        self.is_open = is_open
+
+    def __missing__(self, name: str) -> Key:
+        if not self.is_open:
+            check_choice("the stream", name, self)
+        return Key(0, name)  # A stand-in. Origins count only once the names of all sides are known.
 
 
 class View(abc.ABC):
     """A node of the tree."""
 
-    @abc.abstractmethod
-    def parts(self) -> list[Part]:
-        """Return the sets of files, in the order in which they were joined."""
+    is_whole = False
+    """Whether it gives the streams of one side, all of them, and as they are stored."""
+
+    def __post_init__(self) -> None:
+        self.keys(read=False)  # This shows a mistake in the line that makes it, if it can be known there.
 
     @abc.abstractmethod
-    def known_names(self) -> list[str] | None:
-        """Return the names of the streams, if they are known without reading a file."""
+    def sides(self) -> list[Side]:
+        """Return the files, in the order in which they were joined."""
+
+    @abc.abstractmethod
+    def keys(self, read: bool) -> Keys:
+        """Return the data keys, from the files or else from what is known without them."""
 
     @abc.abstractmethod
     def identity(self) -> tuple[Any, ...]:
-        """Return what stands for this view in a hash. Any change here changes the ids of trainings."""
+        """Return what stands for this view in a hash."""
 
-    @abc.abstractmethod
-    def origins(self, names_of: NamesOf) -> Origins | None:
-        """
-        Return the origin of each stream, or None if that depends on names that are unknown.
+    def all_files(self) -> list[Files]:
+        return [files for side in self.sides() for files in side]
 
-        :param names_of: gives the names of a part's streams, or None
-        """
+    def derives(self) -> bool:
+        return any(key.steps for key in self.keys(read=False).values())
 
-    def known_origins(self) -> Origins | None:
-        """Return the origin of each stream, if all are known without reading a file."""
-        return self.origins(lambda part: part.known_names())
-
-    def read_origins(self) -> Origins:
-        """Return the origin of each stream, from the reports and files."""
-        origins = self.origins(lambda part: list(part.read_header().streams))
-        assert origins is not None
-        return origins
-
-    def as_reports(self) -> tuple[list[tk.Path], list[str] | None] | None:
-        """
-        Return the reports and the sorted choice of streams, if this view is no more than a choice among whole dumps.
-
-        Release 1.0 had only such views, and hashed them in this form.
-        """
-        return None
+    def known_streams(self) -> Keys | None:
+        """Return the keys if all are stored streams whose origins are known without reading a file."""
+        is_known = all(files.known_names() is not None for files in self.all_files())
+        return self.keys(read=False) if is_known and not self.derives() else None
 
     def select(self, names: Sequence[str]) -> View:
-        """
-        Return a view of some streams.
-
-        :param names: the streams to keep
-        """
-        check_names(names, self.known_names())
         return Selected(self, tuple(names))
 
 
-@dataclass(frozen=True)
-class Selected(View):
-    """Some streams of a join or a renaming."""
+@dataclass(frozen=True, eq=False)
+class Stored(View):
+    """The leaf: streams as they lie in some files."""
 
+    files: Files
+
+    @property
+    def is_whole(self) -> bool:  # type: ignore[override]
+        return self.files.chosen is None
+
+    def sides(self) -> list[Side]:
+        return [(self.files,)]
+
+    def keys(self, read: bool) -> Keys:
+        names = read_header((self.files,)).streams if read else self.files.known_names()
+        return Keys(((name, Key(0, name)) for name in names or ()), names is None)
+
+    def identity(self) -> tuple[Any, ...]:
+        files = self.files
+        chosen = None if files.chosen is None else sorted(files.chosen)
+        if files.report is not None:
+            return "dump", files.report, chosen
+        return "files", list(files.paths), chosen, files.dims, files.restore_shapes
+
+    def select(self, names: Sequence[str]) -> View:
+        super().select(names)  # It checks the names.
+        # The files themselves take the choice, since they may differ in their other streams.
+        return Stored(replace(self.files, chosen=tuple(names)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Changed(View):
     view: View
+
+    def sides(self) -> list[Side]:
+        return self.view.sides()
+
+
+@dataclass(frozen=True, eq=False)
+class Selected(_Changed):
     chosen: tuple[str, ...]
 
-    def parts(self) -> list[Part]:
-        """Return the sets of files."""
-        return self.view.parts()
-
-    def known_names(self) -> list[str]:
-        """Return the names of the chosen streams."""
-        return list(self.chosen)
+    def keys(self, read: bool) -> Keys:
+        keys = self.view.keys(read)
+        chosen = {name: keys[name] for name in self.chosen}
+        # The order of the choice is in no hash, so it must not decide which stream comes first and is sorted by.
+        return Keys((name, chosen[name]) for name in {**keys, **chosen} if name in chosen)
 
     def identity(self) -> tuple[Any, ...]:
-        """Return what stands for this view in a hash."""
         return "select", self.view.identity(), sorted(self.chosen)
 
-    def origins(self, names_of: NamesOf) -> Origins | None:
-        """
-        Return the origin of each stream, or None.
 
-        :param names_of: gives the names of a part's streams, or None
-        """
-        origins = self.view.origins(names_of)
-        if origins is None:
-            return None
-        check_names(self.chosen, list(origins))
-        # The order of the choice is in no hash, so it must not decide which stream comes first and is sorted by.
-        return {name: origin for name, origin in origins.items() if name in self.chosen}
+@dataclass(frozen=True, eq=False)
+class Renamed(_Changed):
+    """All keys are renamed at once, so two can swap their names."""
 
-    def as_reports(self) -> tuple[list[tk.Path], list[str] | None] | None:
-        """Return this view in the form of release 1.0, if it has one."""
-        inner = self.view.as_reports()
-        if inner is None:
-            return None
-        return inner[0], sorted(self.chosen)
-
-
-@dataclass(frozen=True)
-class Renamed(View):
-    """The same streams, some under new names. All are renamed at once, so two can swap their names."""
-
-    view: View
     new_names: dict[str, str]
 
-    def __post_init__(self) -> None:
-        self.known_names()  # This shows a mistake in the line that makes it, if it can be known there.
-
-    def parts(self) -> list[Part]:
-        """Return the sets of files."""
-        return self.view.parts()
-
-    def known_names(self) -> list[str] | None:
-        """Return the names of the streams, or None if they are not known yet."""
-        names = self.view.known_names()
-        return None if names is None else self._renamed(names)
-
-    def identity(self) -> tuple[Any, ...]:
-        """Return what stands for this view in a hash."""
-        return "rename", self.view.identity(), self.new_names
-
-    def origins(self, names_of: NamesOf) -> Origins | None:
-        """
-        Return the origin of each stream, or None.
-
-        :param names_of: gives the names of a part's streams, or None
-        """
-        origins = self.view.origins(names_of)
-        if origins is None:
-            return None
-        return dict(zip(self._renamed(list(origins)), origins.values()))
-
-    def _renamed(self, names: list[str]) -> list[str]:
-        check_names(list(self.new_names), names)
-        renamed = [self.new_names.get(name, name) for name in names]
-        for name in renamed:
-            if renamed.count(name) > 1:
-                raise DataError(f"two streams would be named {name!r}; rename both, or select one of them first")
+    def keys(self, read: bool) -> Keys:
+        keys = self.view.keys(read)
+        renamed = Keys(is_open=keys.is_open)
+        for name in {**keys, **self.new_names}:
+            if (new_name := self.new_names.get(name, name)) in renamed:
+                raise DataError(f"two streams would be named {new_name!r}; rename both, or select one of them first")
+            renamed[new_name] = keys[name]
         return renamed
 
+    def identity(self) -> tuple[Any, ...]:
+        return "rename", self.view.identity(), self.new_names
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
+class Derived(_Changed):
+    """One more key, or one in place of the key of that name."""
+
+    name: str
+    source: str
+    options: dict[str, Any]
+    """The entry of ``FastHDFDataset``'s ``derive``, without its "from"."""
+
+    @property
+    def keeps_shape(self) -> bool:
+        return self.options.keys() in ({"delay"}, {"function"})
+
+    def keys(self, read: bool) -> Keys:
+        keys = self.view.keys(read)
+        source = keys[self.source]
+        if self.name in keys and self.name != self.source:
+            raise DataError(f"there is a stream {self.name!r} already; choose another name, or leave that one out")
+        keys[self.name] = source._replace(steps=(*source.steps, self))
+        return keys
+
+    def identity(self) -> tuple[Any, ...]:
+        return "derive", self.view.identity(), self.name, self.source, normalise(self.options)
+
+
+@dataclass(frozen=True, eq=False)
 class Joined(View):
-    """The streams of several views, for the sequences of the first."""
+    """The keys of several views, for the sequences of the first."""
+
+    views: tuple[View, ...]
+
+    def sides(self) -> list[Side]:
+        return [side for view in self.views for side in view.sides()]
+
+    def keys(self, read: bool) -> Keys:
+        joined, view_of, sides_before = Keys(), {}, 0
+        for number, view in enumerate(self.views):
+            keys = view.keys(read)
+            for name, key in keys.items():
+                if name in joined:
+                    raise DataError(
+                        f"sides {view_of[name]} and {number} of a join both have a stream {name!r}; "
+                        "name them differently, or leave one out"
+                    )
+                joined[name], view_of[name] = key._replace(side=sides_before + key.side), number
+            joined.is_open |= keys.is_open
+            sides_before += len(view.sides())
+        return joined
+
+    def identity(self) -> tuple[Any, ...]:
+        return "join", [view.identity() for view in self.views]
+
+
+@dataclass(frozen=True, eq=False)
+class Concatenated(View):
+    """The sequences of several views that are made alike. One dataset reads them all."""
 
     views: tuple[View, ...]
 
     def __post_init__(self) -> None:
-        _check_no_clash([view.known_names() or [] for view in self.views])
+        if len({(len(view.sides()), *(side[0].restore_shapes for side in view.sides())) for view in self.views}) > 1:
+            raise DataError(
+                "the corpora of a concat differ in their joins or in restore_shapes; concat their files first, "
+                "and join after that"
+            )
+        for side in self.sides():
+            paths = [path.get_path() for files in side for path in files.paths]
+            if len(set(paths)) < len(paths):
+                raise DataError(f"{max(paths, key=paths.count)} is twice in a concat; leave one out")
+        super().__post_init__()
 
-    def parts(self) -> list[Part]:
-        """Return the sets of files."""
-        return [part for view in self.views for part in view.parts()]
+    @property
+    def is_whole(self) -> bool:  # type: ignore[override]
+        return all(view.is_whole for view in self.views)
 
-    def known_names(self) -> list[str] | None:
-        """Return the names of the streams, or None if they are not known yet."""
-        names: list[str] = []
-        for view in self.views:
-            some = view.known_names()
-            if some is None:
-                return None
-            names += some
-        return names
+    def sides(self) -> list[Side]:
+        return [sum(parts, ()) for parts in zip(*(view.sides() for view in self.views))]
+
+    def keys(self, read: bool) -> Keys:
+        first, *others = sorted((view.keys(read) for view in self.views), key=lambda keys: keys.is_open)
+        has_origins = read or all(files.known_names() is not None for files in self.all_files())
+        for keys in others:
+            if not keys.is_open and set(keys) != set(first):
+                raise DataError(
+                    f"the corpora of a concat have the streams {list(first)} and {list(keys)}; select the common ones"
+                )
+            for name in first if has_origins else ():
+                if _recipe_of(first[name]) != _recipe_of(keys[name]):
+                    raise DataError(
+                        f"the corpora of a concat store or derive {name!r} differently; derive after the concat, and "
+                        "store a stream under one name, as ConvertHDFJob(files, rename_streams=...) can"
+                    )
+        return first
 
     def identity(self) -> tuple[Any, ...]:
-        """Return what stands for this view in a hash."""
-        return "join", [view.identity() for view in self.views]
-
-    def origins(self, names_of: NamesOf) -> Origins | None:
-        """
-        Return the origin of each stream, or None.
-
-        :param names_of: gives the names of a part's streams, or None
-        """
-        joined: Origins = {}
-        names, parts_before = [], 0
-        for view in self.views:
-            origins = view.origins(names_of)
-            if origins is None:
-                return None
-            joined.update({name: Origin(parts_before + part, stream) for name, (part, stream) in origins.items()})
-            names.append(list(origins))
-            parts_before += len(view.parts())
-        _check_no_clash(names)
-        return joined
-
-    def as_reports(self) -> tuple[list[tk.Path], list[str] | None] | None:
-        """Return this view in the form of release 1.0, if it has one."""
-        reports = []
-        for view in self.views:
-            inner = view.as_reports()
-            if inner is None or inner[1] is not None:  # That form has no choice of streams for a single side.
-                return None
-            reports += inner[0]
-        return reports, None
+        return "concat", [view.identity() for view in self.views]
 
 
-def check_names(names: Sequence[str], known: Sequence[str] | None) -> None:
-    """
-    Refuse a name that is no stream's.
-
-    :param names: what the user asked for
-    :param known: the names of the streams, or None if the check has to wait
-    """
-    if known is not None:
-        for name in names:
-            check_choice("the stream", name, known)
-
-
-def _check_no_clash(names_by_side: Sequence[Sequence[str]]) -> None:
-    side_of: dict[str, int] = {}
-    for side, names in enumerate(names_by_side):
-        for name in names:
-            if side_of.setdefault(name, side) != side:
-                raise DataError(
-                    f"sides {side_of[name]} and {side} of a join both have a stream {name!r}; "
-                    "name them differently, or leave one out"
-                )
+def _recipe_of(key: Key) -> tuple[int, str, bytes]:
+    return key.side, key.stream, sis_hash_helper([normalise(step.options) for step in key.steps])

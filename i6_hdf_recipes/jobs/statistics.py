@@ -32,7 +32,6 @@ class _StatisticsJob(StableJob):
         self.rqmt: dict[str, Any] = {"cpu": 1, "mem": 2, "time": 4}
 
     def tasks(self) -> Iterator[Task]:
-        """Yield the one task."""
         yield Task("run", resume="run", rqmt=self.rqmt)
 
 
@@ -43,10 +42,8 @@ class PriorFilesJob(_StatisticsJob):
         """
         Say whether an output is there. The manager asks this only for outputs that the graph uses.
 
-        A job that release 1.0 has finished has only its XML, and a worker without matplotlib leaves out the
-        pictures. Sisyphus never runs a finished job again, so such a file is made here from the XML.
-
-        :param path: one of the job's outputs
+        A finished job may have only its XML: a worker without matplotlib, for one, leaves out the pictures. Sisyphus
+        never runs a finished job again, so such a file is made here from the XML.
         """
         if not super().path_available(path):
             return False
@@ -65,7 +62,6 @@ class PriorFilesJob(_StatisticsJob):
         return [self.output_path(f"{table}.{extension}") for extension in ("xml", "txt", "png")]
 
     def _save(self, beside: Any, tables: Mapping[str, np.ndarray]) -> None:
-        # The folder comes from an XML output, since a job that release 1.0 has pickled knows no other.
         statistics.save_priors(os.path.dirname(path_of(beside)), tables)
 
 
@@ -85,7 +81,6 @@ class MeanVarianceJob(_StatisticsJob):
         self.out_std_dev = self.output_path("std_dev.txt")
 
     def run(self) -> None:
-        """Read the files, and write the three outputs."""
         statistics.mean_variance(self.files, self.stream).save(self.out_mean, self.out_variance, self.out_std_dev)
 
 
@@ -110,7 +105,6 @@ class LabelPriorsJob(PriorFilesJob):
         self.out_prior_xml_file = self.out_prior  # as i6_core calls it
 
     def run(self) -> None:
-        """Count the labels, and write the priors."""
         num_classes = resolved(self.num_classes)
         priors = statistics.label_priors(self.files, self.stream, floor=self.floor, num_classes=num_classes)
         self._save(self.out_prior, {"prior": priors})
@@ -136,7 +130,6 @@ class ContextPriorsJob(PriorFilesJob):
         self.out_right_prior, self.out_right_txt_file, self.out_right_png_file = self._output_paths("right")
 
     def run(self) -> None:
-        """Count the labels, and write the priors."""
         priors = statistics.context_priors(self.files, self.streams, floor=self.floor)
         self._save(self.out_left_prior, priors.tables())
 
@@ -171,8 +164,8 @@ class PosteriorPriorsJob(PriorFilesJob):
         yield Task("run", resume="run", rqmt=rqmt)
 
     def run(self) -> None:
-        """Average the posteriors, and write the priors."""
         if sources_among(self.files):  # Their temporary files belong on the node's own disk, as in a dump job.
+            self.use_requested_cpus()
             tempfile.tempdir = os.path.abspath(os.path.dirname(gs.TMP_PREFIX))
             os.makedirs(tempfile.tempdir, exist_ok=True)
         priors = statistics.posterior_priors(self.files, self.stream, log_input=self.log_input, floor=self.floor)

@@ -11,7 +11,7 @@ from ..hdf.read.reader import HDFReader
 from ..streams import SparseStream
 from ..support.files import Paths
 from .priors import FLOOR, MAX_TABLE_CELLS, ContextPriors, check_floor
-from .rows import checked_rows, error_at
+from .rows import error_at, read_rows
 
 CONTEXT_STREAMS = ("pastLabel", "centerState", "futureLabel")
 
@@ -26,13 +26,13 @@ def label_counts(files: Paths, stream: str = "classes", *, num_classes: int | No
     """
     with HDFReader(files, [stream]) as reader:
         stored = reader.streams[stream]
-        counts = np.zeros(_num_classes(reader, stream, num_classes), np.int64)
+        counts = np.zeros(_num_classes(reader, stream, num_classes, "pass num_classes"), np.int64)
         counted = SparseStream(stream, len(counts), "int64")
 
         def labels_of(rows: np.ndarray) -> np.ndarray:
             return counted.checked(stored.labels_in(rows).ravel())
 
-        for (rows,) in checked_rows(reader, lambda _, rows: labels_of(rows)):
+        for (rows,) in read_rows(reader, lambda _, rows: labels_of(rows)):
             counts += np.bincount(labels_of(rows), stored.durations_in(rows), len(counts)).astype(np.int64)
     return counts
 
@@ -64,7 +64,7 @@ def context_priors(files: Paths, streams: Sequence[str] = CONTEXT_STREAMS, *, fl
     if len(set(streams)) != 3:
         raise DataError(f"streams is {streams!r}; name the left context, the centre state and the right context")
     with HDFReader(files, streams) as reader:
-        shape = tuple(_num_classes(reader, name, None) for name in streams)
+        shape = tuple(_num_classes(reader, name, None, "convert the files with num_classes") for name in streams)
         if np.prod(shape, dtype=float) > MAX_TABLE_CELLS:
             raise DataError(f"{streams} have {shape} classes, too many for a table; check the stream names")
         for name in streams[1:]:
@@ -72,7 +72,7 @@ def context_priors(files: Paths, streams: Sequence[str] = CONTEXT_STREAMS, *, fl
             if differs.size:
                 raise error_at(reader, name, differs[0], f"its length differs from {streams[0]!r}; dump them together")
         counts = np.zeros(shape, np.int64)  # by left context, centre state and right context
-        for labels in checked_rows(reader, lambda stream, rows: stream.check(rows)):
+        for labels in read_rows(reader, lambda stream, rows: stream.check(rows)):
             cells = np.ravel_multi_index(tuple(labels), shape).ravel()
             counts += np.bincount(cells, minlength=counts.size).reshape(shape)
     return ContextPriors(
@@ -82,13 +82,26 @@ def context_priors(files: Paths, streams: Sequence[str] = CONTEXT_STREAMS, *, fl
     )
 
 
-def _num_classes(reader: HDFReader, name: str, given: int | None) -> int:
+def undeclared_classes(files: Sequence[str], name: str, remedy: str) -> DataError:
+    """Return the error for labels whose number of classes nothing declares. The largest one need not be the last."""
+    with HDFReader(files, [name], allow_repeated_tags=True) as reader:
+        largest = max((data[name].values.max(initial=0) for _, data in reader.blocks()), default=0)
+    return DataError(
+        f"{files[0]} does not declare how many classes stream {name!r} has. Its largest value is {largest}; {remedy}"
+    )
+
+
+def _num_classes(reader: HDFReader, name: str, given: int | None, remedy: str) -> int:
     stream = reader.streams[name]
-    # Some writers store labels as plain integers. Those count as labels if the user says how many classes there are.
-    may_be_labels = stream.num_classes or (stream.has_time_axis and stream.dtype.kind in "iu")
-    num_classes = given or stream.num_classes or 0
-    if not may_be_labels or not 0 < num_classes <= MAX_TABLE_CELLS:
-        raise DataError(f"{reader.files[0].path}: {stream} has no usable classes; choose labels or pass num_classes")
+    # Other writers store labels as plain integers, or declare one class when they were told no number.
+    declared = None if reader.files[0].description is None and stream.num_classes == 1 else stream.num_classes
+    if not stream.num_classes and not (stream.has_time_axis and stream.dtype.kind in "iu"):
+        raise DataError(f"{reader.files[0].path}: {stream} has no usable classes; choose a stream of labels")
+    num_classes = declared if given is None else given
+    if num_classes is None:
+        raise undeclared_classes([file.path for file in reader.files], name, remedy)
+    if not 0 < num_classes <= MAX_TABLE_CELLS:
+        raise DataError(f"{reader.files[0].path}: no table can have {num_classes} classes; correct num_classes")
     return num_classes
 
 

@@ -21,7 +21,7 @@ from ..streams import Stream
 from ..support.files import Paths, as_list
 from ..support.inputs import first_changed
 from .priors import FLOOR, check_floor
-from .rows import RowCheck, checked_rows, require_dense
+from .rows import RowCheck, read_rows, require_dense
 
 _logger = logging.getLogger("i6_hdf_recipes")
 _MAX_PROBABILITY = 1.01
@@ -65,11 +65,7 @@ def posterior_priors(
 
 
 def sources_among(inputs: list[Any]) -> list[BlockSource[Any]]:
-    """
-    Return the inputs if they are sources, or nothing if they are files.
-
-    :param inputs: either kind, but not both
-    """
+    """Return the inputs if they are sources, or nothing if they are files."""
     sources = [item for item in inputs if isinstance(item, BlockSource)]
     if sources and len(sources) < len(inputs):
         raise DataError("both files and sources were given; pass only one kind, or wrap the files in an HDFSource")
@@ -79,7 +75,7 @@ def sources_among(inputs: list[Any]) -> list[BlockSource[Any]]:
 def _file_rows(files: list[Any], name: str, check: RowCheck) -> Generator[np.ndarray, None, None]:
     with HDFReader(files, [name]) as reader:
         _require_posteriors(reader.files[0].path, reader.streams[name])
-        for (rows,) in checked_rows(reader, check):
+        for (rows,) in read_rows(reader, check):
             yield rows
 
 

@@ -63,11 +63,7 @@ def write_log_priors(path: AnyPath, priors: np.ndarray) -> None:
 
 
 def derive_from_xml(path: str) -> None:
-    """
-    Make a text file or picture of :func:`save_priors` from the XML file beside it.
-
-    :param path: ends in ``.txt`` or ``.png``
-    """
+    """Make a text file or picture of :func:`save_priors` from the XML file beside it."""
     stem, extension = os.path.splitext(path)
     root = ElementTree.parse(f"{stem}.xml").getroot()
     log_priors = np.array((root.text or "").split(), np.float64)

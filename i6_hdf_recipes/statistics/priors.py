@@ -29,10 +29,5 @@ class ContextPriors(NamedTuple):
 
 
 def check_floor(floor: float) -> None:
-    """
-    Refuse a floor that is no probability.
-
-    :param floor: as the user gave it
-    """
     if not 0 < floor < 1:
         raise DataError(f"floor is {floor}; pass a probability between 0 and 1, such as {FLOOR}")

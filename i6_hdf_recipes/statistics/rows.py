@@ -15,13 +15,8 @@ RowCheck = Callable[[Stream, np.ndarray], object]
 """Takes a stream and some of its rows, and raises a :class:`DataError` if they are bad."""
 
 
-def checked_rows(reader: HDFReader, check: RowCheck) -> Iterator[list[np.ndarray]]:
-    """
-    Yield the rows of each of the reader's streams, a few megabytes at a time and never none.
-
-    :param reader: its files are compared with their checksums first
-    :param check: is called for each stream of each block
-    """
+def read_rows(reader: HDFReader, check: RowCheck) -> Iterator[list[np.ndarray]]:
+    """Yield the rows of each of the reader's streams, a few megabytes at a time and never none."""
     verify_files(reader)
     for positions, data in reader.blocks():
         block = []
@@ -36,11 +31,7 @@ def checked_rows(reader: HDFReader, check: RowCheck) -> Iterator[list[np.ndarray
 
 
 def verify_files(reader: HDFReader) -> None:
-    """
-    Refuse files that have no frames, or that do not match their checksums.
-
-    :param reader: its first stream must have frames
-    """
+    """Refuse files that have no frames, or that do not match their checksums."""
     first = next(iter(reader.streams))
     if not reader.lengths(first).any():
         raise DataError(f"{reader.files[0].path}: stream {first!r} has no frames; choose another")
@@ -48,35 +39,18 @@ def verify_files(reader: HDFReader) -> None:
 
 
 def error_at(reader: HDFReader, stream: str, position: int, problem: object) -> DataError:
-    """
-    Return an error that names a sequence and its file.
-
-    :param reader: holds the sequence
-    :param stream: the name of the stream that has the fault
-    :param position: of the sequence in the reader
-    :param problem: what is wrong, and the remedy
-    """
+    """Return an error that names a sequence and its file."""
     path, tag = reader.file_of(position).path, reader.tag(position)
     return DataError(f"{path}: stream {stream!r}, sequence {tag!r}: {problem}")
 
 
 def require_dense(origin: str, stream: Stream) -> None:
-    """
-    Refuse a stream of labels or complex numbers.
-
-    :param origin: names its file or source in the message
-    :param stream: may have one class, which is how other writers' files declare plain numbers
-    """
+    """Refuse a stream of labels or complex numbers."""
     if (stream.num_classes or 1) > 1 or stream.dtype.kind not in "biuf":
         raise DataError(f"{origin}: {stream} does not hold real numbers; choose a dense stream")
 
 
 def check_finite(stream: Stream, rows: np.ndarray) -> None:
-    """
-    Refuse NaN and infinity. This is a :data:`RowCheck`.
-
-    :param stream: is not needed here
-    :param rows: of one or more sequences
-    """
+    """Refuse NaN and infinity. This is a :data:`RowCheck`."""
     if not np.isfinite(rows).all():
         raise DataError("it holds NaN or infinity; leave the sequence out with i6-hdf convert --segments")

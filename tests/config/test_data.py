@@ -14,12 +14,12 @@ from returnn.datasets.hdf import SimpleHDFWriter
 from returnn.datasets.meta import MetaDataset
 from returnn.tensor import TensorDict
 
+from example_configs.checkouts import find_minireturnn
 from i6_hdf_recipes import DenseStream, ScalarStream, SparseStream
 from tests.graphs import (
     assert_messages,
     config_of,
     evaluate,
-    find_minireturnn,
     in_new_folder,
     needs_i6_core,
     needs_minireturnn,
@@ -41,6 +41,8 @@ def configs(tmp_path_factory):
     with in_new_folder(tmp_path_factory):
         for name, tags in (("a.hdf", TAGS[:5:-1]), ("b.hdf", TAGS[5::-1])):
             write_simple(name, {tag: {"data": MONOPHONES[tag]} for tag in tags}, dim=None, ndim=1)
+        unchecked = {"s": {"features": np.zeros((3, 16)), "classes": [1, 2]}}
+        write("unchecked.hdf", [DenseStream("features", 16), SparseStream("classes", 57)], unchecked)
         return run_graph(GRAPHS / "any_files.py")
 
 
@@ -106,7 +108,11 @@ def test_the_first_side_decides_the_sequences_even_if_it_gives_no_stream(configs
 
 @needs_i6_core
 def test_dims_may_repeat_what_the_files_declare(configs):
-    assert config_of(configs["declared_dim"])["extern_data"] == config_of(configs["job"])["extern_data"]
+    declared, job = (
+        {key: (data.shape, data.dim, data.sparse, data.dtype) for key, data in templates_of(configs[name]).items()}
+        for name in ("declared_dim", "job")
+    )
+    assert declared == job
 
 
 @needs_i6_core
@@ -121,7 +127,10 @@ def test_which_streams_share_a_time_dim(configs):
     together, apart = [["classes", "features"]], [["classes"], ["features"]]
     expected = {
         **dict.fromkeys(["fast", "hdf", "nextgen", "v2", "dump", "dump_v2", "dump_renamed", "job_same_time"], together),
-        **dict.fromkeys(["separate", "job", "dump_not_inferred"], apart),
+        **dict.fromkeys(["job", "job_v2", "job_extended", "files", "files_chosen", "folder", "declared_dim"], together),
+        **dict.fromkeys(["separate", "dump_not_inferred", "files_not_inferred", "files_of_two_dumps"], apart),
+        "meta": [["classes", "features"], ["monophones"]],
+        "two_jobs": [["a", "b"], ["c"]],
         "dump_and_foreign": [["classes", "features"], ["data"]],
         "chained": [["classes", "data", "features"]],
     }
@@ -130,7 +139,7 @@ def test_which_streams_share_a_time_dim(configs):
 
 @needs_i6_core
 @pytest.mark.training
-@pytest.mark.parametrize("name", ["dump", "v2"])
+@pytest.mark.parametrize("name", ["dump", "v2", "job", "files"])
 def test_the_cross_entropy_of_log_probabilities_has_one_time_axis(configs, name):
     import returnn.frontend as rf
     from returnn.torch.data.extern_data import extern_data_template_from_config_opts, raw_dict_to_extern_data
@@ -255,6 +264,7 @@ def test_mistakes():
     write_simple("a.hdf", {"s": {"data": np.array([3, 4], "int32")}}, dim=None, ndim=1)
     streams = [DenseStream("features", 2), SparseStream("classes", 5), ScalarStream("weight")]
     write("b.hdf", streams, {"s": {"features": [[1, 2]], "classes": [4], "weight": 1}})
+    write("uneven.hdf", streams[:2], {t: {"features": [[1, 2]] * n, "classes": [4] * 2} for t, n in zip("rs", (2, 3))})
     expected = {
         "no files": "the list of HDF files is empty",
         "list of jobs": "put several jobs together with join",
@@ -275,7 +285,7 @@ def test_mistakes():
         "same_time of one": "pass groups of two or more streams",
         "same_time": "the stream in same_time is 'data'",
         "missing file": "c.hdf is not written yet",
-        "undeclared": "a.hdf does not declare how many classes stream 'data' has",
+        "undeclared": "a.hdf does not declare how many classes stream 'data' has. Its largest value is 4; pass",
         "dims of no stream": "a.hdf: the stream in dims is 'classes'",
         "dims of 0": "dims gives 0 for stream 'data'",
         "dims too small": "b.hdf declares 5 classes for stream 'classes', more than the 4",
@@ -286,13 +296,15 @@ def test_mistakes():
         "late key": "b.hdf is 'x'; use one of",
         "late layout": "b.hdf lacks the layout that the reader 'nextgen' needs",
         "late same_time": "the stream in same_time is 'x'",
+        "unequal lengths": "uneven.hdf: sequence 's' has 2 frames of 'classes' and 3 of 'features'",
+        "unequal lengths in a join": "b.hdf: sequence 's' has 2 frames of 'data' and 1 of 'features'",
         "same_time of a scalar": "stream 'weight' has no time axis",
     }
     assert_messages(evaluate(GRAPHS / "data_mistakes.py"), expected)
 
 
 @needs_sisyphus
-def test_equal_lengths_in_a_report_of_the_first_release():
+def test_equal_lengths_in_a_report_that_does_not_list_them():
     rows = {
         DenseStream("audio", 1, "int16"): 10,
         DenseStream("other_audio", 1, "int16"): 10,

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from i6_hdf_recipes import DenseStream, SparseStream
-from tests.graphs import evaluate, manage, needs_sisyphus, prepare, python, run_graph
+from tests.graphs import manage, needs_sisyphus, prepare, python, run_graph
 from tests.helpers import write
 
 pytestmark = needs_sisyphus
@@ -38,7 +38,7 @@ def test_text_and_picture_also_for_jobs_that_finished_without_them():
 
     added = [path for path in Path("work").glob("**/output/*") if path.suffix != ".xml"]
     assert len(added) == 10
-    for path in added:  # What is left is what release 1.0 wrote.
+    for path in added:
         path.unlink()
     shutil.rmtree("output")
     (posteriors,) = Path("work").glob("**/PosteriorPriorsJob.*")
@@ -55,7 +55,3 @@ def test_without_matplotlib_only_the_picture_is_missing():
     assert not os.path.lexists("output/labels.png")
     assert log.count("prior.png is missing, and cannot be made") == 1
     assert "the extra 'plot'" in log
-
-
-def test_a_job_that_was_pickled_without_the_new_outputs():
-    assert evaluate(GRAPHS / "priors_from_old_pickle.py") == ["prior.png", "prior.txt", "prior.xml"]

@@ -18,8 +18,11 @@ def test_label_priors_with_flooring(cli):
 
 def test_label_priors_of_a_file_that_declares_no_classes():
     write_simple("a.hdf", {"a": {"data": np.array([[0], [2]], "uint16")}}, 1, 2)
-    with refused("has no usable classes", "a.hdf", "num_classes"):
+    with refused("does not declare how many classes", "a.hdf", "largest value is 2", "num_classes"):
         label_priors("a.hdf", "data")
+    write_simple("b.hdf", {"a": {"data": np.array([0, 0], "int32")}}, None, 1)  # It declares one class.
+    with refused("does not declare how many classes", "b.hdf", "largest value is 0", "num_classes"):
+        label_priors("b.hdf", "data")
     with refused("label 2 is not in 0..1", "a.hdf", "sequence 'a'"):
         label_priors("a.hdf", "data", num_classes=2)
     assert label_priors("a.hdf", "data", num_classes=3).tolist() == [0.5, 1e-8, 0.5]

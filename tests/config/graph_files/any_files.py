@@ -1,13 +1,16 @@
 """Configs from HDFData: of a dump, of other writers' files, and of both."""
 
+import os
+
 from config.graph_tools import ALIGNMENTS, CART, FEATURES, NumberJob, own_file, result, sample, write_configs
 from i6_core.returnn.config import ReturnnConfig, ReturnnConfigV2
 
-from i6_hdf_recipes import HDFData, RasrDumpNextGenHDFJob, meta_dataset
+from i6_hdf_recipes import HDFData, RasrDumpNextGenHDFJob, meta_dataset, meta_extern_data
 
 job = RasrDumpNextGenHDFJob(ALIGNMENTS, FEATURES, state_tying=CART)
 added = RasrDumpNextGenHDFJob({"monophones": ALIGNMENTS}, state_tying=sample("rasr/corpus/state-tying.monophone"))
-dump = HDFData(job)
+twin = RasrDumpNextGenHDFJob(ALIGNMENTS, FEATURES, state_tying=CART, num_shards=1, layout="flat")
+dump, files = HDFData(job), HDFData(job.out_hdf_files)
 features = dump.select("features")
 foreign = HDFData([own_file("a.hdf"), own_file("b.hdf")], dims={"data": NumberJob(19).out_number})
 joined = features.join(foreign.rename({"data": "classes"}))
@@ -29,6 +32,16 @@ configs = {
     "dump_and_foreign": entries(dump.join(foreign)),
     "chained": entries(dump.join(foreign).select("features", "classes", "data"), same_time=[["classes", "data"]]),
     "job": {"train": job.dataset(), "extern_data": job.extern_data()},
+    "job_extended": {
+        "extern_data": {name: {**entry, "available_for_inference": True} for name, entry in job.extern_data().items()}
+    },
+    "two_jobs": {"extern_data": dict(zip("abc", [*job.extern_data().values(), twin.extern_data()["classes"]]))},
+    "meta": {"extern_data": meta_extern_data([job, added])},
+    "files": entries(files),
+    "files_chosen": entries(files.select("features", "classes")),
+    "files_not_inferred": entries(files, infer_same_time=False),
+    "files_of_two_dumps": entries(HDFData([*job.out_hdf_files, own_file("unchecked.hdf")])),
+    "folder": {**entries(HDFData(os.path.dirname(job.out_report.get_path()))), "wait_for": job.out_report},
     "nextgen": entries(features.join(HDFData(added).rename({"monophones": "classes"})), "nextgen", **same_time),
     "only_joined": entries(features.join(foreign).select("data"), order={"seq_ordering": "sorted"}),
     "only_joined_hdf": entries(features.join(foreign).select("data"), "hdf"),
@@ -57,5 +70,6 @@ configs["stock_meta"] = {"train": meta_dataset([job, added], "hdf", seq_ordering
 configs = {name: ReturnnConfig(config) for name, config in configs.items()}
 configs["v2"] = ReturnnConfigV2(entries(joined, **same_time))
 configs["dump_v2"] = ReturnnConfigV2(entries(dump))
+configs["job_v2"] = ReturnnConfigV2({"extern_data": job.extern_data()})
 configs["job_same_time"] = ReturnnConfig({"extern_data": job.extern_data(**same_time)})
 result(write_configs(configs))

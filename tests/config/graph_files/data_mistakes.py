@@ -7,6 +7,7 @@ from i6_hdf_recipes import ConvertHDFJob, HDFData, RasrDumpNextGenHDFJob
 job = RasrDumpNextGenHDFJob(ALIGNMENTS, FEATURES, state_tying=CART)
 dump, A, B = HDFData(job), own_file("a.hdf"), own_file("b.hdf")
 undeclared, declared = HDFData(A), HDFData(B)
+joined = declared.join(HDFData(A, dims={"data": 5})).select("data", "features")
 
 mistakes = {
     "no files": lambda: HDFData([]),
@@ -39,6 +40,8 @@ mistakes = {
     "late key": declared.extern_data()["x"].get,
     "late layout": declared.extern_data("nextgen").get,
     "late same_time": declared.extern_data(same_time=[["features", "x"]]).get,
+    "unequal lengths": HDFData(own_file("uneven.hdf")).extern_data(same_time=[["features", "classes"]]).get,
+    "unequal lengths in a join": joined.extern_data(same_time=[["features", "data"]])["data"]["dim_tags"].get,
     "same_time of a scalar": declared.extern_data(same_time=[["features", "weight"]]).get,
 }
 result({case: message_of(mistake) for case, mistake in mistakes.items()})

@@ -1,8 +1,8 @@
-"""Finds the streams of equal length in a report of release 1.0, which does not list them."""
+"""Finds the streams of equal length in a report that does not list them."""
 
-from config.graph_tools import SETUP, result
+from config.graph_tools import own_file, result
 
-from i6_hdf_recipes.config.headers import read_report
+from i6_hdf_recipes.config.files import Files, checked_groups
 
-planned = [["audio", "classes", "features", "other_audio", "words"]]
-result([group for group in read_report(f"{SETUP}/report.json", None, planned).equal_lengths if len(group) > 1])
+files = Files((), own_file("report.json"), planned_groups=[["audio", "classes", "features", "other_audio", "words"]])
+result([sorted(group) for group in checked_groups((files,)) if len(group) > 1])
