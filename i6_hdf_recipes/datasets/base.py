@@ -1,37 +1,63 @@
-"""RETURNN's dataset interface over any corpus with random access: all ordering lives here."""
+"""RETURNN's dataset interface over any corpus with random access."""
 
 from __future__ import annotations
 
-from typing import Any, Callable, NamedTuple, Sequence
+import functools
+from typing import Any, Callable, NamedTuple, Protocol, Sequence
 
 import numpy as np
 from returnn.datasets.basic import Dataset, DatasetSeq
 from returnn.util.basic import NumbersDict
 
-from ..errors import DataError
-from ..streams import Stream
+from ..errors import DataError, accents_hint
+from ..streams import Stream, StringStream
 from ..support.files import as_list, path_of
 from ..support.tag_search import TagLookup
-from ..support.tags import unpack_tags
+from ..support.tags import pack_encoded_tags, unpack_tags
+from .order import compact, epoch_order
+
+_MANY_TAGS = 1000
+"""So many are found in one pass over the corpus, which needs no dict of all its tags."""
 
 
-class DataKey(NamedTuple):
-    """One array per sequence, as a dataset gives it. A *position* is the number of a sequence in the whole corpus."""
+class KeyReader(NamedTuple):
+    """How one data key is read. A *position* is the number of a sequence in the whole corpus."""
 
     stream: Stream
     lengths: np.ndarray
-    """The size of the first axis at each position, as signed integers; 1 for a scalar."""
-    read: Callable[[int], np.ndarray]
-    """Takes a position, and returns a new array."""
+    """At each position, the size of the first axis or the bytes of a string, as signed integers; 1 for a scalar."""
+    read: Callable[[int], Any]
+    """Takes a position, and returns a new array or a string."""
     declared: tuple[int, int] | None = None
     """The (dim, ndim) to report, if it is not the stream's own."""
     labels: Sequence[str] | None = None
     """The labels to report, if they are not the stream's own."""
 
 
+DataKey = KeyReader
+
+
+class Tags(Protocol):
+    """The tags of a corpus, which need not be in memory: a training asks for them one by one."""
+
+    def tag(self, position: int) -> str: ...
+
+    def packed_tags(self) -> np.ndarray: ...
+
+
+class _HeldTags(NamedTuple):
+    tags: np.ndarray
+
+    def tag(self, position: int) -> str:
+        return str(self.tags.item(position).decode())
+
+    def packed_tags(self) -> np.ndarray:
+        return self.tags
+
+
 class RandomAccessDataset(Dataset):
     """
-    Keeps nothing but the order of the epoch, so a restart at any epoch sees what an uninterrupted run sees.
+    Keeps nothing but the order of the epoch, so a restart at any epoch sees what an unbroken run sees.
 
     A subclass calls :meth:`_set_corpus` and :meth:`_add_key` in its constructor, and keeps each argument as
     ``self._<name>``: RETURNN pickles a dataset by calling its constructor again.
@@ -44,111 +70,85 @@ class RandomAccessDataset(Dataset):
     window = 1
     shuffle_frames_of_nseqs = 0
 
-    def _set_corpus(self, origin: str, tags: np.ndarray, sort_lengths: np.ndarray) -> None:
-        """
-        Say which sequences there are.
-
-        :param origin: names the corpus in messages
-        :param tags: the packed tag at each position
-        :param sort_lengths: the length at each position, for the orderings
-        """
+    def _set_corpus(self, origin: str, tags: Tags | np.ndarray, sort_lengths: np.ndarray) -> None:
+        """Say which sequences there are, and by which lengths they are ordered. ``origin`` names them in messages."""
         if self.shuffle_frames_of_nseqs:
             raise DataError(f"{type(self).__name__} cannot shuffle frames; remove shuffle_frames_of_nseqs")
-        if not len(tags):
-            raise DataError(f"{origin} holds no sequences; pass a file that does")
         self._origin = origin
-        self._tags = tags
-        self._lookup = TagLookup(tags)
+        self._tags: Tags = _HeldTags(tags) if isinstance(tags, np.ndarray) else tags
+        if not len(sort_lengths) and not getattr(self, "_is_part", False):
+            raise DataError(f"{origin} holds no sequences; pass a file that does")
         self._sort_lengths = sort_lengths
         self._order: Sequence[int] = ()
-        self._keys: dict[str, DataKey] = {}
+        self._lengths: dict[str, np.ndarray] = {}
         self._readers: dict[str, Callable[[int], np.ndarray]] = {}
         self.streams: dict[str, Stream] = {}
         self.num_outputs: dict[str, tuple[int, int]] = {}
 
-    def _add_key(self, name: str, key: DataKey) -> None:
-        """Offer a data key under this name."""
-        self._keys[name] = key
-        self._readers[name] = key.read
-        self.streams[name] = key.stream
-        self.num_outputs[name] = key.declared or key.stream.declared_size()
-        labels = key.stream.labels if key.labels is None else key.labels
+    def _add_key(self, name: str, key: KeyReader) -> None:
+        self._declare(name, key.stream, key.declared, key.labels)
+        self._lengths[name], self._readers[name] = key.lengths, key.read
+        if isinstance(key.stream, StringStream):  # RETURNN gives a string as a 0-d array, whose length is 1.
+            self._lengths[name] = np.broadcast_to(1, len(key.lengths))
+            self._readers[name] = lambda position: np.array(key.read(position))
+        elif name == "data" and self.window > 1:
+            self._readers[name] = lambda position: self._sliding_window(key.read(position))
+
+    def _declare(
+        self, name: str, stream: Stream, declared: tuple[int, int] | None = None, labels: Sequence[str] | None = None
+    ) -> None:
+        self.streams[name] = stream
+        self.num_outputs[name] = declared or stream.declared_size()
+        labels = stream.labels if labels is None else labels
         if labels is not None:
             self.labels[name] = list(labels)
         if name == "data":
-            self.num_inputs = key.stream.declared_size()[0]
-            if self.window > 1:
-                self._readers[name] = lambda position: self._sliding_window(key.read(position))
+            self.num_inputs = stream.declared_size()[0]
 
     # The order of an epoch
 
     def init_seq_order(
         self, epoch: int | None = None, seq_list: Sequence[str] | None = None, seq_order: Sequence[int] | None = None
     ) -> bool:
-        """
-        Set the order of an epoch.
-
-        :param epoch: counted from 1
-        :param seq_list: the tags to give, in place of the dataset's own order
-        :param seq_order: likewise, as positions in the corpus
-        """
         super().init_seq_order(epoch=epoch, seq_list=seq_list, seq_order=seq_order)
-        if seq_order is not None:
-            order = seq_order
-        elif seq_list is not None:
-            order = [self._position(tag) for tag in seq_list]
-        else:
-            order = self.get_seq_order_for_epoch(epoch, len(self._tags), self._sort_lengths.__getitem__)
+        self._order = ()  # This frees the last one first.
+        order: Any = seq_order
+        if seq_order is None and seq_list is not None:
+            order = self._positions(seq_list)
+        elif seq_order is None:
+            order = self._own_order(epoch)
             # RETURNN has cut this order to the shard already. MiniReturnn leaves it to the dataset to take the share
             # of its loader worker. An order that was given comes from a MetaDataset, and is such a share.
             if hasattr(self, "is_sharding_enabled") and self.is_sharding_enabled():
                 order = self.apply_sharding(order)
-        # Indexing a memoryview is much quicker than indexing the array.
-        self._order = np.array(order, np.int64).data
+        self._order = compact(order, len(self._sort_lengths))
         return True
 
+    def _own_order(self, epoch: int | None) -> Sequence[int]:
+        return epoch_order(self, epoch, self._sort_lengths)
+
     def get_current_seq_order(self) -> Sequence[int]:
-        """Return the corpus position of each sequence of the epoch."""
         return np.asarray(self._order, np.int64)  # type: ignore[return-value]
 
     def supports_seq_order_sorting(self) -> bool:
-        """Say that sorting works, since all lengths are known."""
         return True
 
     def supports_sharding(self) -> bool:
-        """Say that an epoch can be divided among workers."""
         return True
 
     @property
     def num_seqs(self) -> int:
-        """The number of sequences in the epoch."""
         return len(self._order)
 
     def is_less_than_num_seqs(self, n: int) -> bool:
-        """
-        Say whether the epoch has a sequence at this place.
-
-        :param n: counted from 0
-        """
         return n < len(self._order)
 
     # Sequences by their place in the epoch
 
     def load_seqs(self, start: int, end: int) -> None:
-        """
-        Do nothing, since :meth:`get_data` reads each array when it is asked for.
-
-        :param start: the place of the first sequence
-        :param end: the place after the last
-        """
+        """Do nothing, since :meth:`get_data` reads each array when it is asked for."""
 
     def get_data(self, seq_idx: int, key: str) -> np.ndarray:
-        """
-        Read one stream of a sequence.
-
-        :param seq_idx: its place in the epoch
-        :param key: the name of the stream
-        """
         try:
             read = self._readers[key]
         except KeyError:
@@ -156,152 +156,93 @@ class RandomAccessDataset(Dataset):
         return read(self._order[seq_idx])
 
     def get_data_slice(self, seq_idx: int, key: str, start_frame: int, end_frame: int) -> np.ndarray:
-        """
-        Read a chunk of a sequence.
-
-        :param seq_idx: its place in the epoch
-        :param key: the name of the stream
-        :param start_frame: the first frame
-        :param end_frame: the frame after the last
-        """
         if None not in self._stream(key).sequence_shape:  # A scalar or a vector belongs to every chunk as a whole.
             return self.get_data(seq_idx, key)
         return np.asarray(super().get_data_slice(seq_idx, key, start_frame, end_frame))
 
     def get_tag(self, sorted_seq_idx: int) -> str:
-        """
-        Return the tag of a sequence.
-
-        :param sorted_seq_idx: its place in the epoch
-        """
-        tag: bytes = self._tags.item(self._order[sorted_seq_idx])
-        return tag.decode()
+        return self._tags.tag(self._order[sorted_seq_idx])
 
     def get_seq_length(self, seq_idx: int) -> NumbersDict:
-        """
-        Return the length of each stream of a sequence, without reading it.
-
-        :param seq_idx: its place in the epoch
-        """
         position = self._order[seq_idx]
-        lengths = {name: key.lengths.item(position) for name, key in self._keys.items()}
+        lengths = {name: lengths.item(position) for name, lengths in self._lengths.items()}
         return NumbersDict({"data": self._sort_lengths.item(position), **lengths})  # MetaDataset sorts by "data".
 
     def get_estimated_seq_length(self, seq_idx: int) -> int:
-        """
-        Return the length by which a sequence is sorted.
-
-        :param seq_idx: its place in the epoch
-        """
         return int(self._sort_lengths[self._order[seq_idx]])
 
     def have_corpus_seq_idx(self) -> bool:
-        """Say that :meth:`get_corpus_seq_idx` works."""
         return True
 
     def get_corpus_seq_idx(self, seq_idx: int) -> int:
-        """
-        Return the position of a sequence in the corpus.
-
-        :param seq_idx: its place in the epoch
-        """
         return self._order[seq_idx]
 
     # The whole corpus
 
     def get_all_tags(self) -> list[str]:
-        """Return the tags of the whole corpus, in its order."""
-        return list(unpack_tags(self._tags))
+        return list(unpack_tags(self._tags.packed_tags()))
 
     def get_total_num_seqs(self, *, fast: bool = False) -> int:
-        """
-        Return the number of sequences in the whole corpus.
-
-        :param fast: makes no difference, since the number is known
-        """
-        return len(self._tags)
+        return len(self._sort_lengths)
 
     def get_num_timesteps(self) -> int:
-        """Return the sum of the lengths by which the corpus is sorted."""
-        return int(self._sort_lengths.sum())
+        return int(self._sort_lengths.sum(dtype=np.int64))
 
     def have_get_corpus_seq(self) -> bool:
-        """Say that :meth:`get_corpus_seq` works."""
         return True
 
     def get_corpus_seq(self, corpus_seq_idx: int) -> DatasetSeq:
-        """
-        Read all streams of a sequence, whatever the epoch.
-
-        :param corpus_seq_idx: its position in the corpus
-        """
-        data = {name: read(corpus_seq_idx) for name, read in self._readers.items()}
-        return DatasetSeq(corpus_seq_idx, data, seq_tag=self._tags[corpus_seq_idx].decode())
+        data = {name: self._read_at(corpus_seq_idx, name) for name in self._readers}
+        return DatasetSeq(corpus_seq_idx, data, seq_tag=self._tags.tag(corpus_seq_idx))
 
     def get_data_by_seq_tag(self, seq_tag: str, key: str) -> np.ndarray:
-        """
-        Read one stream of a sequence, whatever the epoch.
+        self._stream(key)
+        position = self._lookup.find(seq_tag)
+        if position < 0:
+            raise self._no_such_tag(seq_tag)
+        return self._read_at(position, key)
 
-        :param seq_tag: the tag of the sequence
-        :param key: the name of the stream
-        """
-        return self._readers[key](self._position(seq_tag))
+    def _read_at(self, position: int, key: str) -> np.ndarray:
+        return self._readers[key](position)
 
     # Data keys
 
     def get_data_keys(self) -> list[str]:
-        """Return the names of the streams."""
-        return list(self._keys)
+        return list(self.streams)
 
     def get_target_list(self) -> list[str]:
-        """Return the names of all streams but the input, ``data``."""
-        return [name for name in self._keys if name != "data"]
+        return [name for name in self.streams if name != "data"]
 
     def get_data_dtype(self, key: str) -> str:
-        """
-        Return the name of a stream's dtype.
-
-        :param key: the name of the stream
-        """
-        return self._stream(key).dtype.name
+        return self._stream(key).dtype_name
 
     def is_data_sparse(self, key: str) -> bool:
-        """
-        Say whether a stream holds class labels.
-
-        :param key: the name of the stream
-        """
         return self._stream(key).sparse
 
     def get_data_dim(self, key: str) -> int:
-        """
-        Return a stream's number of classes, or else the size of its last axis.
-
-        :param key: the name of the stream
-        """
         self._stream(key)  # Refuses an unknown key.
         dim = int(self.num_outputs[key][0])
         return dim * self.window if key == "data" else dim
 
     def get_data_shape(self, key: str) -> list[int | None]:
-        """
-        Return the shape without its first axis, for which RETURNN asks :meth:`get_seq_length`.
-
-        :param key: the name of the stream
-        """
         stream = self._stream(key)
         if key == "data" and self.window > 1:
             return [self.get_data_dim(key)]
         return stream.data_shape()
 
-    def _position(self, tag: str) -> int:
-        position = self._lookup.find(tag)
-        if position < 0:
-            raise _UnknownTagError(
-                f"{self._origin} has no sequence {tag!r}, but tags such as {self._tags[0].decode()!r}; "
-                "dump all inputs with the same segments"
-            )
-        return position
+    @functools.cached_property
+    def _lookup(self) -> TagLookup:
+        return TagLookup(self._tags.packed_tags(), self._origin)
+
+    def _positions(self, tags: Sequence[str]) -> np.ndarray:
+        if len(tags) < _MANY_TAGS:
+            positions = np.array([self._lookup.find(tag) for tag in tags], np.int64)
+        else:
+            encoded = [tag.encode("utf-8", "surrogatepass") for tag in tags]
+            positions = self._lookup.find_all(pack_encoded_tags(encoded))
+        if len(positions) and positions.min() < 0:
+            raise self._no_such_tag(tags[positions.argmin()])
+        return positions
 
     def _stream(self, key: str) -> Stream:
         if key not in self.streams:
@@ -309,7 +250,14 @@ class RandomAccessDataset(Dataset):
         return self.streams[key]
 
     def _no_such_key(self, key: str) -> DataError:
-        return DataError(f"{self._origin} gives no data key {key!r}; choose from {list(self._keys)}")
+        return DataError(f"{self._origin} gives no data key {key!r}; choose from {list(self.streams)}")
+
+    def _no_such_tag(self, tag: str) -> DataError:
+        hint = accents_hint(tag, self._lookup.__contains__)
+        example = f", but tags such as {self._tags.tag(0)!r}" if len(self._sort_lengths) else ""
+        return _UnknownTagError(
+            f"{self._origin} has no sequence {tag!r}{hint}{example}; dump all inputs with the same segments"
+        )
 
 
 class _UnknownTagError(DataError, KeyError):
@@ -319,25 +267,14 @@ class _UnknownTagError(DataError, KeyError):
 
 
 def local_path(path: Any) -> str:
-    """
-    Return the name of the file to open.
-
-    :param path: a path, or a callable that gives one, such as a lazy ``DelayedCachedFile``
-    """
+    """Return the name of the file to open. A callable may give it, as a lazy ``DelayedCachedFile`` does."""
     return path_of(_called(path))
 
 
 def local_paths(paths: Any) -> list[str]:
-    """
-    Return the names of the files to open.
-
-    :param paths: one or several of what :func:`local_path` takes, or a callable that gives them
-    """
     return [local_path(path) for path in as_list(_called(paths))]
 
 
 def _called(value: Any) -> Any:
-    """Call a value if it is callable. A Sisyphus path is callable too, but stands for itself."""
-    if callable(value) and not hasattr(value, "get_path"):
-        return value()
-    return value
+    # A Sisyphus path is callable too, but stands for itself.
+    return value() if callable(value) and not hasattr(value, "get_path") else value

@@ -6,21 +6,27 @@ import re
 import warnings
 from typing import Any, Mapping, Sequence
 
-from returnn.config import get_global_config
+import numpy as np
 
+from ..derivation import Derivation, in_order
 from ..errors import DataError, DataWarning
-from ..hdf.read.reader import describe_repeated_tag
+from ..streams import StringStream
 from ..streams.base import INPUT_STREAM
-from ..support.files import as_list
-from .base import DataKey, RandomAccessDataset
+from ..support.files import TextFile, as_list, path_of
+from ..support.tag_search import find_tags
+from ..support.tags import read_tags
+from . import surroundings
+from .base import KeyReader, local_path
+from .derived import DerivingDataset
+from .order import checked_filter, random_subset
 from .side import CacheBudget, Side, SideOptions
 
 
-class FastHDFDataset(RandomAccessDataset):
+class FastHDFDataset(DerivingDataset):
     """
     Replaces ``HDFDataset`` or ``NextGenHDFDataset``: change the class and keep the arguments.
 
-    With ``join`` it also replaces a ``MetaDataset`` of them.
+    With ``join`` it also replaces a ``MetaDataset`` of them, and with ``derive`` an ``OggZipDataset`` or ``LmDataset``.
     """
 
     def __init__(
@@ -35,13 +41,19 @@ class FastHDFDataset(RandomAccessDataset):
         join: Sequence[Mapping[str, Any]] | None = None,
         rename_streams: Mapping[str, str] | None = None,
         restore_shapes: bool = False,
+        derive: Mapping[str, Mapping[str, Any]] | None = None,
+        segment_file: Any = None,
+        fixed_random_subset: float | None = None,
+        fixed_random_subset_seed: int = 42,
+        epoch_wise_filter: Any = None,
+        _is_part: bool = False,
         **kwargs: Any,
     ) -> None:
         """
         :param files: paths, or callables that give them. These files decide which sequences the dataset has.
         :param streams: the streams to load from ``files``, by their names there; by default all
         :param sort_by: the stream whose lengths the orderings use, by its new name; it may be a joined one. By default
-            it is the one of ``files`` that the stock reader would use.
+            it is the audio from which a key is derived, or else the one that the stock reader would use.
         :param input_stream_name: as in ``NextGenHDFDataset``: this stream is also given as ``data``, and segment
             alignments are expanded to (class, end flag) pairs
         :param use_cache_manager: as in ``HDFDataset``; it covers the joined files too
@@ -53,12 +65,22 @@ class FastHDFDataset(RandomAccessDataset):
         :param rename_streams: new names for streams of ``files``, such as ``{"data": "classes"}``
         :param restore_shapes: in other writers' files with a stream ``sizes``, give ``data`` in the shape that those
             say. By default both come as in ``HDFDataset``: the values flattened, and the sizes beside them.
+        :param derive: keys to compute on reading, by name. Each entry has ``from``, which names a stream, chosen or
+            not, or another derived key, and one of ``audio``, ``vocab``, ``delay`` and ``function``.
+        :param segment_file: as in ``OggZipDataset``: only the sequences whose tags it lists are kept
+        :param fixed_random_subset: likewise: the number or fraction of those to keep, the same in every epoch
+        :param fixed_random_subset_seed: for choosing them
+        :param epoch_wise_filter: likewise. Its ``max_mean_len`` counts 10 ms of audio, or else steps of ``sort_by``.
+        :param _is_part: the files are only some of a corpus, so ``segment_file`` may keep nothing of them
         :param kwargs: the options of every RETURNN dataset, such as ``seq_ordering``
         """
         super().__init__(**kwargs)
         entries = [{"files": files, "streams": streams, "rename_streams": rename_streams}]
         entries += [join] if isinstance(join, Mapping) else as_list(join or [])
         own, *joined = (SideOptions.parse(entry, use_cache_manager, restore_shapes) for entry in entries)
+        if not isinstance(derive or {}, Mapping):
+            raise DataError(f"derive is {derive!r}; pass a dict from the name of each new key to its options")
+        derivations = [Derivation.parse(name, entry).with_plain_paths() for name, entry in (derive or {}).items()]
         self.files = own.files
         self._streams = own.streams
         self._sort_by = sort_by
@@ -68,35 +90,59 @@ class FastHDFDataset(RandomAccessDataset):
         self._join = [options._asdict() for options in joined]
         self._rename_streams = own.rename_streams
         self._restore_shapes = restore_shapes
+        self._derive = {derivation.name: derivation.entry() for derivation in derivations}
+        self._segment_file = segment_file
+        if segment_file is not None and not isinstance(segment_file, TextFile):
+            self._segment_file = local_path(segment_file)
+        self._fixed_random_subset = fixed_random_subset
+        self._fixed_random_subset_seed = fixed_random_subset_seed
+        self._epoch_wise_filter = checked_filter(epoch_wise_filter) if epoch_wise_filter else None
+        self._is_part = _is_part
 
-        # These two need not be among the chosen streams. Without a join it is known beforehand which files have them.
-        special = [name for name in (sort_by, input_stream_name) if name is not None]
-        leader = Side(own, also=() if joined else special)
+        self._open(own, joined, in_order(derivations))
+        surroundings.check_enclosing_datasets(self, self._origin, self.streams)
+        surroundings.check_batching(self, self._origin, self.streams)
+        self._check_equal_lengths(surroundings.keys_of_one_time_dim(self, self.streams))
+
+    def _open(self, own: SideOptions, joined: list[SideOptions], derivations: list[tuple[Derivation, bool]]) -> None:
+        roots: dict[str, str] = {}  # the stored stream from which each derived key comes in the end
+        for derivation, is_chained in derivations:
+            roots[derivation.name] = roots[derivation.source] if is_chained else derivation.source
+        audio = [roots[derivation.name] for derivation, _ in derivations if derivation.kind == "audio"]
+        sort_by = roots.get(self._sort_by, self._sort_by) if self._sort_by else None
+        # These need not be among the chosen streams. Without a join it is known beforehand which files have them.
+        special = [name for name in (sort_by, self._input_stream_name, *audio) if name is not None]
+        leader = Side(own, also=() if joined else [*special, *roots.values()])
         self.reader = leader.reader
         self._sides = [leader, *map(Side, joined)]
-        owners = self._owners_of_keys()
+        offered = [derivation.name for derivation, _ in derivations if not derivation.hidden]
+        owners = self._owners_of_keys(offered)
         names = list(owners)
-        owners.update({name: self._owner_of_unchosen(name) for name in special if name not in owners})
+        owners.update({name: self._owner_of(name) for name in [*special, *roots.values()] if name not in owners})
+
+        self._choose_sequences(leader)
         # A reader closes its files when it is dropped, so the dataset keeps every side.
         self._all_sides = list(dict.fromkeys([*self._sides, *owners.values()]))
+        is_listed = self._segment_file is not None or self.seq_tags_filter is not None
         for side in self._all_sides[1:]:
-            side.follow(leader)
+            side.follow(leader, is_listed, self.seq_tags_filter)
 
-        cache = CacheBudget(cache_byte_size)
-        keys = {name: side.key(name, cache, as_nextgen=input_stream_name is not None) for name, side in owners.items()}
-        sorting = keys[(special + names)[0]]
-        self._set_corpus(leader.path, leader.reader.packed_tags, sorting.lengths)
-        if input_stream_name is not None:
+        cache, as_nextgen = CacheBudget(self._cache_byte_size), self._input_stream_name is not None
+        keys = {name: side.key(name, cache, as_nextgen) for name, side in owners.items()}
+        of_input = [roots[INPUT_STREAM]] if INPUT_STREAM in offered else []
+        sorting = keys[[*special, *of_input, *names, *sorted(roots.values())][0]]
+        self._set_corpus(leader.path, leader, sorting.lengths)
+        self._check_sorting(sorting)
+        if self._input_stream_name is not None:
             self.window = 1  # NextGenHDFDataset ignores it.
-            self._add_key(INPUT_STREAM, keys[input_stream_name])
+            self._add_key(INPUT_STREAM, keys[self._input_stream_name])
         for name in names:
-            self._add_key(name, keys[name])
-        self._warn_of_useless_sorting(sorting)
-        self._warn_of_repeated_tags()
-        self._warn_of_stock_batching()
+            if name not in offered:  # A derived key takes the place of a stream of its name.
+                self._add_key(name, keys[name])
+        self._add_derived_keys(derivations, keys, lambda name: owners[name].sample_reader(name))
 
-    def _owners_of_keys(self) -> dict[str, Side]:
-        """Return the side that gives each data key, and refuse names that clash."""
+    def _owners_of_keys(self, derived: Sequence[str]) -> dict[str, Side]:
+        """Return the side that gives each chosen stream, and refuse names that clash."""
         owners: dict[str, Side] = {}
         for side in self._sides:
             for name in side.names:
@@ -106,54 +152,64 @@ class FastHDFDataset(RandomAccessDataset):
                         "give one another name with rename_streams, or leave it out with streams"
                     )
                 owners[name] = side
-        if not owners:
-            raise DataError(f"{self._sides[0].path}: no streams were chosen; name some in streams, or leave it out")
-        if self._input_stream_name not in (None, INPUT_STREAM) and INPUT_STREAM in owners:
+        path = self._sides[0].path
+        if not owners and not derived:
+            raise DataError(f"{path}: no streams were chosen; name some in streams, or leave it out")
+        if self._input_stream_name is not None and (
+            INPUT_STREAM in derived or (INPUT_STREAM in owners and self._input_stream_name != INPUT_STREAM)
+        ):
             raise DataError(
-                f"{owners[INPUT_STREAM].path} has a stream 'data', which input_stream_name would hide; "
-                "leave out input_stream_name, or give that stream another name with rename_streams"
+                f"{path} has a key 'data', which input_stream_name would hide; "
+                "leave out input_stream_name, or give that key another name with rename_streams"
             )
         return owners
 
-    def _owner_of_unchosen(self, name: str) -> Side:
-        """Return the first side whose files have a stream that is no data key."""
+    def _owner_of(self, name: str) -> Side:
+        """Return the first side whose files have a stream that is not chosen."""
         for side in self._sides:
-            if owner := side.with_stream(name):
+            if (owner := side.with_stream(name)) is not None:
                 return owner
-        names = [name for side in self._sides for name in side.names]
+        names = [name for side in self._sides for name in side.all_names()]
         paths = " joined with ".join(side.path for side in self._sides)
         raise DataError(f"{paths} has no stream {name!r}; choose from {names}")
 
-    def _warn_of_useless_sorting(self, sorting: DataKey) -> None:
-        if None not in sorting.stream.sequence_shape and re.match("sort|laplace", str(self.seq_ordering)):
-            message = (
-                f"{self._origin}: stream {sorting.stream.name!r} has no lengths to sort by; set sort_by to another"
-            )
-            warnings.warn(message, DataWarning, stacklevel=3)
+    def _choose_sequences(self, leader: Side) -> None:
+        if self._segment_file is not None:
+            listed = np.unique(read_tags(self._segment_file))
+            kept = np.flatnonzero(find_tags(leader.packed_tags(), listed) >= 0)
+            if len(leader) and not len(kept) and not self._is_part:
+                raise DataError(
+                    f"{path_of(self._segment_file)} lists none of the tags of {leader.path}, such as "
+                    f"{leader.tag(0)!r}; pass a segment_file of this corpus"
+                )
+            leader.keep(kept)
+        if self._fixed_random_subset and len(leader):
+            leader.keep(random_subset(len(leader), self._fixed_random_subset, self._fixed_random_subset_seed))
 
-    def _warn_of_stock_batching(self) -> None:
-        """Warn of a second variable axis. RETURNN's collation fails on it, or silently repeats one of size 1."""
-        names = [name for name, stream in self.streams.items() if None in stream.data_shape()]
-        config = get_global_config(raise_exception=False) if names else None
-        if config is None or not any(map(config.has, ("batch_size", "batch_size_train", "batch_size_dev"))):
-            return
-        if not config.has("torch_batching") and config.typed_value("max_seqs") != 1:
-            message = (
-                f"{self._origin}: stream {names[0]!r} has a second variable axis, which RETURNN's batching cannot pad; "
-                "set torch_batching to i6_hdf_recipes.datasets.batching.fast_batching (batching_function() in a "
-                "graph), or max_seqs to 1, or leave the stream out with streams"
+    def _check_sorting(self, sorting: KeyReader) -> None:
+        stream = sorting.stream
+        stated = [entry["audio"].get("sample_rate") for entry in self._derive.values() if _is_audio_of(entry, stream)]
+        self._sort_rate = stream.sample_rate or next(iter(stated), None)
+        if self._epoch_wise_filter and not stream.has_time_axis:
+            raise DataError(
+                f"{self._origin}: epoch_wise_filter needs durations, which stream {stream.name!r} lacks; "
+                "set sort_by to the audio or to another stream with a time axis"
             )
-            warnings.warn(message, DataWarning, stacklevel=3)
+        has_lengths = stream.has_time_axis or isinstance(stream, StringStream)
+        if not has_lengths and re.match("sort|laplace", str(self.seq_ordering)):
+            message = f"{self._origin}: stream {stream.name!r} has no lengths to sort by; set sort_by to another"
+            warnings.warn(message, DataWarning, stacklevel=4)
 
-    def _warn_of_repeated_tags(self) -> None:
-        leader, *joined = self._sides
-        if not self.unique_seq_tags and (repeat := describe_repeated_tag(leader.reader)):
-            message = (
-                f"{repeat}. An epoch has each of its sequences, but a look-up by tag, as in MetaDataset, finds only "
-                "the last; set unique_seq_tags=True, or convert the files with on_repeated"
-            )
-            warnings.warn(message, DataWarning, stacklevel=3)
-        for side in joined:
-            if side.is_rearranged and (repeat := describe_repeated_tag(side.reader)):
-                message = f"{repeat}. The join takes only the last of its sequences; convert the files with on_repeated"
-                warnings.warn(message, DataWarning, stacklevel=3)
+    def _own_order(self, epoch: int | None) -> Sequence[int]:
+        order = super()._own_order(epoch)
+        if not self._epoch_wise_filter or not len(order):
+            return order
+        length_at, rate = self._sort_lengths.item, self._sort_rate
+        self._epoch_wise_filter.debug_msg_prefix = str(self)
+        # This rounds as OggZipDataset rounds a duration. A forward pass of MiniReturnn has the epoch 0.
+        steps_at = (lambda position: int(length_at(position) / rate * 100)) if rate else length_at
+        return list(self._epoch_wise_filter.filter(epoch or 1, order, steps_at))
+
+
+def _is_audio_of(entry: Mapping[str, Any], stream: Any) -> bool:
+    return "audio" in entry and entry["from"] == stream.name

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import collections
 from typing import Any, Iterable, Mapping, Sequence
 
 from returnn.datasets import hdf as stock
 from returnn.datasets.meta import MetaDataset
 
-from ..errors import DataError
+from ..errors import DataError, accents_hint
+from ..support.numbering import check_numbering
 
 _ORDER_OPTIONS = ("seq_ordering", "partition_epoch", "repeat_epoch", "fixed_random_seed", "seq_list_filter_file")
 """RETURNN heeds these only on the control dataset."""
@@ -21,18 +23,12 @@ class ControlledMetaDataset(MetaDataset):
 
     RETURNN hands a config's ``batching`` to the outermost dataset, and its own class then ignores it. This one passes
     it on. Its control dataset may also be a ``NextGenHDFDataset``, or give no data key. And it refuses on opening a
-    sub-dataset that lacks a tag.
+    sub-dataset whose sequences cannot be told by their tags.
     """
 
     def __init__(
         self, datasets: Mapping[str, Any], data_map: Mapping[str, Any], seq_order_control_dataset: str, **kwargs: Any
     ) -> None:
-        """
-        :param datasets: the sub-datasets by key
-        :param data_map: from each data key to a sub-dataset's key and a data key of that
-        :param seq_order_control_dataset: the key of the sub-dataset that decides the sequences and their order
-        :param kwargs: the other options of ``MetaDataset``. The control dataset's own options take precedence.
-        """
         datasets = {key: _with_tags(dataset) for key, dataset in datasets.items()}
         control = datasets[seq_order_control_dataset]
         is_new = isinstance(control, dict)  # An unpickled copy gets the finished sub-datasets instead.
@@ -41,13 +37,12 @@ class ControlledMetaDataset(MetaDataset):
             datasets[seq_order_control_dataset] = {**passed_on, **control}
             kwargs.update({name: control[name] for name in _CHUNK_OPTIONS if name in control})
         self._control_key = seq_order_control_dataset
-        checks_tags = is_new and not kwargs.get("seq_list_file")  # With such a file, the tags may differ on purpose.
         try:
             super().__init__(datasets, data_map, seq_order_control_dataset=seq_order_control_dataset, **kwargs)
         finally:
             # MiniReturnn and older releases of RETURNN fail right here on too few sequences, but name no tag.
-            if checks_tags and hasattr(self, "datasets"):
-                self._check_tags()
+            if is_new and hasattr(self, "datasets"):
+                self._check_tags(bool(kwargs.get("seq_list_file")))
 
     @property
     def dataset_keys(self) -> set[str]:
@@ -58,19 +53,28 @@ class ControlledMetaDataset(MetaDataset):
     def dataset_keys(self, keys: Iterable[str]) -> None:
         self._dataset_keys = {*keys, self._control_key}
 
-    def _check_tags(self) -> None:
+    def _check_tags(self, has_own_lists: bool) -> None:
+        """With lists of its own for the sub-datasets, their tags may differ on purpose."""
         control = self.datasets[self._control_key]
         wanted = control.get_all_tags()
+        is_listed = control.seq_tags_filter is not None or getattr(control, "_segment_file", None)
         for dataset in self.datasets.values():
             if dataset is control:
                 continue
-            tags = dataset.get_all_tags()
-            present = set(tags)
-            missing = [tag for tag in wanted if tag not in present]
-            if missing:
+            tags, name = dataset.get_all_tags(), _name_of(dataset)
+            counts = collections.Counter(tags)
+            # RETURNN looks each sequence up by its tag, and the stock readers then take the last.
+            if repeated := next((tag for tag in (tags if has_own_lists else wanted) if counts[tag] > 1), None):
+                raise DataError(f"{name} has the tag {repeated!r} more than once; convert its files with on_repeated")
+            if has_own_lists:
+                continue
+            if not is_listed:
+                sides = [(_name_of(control), wanted), (name, tags)]
+                check_numbering(sides, "list the wanted tags in seq_list_filter_file")
+            if missing := [tag for tag in wanted if tag not in counts]:
                 raise DataError(
-                    f"{_name_of(dataset)} lacks {len(missing)} of the {len(wanted)} sequences of {_name_of(control)}, "
-                    f"such as {missing[0]!r}; its own tags begin with {list(tags[:1])}. "
+                    f"{name} lacks {len(missing)} of the {len(wanted)} sequences of {_name_of(control)}, such as "
+                    f"{missing[0]!r}{accents_hint(missing[0], counts)}; its own tags begin with {list(tags[:1])}. "
                     "Dump all sides with the same segments, or put the side with the fewest first"
                 )
 
@@ -91,17 +95,10 @@ class NextGenWithTags(getattr(stock, "NextGenHDFDataset", object)):  # type: ign
     """A ``NextGenHDFDataset`` that tells its tags and its order, as a control dataset must."""
 
     def get_all_tags(self) -> list[str]:
-        """Return the tags of all files."""
         return list(self.all_seq_names)
 
     def get_total_num_seqs(self, *, fast: bool = False) -> int:
-        """
-        Return the number of sequences in all files.
-
-        :param fast: makes no difference, since the number is known
-        """
         return len(self.all_seq_names)
 
     def get_current_seq_order(self) -> Sequence[int]:
-        """Return the positions of the sequences of this epoch."""
         return list(self.seq_order)

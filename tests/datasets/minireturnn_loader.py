@@ -8,10 +8,12 @@ from returnn.datasets import init_dataset
 from returnn.log import log
 from returnn.torch.engine import Engine
 
+from i6_hdf_recipes.datasets.batching import fast_batching
+
 
 def main():
     log.initialize(verbosity=[0])
-    engine = Engine(Config({"device": "cpu", "batch_size": 10**6, "max_seqs": 3}))
+    engine = Engine(Config({"device": "cpu", "batch_size": 10**6, "max_seqs": 3, "torch_batching": fast_batching}))
     batches = {}
     for name, (options, num_workers, epochs) in pickle.loads(Path("cases.pickle").read_bytes()).items():
         engine.config.set("num_workers_per_gpu", num_workers)

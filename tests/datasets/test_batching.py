@@ -1,8 +1,7 @@
 """fast_batching beside RETURNN's own batching, in its real loader."""
 
 import inspect
-import subprocess
-import sys
+import os
 
 import numpy as np
 import pytest
@@ -10,8 +9,11 @@ from returnn.config import Config, global_config_ctx
 from returnn.datasets import init_dataset
 
 from i6_hdf_recipes import DenseStream, ScalarStream, SparseStream, VectorStream
+from i6_hdf_recipes.datasets.batching import fast_batching
+from tests.datasets.speech import assert_close
 from tests.datasets.test_fast_dataset import fast
-from tests.helpers import write
+from tests.graphs import older_returnn, python
+from tests.helpers import ROOT, refused, write
 
 RANDOM = np.random.default_rng(0)
 STREAMS = [DenseStream("x", 2), SparseStream("y", 9, "uint16"), ScalarStream("weight"), VectorStream("vector", 4)]
@@ -70,8 +72,6 @@ def batches_of(dataset, train=True, **options):
     ],
 )
 def test_the_batches_equal_the_stock_ones(ordering, options):
-    from i6_hdf_recipes.datasets.batching import fast_batching
-
     dataset = fast(write("a.hdf", STREAMS, SEQUENCES), seq_ordering=ordering, sort_by="x")
     ours, stock = batches_of(dataset, torch_batching=fast_batching, **options), batches_of(dataset, **options)
     assert [list(batch["seq_tag"]) for batch in ours] == [list(batch["seq_tag"]) for batch in stock]
@@ -83,12 +83,30 @@ def test_the_batches_equal_the_stock_ones(ordering, options):
 
 @pytest.mark.training
 def test_a_config_without_a_batch_size_gets_returnns_message():
-    from i6_hdf_recipes.datasets.batching import fast_batching
-
     with pytest.raises(AssertionError, match="batch_size or batch_size_train not defined"):
         batches_of(fast(write("a.hdf", STREAMS, SEQUENCES)), torch_batching=fast_batching)
 
 
-def test_the_datasets_do_not_import_torch():
-    code = "import sys, i6_hdf_recipes.datasets; print('torch' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).split()[-1] == "False"
+@pytest.mark.training
+@pytest.mark.parametrize("extern_data", [None, {"data": {"dim": 50}}])
+@pytest.mark.parametrize("dim", [40, 1])
+def test_only_variable_axes_are_padded(extern_data, dim):
+    sequences = [{"data": np.ones((2, size), "f4")} for size in (50, dim, 50)]
+    dataset = {"class": "StaticDataset", "data": sequences, "output_dim": {"data": (50, 2)}}
+    with refused("differ in the shape of 'data'", f"seq-1 has (2, {dim})", "(2, 50)"):
+        batches_of(dataset, torch_batching=fast_batching, batch_size=100, extern_data=extern_data)
+
+
+@pytest.mark.training
+def test_derived_keys_and_strings_are_batched_as_those_of_the_zip(speech):
+    ours = batches_of(speech.ours(seq_ordering="random"), torch_batching=fast_batching, batch_size={"data": 9000})
+    stock = batches_of(speech.stock(seq_ordering="random"), batch_size={"data": 9000})
+    stock = [{key: value for key, value in batch.items() if not key.startswith("orth")} for batch in stock]
+    assert_close(list(enumerate(ours)), list(enumerate(stock)))
+
+
+@pytest.mark.slow
+def test_a_config_can_name_it_without_torch_and_where_it_is_ignored():
+    code = "import sys; from i6_hdf_recipes.datasets.batching import fast_batching; print('torch' in sys.modules)"
+    modules = os.pathsep.join([str(older_returnn("2024_11")), str(ROOT)])
+    assert python("-c", code, PYTHONPATH=modules).split()[-1] == "False"

@@ -138,8 +138,10 @@ def test_a_chunk_has_its_frames_and_all_of_a_stream_without_time():
 def test_files_of_simple_hdf_writer_with_repeated_tags_and_a_window():
     sequences = {tag: {"data": data["features"], "classes": data["classes"]} for tag, data in SEQUENCES.items()}
     write_simple("a.hdf", sequences, 3, 2, extra_type={"classes": (5, 1, "int32")}, labels=list("abc"))
-    with pytest.warns(DataWarning, match="the tag 'c/ü/0' occurs in both a.hdf and b.hdf"):
-        ours, theirs = assert_like_stock(["a.hdf", shutil.copy("a.hdf", "b.hdf")], seq_ordering="sorted")
+    ours, theirs = assert_like_stock(["a.hdf", shutil.copy("a.hdf", "b.hdf")], seq_ordering="sorted")
+    for look_up in (partial(ours.get_data_by_seq_tag, TAGS[3], "data"), partial(epoch_of, ours, seq_list=TAGS[3:5])):
+        with refused("on_repeated", "a.hdf", "c/ü/3"):
+            look_up()
     assert (ours.labels, ours.get_all_tags()) == (theirs.labels, theirs.get_all_tags())
     assert_like_stock(["a.hdf", "b.hdf"], unique_seq_tags=True)
     assert_same(*(epoch_of({**fast(["a.hdf"], window=3), "class": name}) for name in (FastHDFDataset, "HDFDataset")))
@@ -233,6 +235,7 @@ def test_pickling(files):
     assert_same(epoch_of(pickle.loads(pickle.dumps(dataset)), 2), epoch_of(dataset, 2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compression", [None, "gzip"])
 def test_a_thousand_shards_within_the_limit_of_open_files(compression):
     files = [

@@ -4,6 +4,7 @@ import os
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from example_configs.checkouts import find_minireturnn
@@ -12,6 +13,7 @@ from i6_hdf_recipes.datasets import (
     SmsWsjMixtureEarlyBpeDataset,
     SmsWsjMixtureEarlyDataset,
 )
+from tests.datasets.speech import assert_close
 from tests.datasets.test_fast_dataset import ODD, ODD_STREAMS, SEQUENCES, STREAMS, fast
 from tests.graphs import needs_minireturnn, python
 from tests.helpers import ROOT, SAMPLES, TEXT, assert_same, epoch_of, write
@@ -35,6 +37,11 @@ SMS_WSJ = {
     },
 }
 SMS_WSJ_KEYS = {"data": "signals", "target_classes": "alignments", "target_bpe_1": "bpe"}
+SPEECH_OPTIONS = {
+    "seq_ordering": "random",
+    "fixed_random_subset": 9,
+    "epoch_wise_filter": {(1, 1): {"max_mean_len": 30}},
+}
 BY_LENGTH = sorted(SEQUENCES.items(), key=lambda item: len(item[1]["features"]))
 
 
@@ -49,7 +56,7 @@ def unbatched(batches):
     for batch in batches:
         keys = [key for key in batch if ":" not in key and not key.startswith("seq_")]
         for row, tag in enumerate(batch["seq_tag"]):
-            data = {key: batch[key][row, ...] for key in keys}
+            data = {key: np.asarray(batch[key][row]) for key in keys}
             for key in keys:
                 if data[key].ndim:
                     data[key] = data[key][: batch[f"{key}:size1"][row]]
@@ -58,7 +65,7 @@ def unbatched(batches):
 
 
 @pytest.fixture(scope="module")
-def loaded(tmp_path_factory):
+def loaded(tmp_path_factory, speech):
     """By case and epoch, the sequences that came out of the loader. One process serves all, as it starts slowly."""
     folder = tmp_path_factory.mktemp("loader")
     features, classes, segments = (
@@ -73,7 +80,10 @@ def loaded(tmp_path_factory):
         "odd streams": (fast(write(folder / "odd.hdf", ODD_STREAMS, ODD)), 0, [0]),
         "we control": (meta(*beside_stock, "ours"), 2, [1]),
         "stock controls": (meta(*beside_stock, "stock"), 0, [1]),
-        "sms_wsj": (meta(SMS_WSJ, SMS_WSJ_KEYS, "bpe"), 1, [1]),
+        "sms_wsj": (meta(SMS_WSJ, SMS_WSJ_KEYS, "bpe"), 0, [1]),
+        "derived": (speech.ours(**SPEECH_OPTIONS), 0, [0, 1, 2]),
+        "zip": (speech.stock(**SPEECH_OPTIONS), 0, [0, 1, 2]),
+        "derived in a worker": (speech.ours(**SPEECH_OPTIONS), 1, [2]),
     }
     (folder / "cases.pickle").write_bytes(pickle.dumps(cases))
     modules = os.pathsep.join([str(find_minireturnn()), str(ROOT)])
@@ -95,6 +105,12 @@ def test_every_kind_of_stream_in_a_forward_pass(loaded):
 def test_in_its_meta_dataset(loaded):
     assert_same(sorted(loaded["we control", 1]), sorted(BY_LENGTH))
     assert_same(loaded["stock controls", 1], BY_LENGTH)
+
+
+def test_derived_keys_give_what_its_ogg_zip_dataset_gives(loaded):
+    for epoch in (0, 1, 2):
+        assert_close(loaded["derived", epoch], loaded["zip", epoch])
+    assert_close(loaded["derived in a worker", 2], loaded["zip", 2])
 
 
 def test_the_sms_wsj_datasets_give_what_they_give_under_returnn(loaded):

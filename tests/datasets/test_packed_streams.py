@@ -5,12 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from returnn.config import Config, global_config_ctx
 from returnn.datasets import init_dataset
 from returnn.datasets.hdf import SimpleHDFWriter
 
-from i6_hdf_recipes import DataWarning, DenseStream, SparseStream
-from i6_hdf_recipes.datasets import FastHDFDataset
+from i6_hdf_recipes import DenseStream, SparseStream
+from i6_hdf_recipes.datasets.batching import fast_batching
 from i6_hdf_recipes.streams import EncodedAudioStream
 from tests.datasets.test_batching import batches_of, skip_without_torch_batching
 from tests.datasets.test_fast_dataset import fast
@@ -102,12 +101,6 @@ def test_another_writers_file_gets_its_shapes_on_request(path, images):
         assert_same(epoch_of(pickle.loads(pickle.dumps(init_dataset(options)))), expected)
 
 
-def test_a_config_whose_batching_cannot_pad_them_is_warned_about(path):
-    warning = pytest.warns(DataWarning, match="'attention' has a second variable axis.*fast_batching")
-    with global_config_ctx(Config({"batch_size": 100})), warning:
-        FastHDFDataset(path)
-
-
 @pytest.mark.training
 def test_stock_batching_takes_one_sequence_at_a_time(path):
     batches = batches_of(fast(path), batch_size=10_000, max_seqs=1)
@@ -116,8 +109,6 @@ def test_stock_batching_takes_one_sequence_at_a_time(path):
 
 @pytest.mark.training
 def test_they_are_padded_also_where_returnn_groups_the_batches(path):
-    from i6_hdf_recipes.datasets.batching import fast_batching
-
     (batch,) = batches_of(fast(path), batch_size=lambda **_: 10_000, torch_batching=fast_batching)
     assert batch["n_best"].tolist() == padded([data["n_best"] for data in SEQUENCES.values()])
 

@@ -2,7 +2,6 @@
 
 import pickle
 import tracemalloc
-import warnings
 
 import h5py
 import numpy as np
@@ -10,8 +9,9 @@ import pytest
 from returnn.config import Config
 from returnn.datasets import Dataset, init_dataset
 
-from i6_hdf_recipes import DataWarning, NextGenHDFWriter, ScalarStream, SparseStream
+from i6_hdf_recipes import NextGenHDFWriter, ScalarStream, SparseStream
 from i6_hdf_recipes.datasets import FastHDFDataset
+from i6_hdf_recipes.datasets.meta import ControlledMetaDataset
 from i6_hdf_recipes.datasets.side import CacheBudget
 from tests.datasets.test_fast_dataset import SEQUENCES, STREAMS, TAGS, fast, install_cache_manager
 from tests.helpers import assert_same, epoch_of, refused, text_file, tracing_memory, write, write_simple
@@ -162,19 +162,45 @@ def test_a_tag_that_a_joined_side_lacks(features, labels):
 
 def test_a_tag_that_repeats_in_a_joined_side(features, labels):
     again = write("d.hdf", [CLASSES, SEGMENTS], {TAGS[0]: {"classes": [4] * 20, "segments": [[1, 1]]}})
-    with pytest.warns(DataWarning, match="'c/ü/0' occurs in both b1.hdf and d.hdf. The join takes only the last"):
-        sequences = epoch_of(fast(features, join=[{"files": [*labels, again]}]))
-    assert sequences[0][1]["classes"].tolist() == [4] * 20
+    with refused("on_repeated", "'c/ü/0'", "b0.hdf"):
+        FastHDFDataset(features, join=[{"files": [*labels, again]}])
+    with refused("on_repeated", "'c/ü/0'", "b0.hdf"):
+        init_dataset(controlled(features, [*labels, again], "classes"))
 
 
 def test_sides_that_repeat_their_tags_alike_are_joined_in_order():
     own = [write(f"a{n}.hdf", [ScalarStream("x")], {"s": {"x": n}}) for n in (1, 2)]
     joined = [write(f"b{n}.hdf", [SparseStream("y", 3)], {"s": {"y": [n]}}) for n in (1, 2)]
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", DataWarning)
-        sequences = epoch_of(fast(own, join=[{"files": joined}]))
-    assert_same(sequences, [("s", {"x": np.array(n), "y": [n]}) for n in (1, 2)])
-    assert len(caught) == 1
+    assert_same(epoch_of(fast(own, join=[{"files": joined}])), [("s", {"x": np.array(n), "y": [n]}) for n in (1, 2)])
+
+
+def controlled(first, second, key, **options):
+    datasets = {"a": {"class": "HDFDataset", "files": first, **options}, "b": {"class": "HDFDataset", "files": second}}
+    return {
+        "class": ControlledMetaDataset,
+        "datasets": datasets,
+        "data_map": {key: ("b", key)},
+        "seq_order_control_dataset": "a",
+    }
+
+
+@pytest.mark.parametrize(("own", "joined"), [(3, 4), (4, 3)])
+def test_sides_whose_tags_only_count_must_end_alike(own, joined):
+    x, y = (
+        [write(f"{name}.hdf", [SparseStream(name, 9)], {f"line-{n}": {name: [n]} for n in range(count)})]
+        for name, count in (("x", own), ("y", joined))
+    )
+    for options in (fast(x, join=[{"files": y}]), controlled(x, y, "y")):
+        with refused("may be shifted", "x.hdf", "y.hdf", "line-2", "line-3"):
+            init_dataset(options)
+    wanted, expected = text_file("lines", "line-0\nline-2\n"), {f"line-{n}": {"y": [n]} for n in (0, 2)}
+    for option in ("segment_file", "seq_list_filter_file"):
+        assert_same(epoch_of(fast(x, streams=[], join=[{"files": y}], **{option: wanted})), expected)
+    if own < joined:
+        assert_same(epoch_of(controlled(x, y, "y", seq_list_filter_file=wanted)), expected)
+    else:
+        with refused("y.hdf lacks a sequence"):
+            epoch_of(fast(x, join=[{"files": y}], seq_list_filter_file=wanted), seq_list=["line-3"])
 
 
 @pytest.mark.parametrize(

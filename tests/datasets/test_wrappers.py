@@ -27,6 +27,7 @@ def test_in_a_meta_dataset(files, control):
     assert lengths == sorted(lengths)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["seq_order", "dedicated"])
 def test_in_a_multi_proc_dataset(tmp_path, method):
     inner = fast(write(tmp_path / "a.hdf", ODD_STREAMS, ODD), seq_ordering="random")
@@ -42,6 +43,7 @@ def test_in_a_multi_proc_dataset(tmp_path, method):
         assert_same(sequences, epoch_of(inner))
 
 
+@pytest.mark.slow
 def test_in_a_distribute_files_dataset(files):
     options = {"files": files, "get_sub_epoch_dataset": partial(fast, seq_ordering="random"), "partition_epoch": 2}
     dataset = init_dataset({"class": "DistributeFilesDataset", **options})
