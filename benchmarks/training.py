@@ -12,6 +12,7 @@ from returnn.datasets import init_dataset
 
 from i6_hdf_recipes import HDFWriter
 from i6_hdf_recipes.datasets import FastHDFDataset
+from i6_hdf_recipes.datasets.batching import fast_batching
 
 from . import data
 from .measure import Work, compare
@@ -28,31 +29,28 @@ def loader(folder: Path, counts: dict[str, int]) -> None:
     if importlib.util.find_spec("torch") is None:
         print("The group 'loader' is skipped, since it needs torch.", file=sys.stderr)
         return
-    import torch
-
-    from i6_hdf_recipes.datasets.batching import fast_batching
-
-    torch.set_num_threads(1)  # as in a loader's worker
     for shape, batch_size in BATCH_SIZES.items():
         count = min(counts[shape], MAX_COUNT)
         path = write(HDFWriter, shape, data.corpus(shape, count), folder)
-        peer = loader_epoch("HDFDataset", path, count, batch_size=batch_size)
+        dataset = {"class": FastHDFDataset, "files": [str(path)], "seq_ordering": "laplace:.1000"}
+        peer = loader_epoch({**dataset, "class": "HDFDataset"}, count, batch_size=batch_size)
         for suffix, batching in (("", None), (" and `fast_batching`", fast_batching)):
-            ours = loader_epoch(FastHDFDataset, path, count, batch_size=batch_size, torch_batching=batching)
+            ours = loader_epoch(dataset, count, batch_size=batch_size, torch_batching=batching)
             compare(folder, f"torch loader with `FastHDFDataset`{suffix}, {shape}", ours, "`HDFDataset`", peer)
 
 
-def loader_epoch(dataset_class: Any, path: Path, count: int, **options: Any) -> Work:
-    """Return the work of opening a file and loading one epoch, in this process so that its CPU time counts."""
+def loader_epoch(dataset: dict[str, Any], count: int, **options: Any) -> Work:
+    """Return the work of opening a dataset and loading one epoch, in this process so that its CPU time counts."""
+    import torch
     from returnn.torch.data import pipeline
     from returnn.torch.data.returnn_dataset_wrapper import ReturnnDatasetIterDataPipe
 
+    torch.set_num_threads(1)  # as in a loader's worker
     config = Config({"max_seqs": MAX_SEQS, **options})
 
     def run(_: Path) -> None:
-        dataset = init_dataset({"class": dataset_class, "files": [str(path)], "seq_ordering": "laplace:.1000"})
         with global_config_ctx(config):  # These are the steps by which the engine makes its loader.
-            sequences = ReturnnDatasetIterDataPipe(dataset)
+            sequences = ReturnnDatasetIterDataPipe(init_dataset(dataset))
             batches = pipeline.get_batching_iterable_dataset_from_config(dataset=sequences, config=config, train=True)
             for _batch in pipeline.create_data_loader_from_batches(batches, {"num_workers": 0}):
                 pass
