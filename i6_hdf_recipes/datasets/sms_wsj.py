@@ -13,7 +13,7 @@ from ..sources.sms_wsj.labels import Alignments
 from ..sources.sms_wsj.signals import Signals
 from ..sources.text.subwords import ReturnnVocabulary
 from ..support.tags import pack_tags
-from .base import DataKey, RandomAccessDataset, local_path, local_paths
+from .base import KeyReader, RandomAccessDataset, local_path, local_paths
 
 
 class SmsWsjMixtureEarlyDataset(RandomAccessDataset):
@@ -48,7 +48,7 @@ class SmsWsjMixtureEarlyDataset(RandomAccessDataset):
         self._set_corpus(self._json_path, pack_tags(mixture.id for mixture in self._mixtures), lengths)
         read = functools.lru_cache(maxsize=1)(signals.read)  # Both keys come from one mixing.
         for stream in signals.streams:
-            self._add_key(stream.name, DataKey(stream, lengths, functools.partial(_copy_of, read, stream.name)))
+            self._add_key(stream.name, KeyReader(stream, lengths, functools.partial(_copy_of, read, stream.name)))
 
 
 class SmsWsjMixtureEarlyAlignmentDataset(SmsWsjMixtureEarlyDataset):
@@ -79,7 +79,7 @@ class SmsWsjMixtureEarlyAlignmentDataset(SmsWsjMixtureEarlyDataset):
         alignments = Alignments(
             self._mixtures, dataset_name, files, hdf_data_key, rasr_num_outputs, segment_to_rasr, pad_label, frame_shift
         )
-        self._add_key(alignments.stream.name, DataKey(alignments.stream, alignments.lengths, alignments.read))
+        self._add_key(alignments.stream.name, KeyReader(alignments.stream, alignments.lengths, alignments.read))
 
 
 class SmsWsjMixtureEarlyBpeDataset(SmsWsjMixtureEarlyDataset):
@@ -110,7 +110,7 @@ class SmsWsjMixtureEarlyBpeDataset(SmsWsjMixtureEarlyDataset):
         for name in encoded[0]:
             lengths = np.array([len(targets[name]) for targets in encoded])
             read = functools.partial(_copy_of, encoded.__getitem__, name)
-            self._add_key(name, DataKey(vocab.stream(name), lengths, read))
+            self._add_key(name, KeyReader(vocab.stream(name), lengths, read))
 
     def _encode(self, mixture: Mixture, vocab: ReturnnVocabulary) -> dict[str, np.ndarray]:
         """Return the labels of each speaker's transcription, by data key."""
