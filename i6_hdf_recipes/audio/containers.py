@@ -47,7 +47,6 @@ class ChunkFormat(NamedTuple):
         return self.id_bytes + self.size_bytes
 
     def content_size(self, header: bytes) -> int:
-        """Return the size that a chunk states for its content."""
         size = int.from_bytes(header[self.id_bytes : self.header_size], self.byte_order)
         return max(size - self.header_size, 0) if self.size_counts_header else size
 
@@ -146,7 +145,6 @@ def tag_size(data: bytes) -> int:
 
 
 def after_tags(file: IO[bytes]) -> int:
-    """Return the position after the tags that a file begins with."""
     position = 0
     while size := tag_size(read_at(file, position, 16)):
         position += size
@@ -154,7 +152,6 @@ def after_tags(file: IO[bytes]) -> int:
 
 
 def _find_samples(file: IO[bytes], base: int, layout: ChunkFormat) -> StatedSamples:
-    """Walk through the chunks up to that with the samples."""
     position = base + layout.first_chunk
     file_size = file.seek(0, os.SEEK_END)
     while position < file_size:

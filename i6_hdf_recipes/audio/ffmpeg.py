@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from typing import IO, Any, Iterator
 
@@ -12,13 +13,13 @@ from .containers import after_tags, check_single, read_at, reopened
 from .faults import CUT_SHORT, LEADING_DELAY, SEVERAL_STREAMS, SHORTER_THAN_STATED, SKIPPED_BYTES, UnreadableError
 from .mp3 import Mp3Header, counted_frames, find_header_frame, read_mp3_header, without_tags
 from .timeline import Timeline
-from .unstated import CorrectedFile
 
 LOSSY_SLACK = 2304
 """By how many samples, about two frames, a lossy file may fall short of its stated length."""
 
 _BLOCK_SAMPLES = 2**16
-_NO_AUDIO = "it holds no audio that can be decoded; restore the file, or convert it to WAV or FLAC"
+_CONVERT = "restore the file, or convert it to WAV or FLAC"
+_NO_AUDIO = f"it holds no audio that can be decoded; {_CONVERT}"
 _OPEN_OPTIONS = {
     # FFmpeg would also follow playlists to other files, and make up a sample rate for a file without a header.
     "format_whitelist": "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dts,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,"
@@ -37,11 +38,11 @@ _UNKNOWN_AVI_LENGTH = 2**30
 class FFmpegFile:
     """The first audio stream of a file. It can be gone through once, by one of the methods."""
 
-    def __init__(self, file: IO[bytes], corrected: CorrectedFile | None = None) -> None:
+    def __init__(self, file: IO[bytes]) -> None:
         self._av = require("av", "audio")
         self.notes: set[str] = set()
         self.mp3_header = Mp3Header()
-        self._open(corrected or reopened(file))
+        self._open(reopened(file))
         self.format: str = self._container.format.name.split(",")[0]
         """FFmpeg's name of the container, such as "mp3", or "mov" for M4A."""
         self.rate: int = self._stream.codec_context.sample_rate
@@ -60,19 +61,17 @@ class FFmpegFile:
     def count_samples(self) -> int:
         """Add up the lengths of an MP3's packets, which is several times quicker than decoding them."""
         total = duration = 0
-        try:
+        with self._refusing_errors():
             for packet in self._packets():
                 duration = packet.duration or duration  # One that we took a tag from has none; all are equally long.
                 total += duration
-        except self._av.FFmpegError as error:
-            raise _undecodable(error) from None
         return self._in_samples(total)
 
     def decode(self) -> Iterator[np.ndarray]:
         """Yield all samples in blocks of (samples, channels), as int16 or float32. Refuse a damaged file."""
         fifo = self._av.AudioFifo()  # It joins the small frames, which would be slow to convert one by one.
         timeline = Timeline(float(self._stream.time_base))
-        try:
+        with self._refusing_errors():
             for frame in self._frames():
                 timeline.add(frame.pts, frame.samples)
                 frame.pts = None  # The queue would insist on time stamps without gaps.
@@ -84,8 +83,6 @@ class FFmpegFile:
                     ) from None
                 if fifo.samples >= _BLOCK_SAMPLES:
                     yield _as_array(fifo.read())
-        except self._av.FFmpegError as error:
-            raise _undecodable(error) from None
         if not fifo.samples_written:
             raise UnreadableError(_NO_AUDIO)
         if fifo.samples:
@@ -99,15 +96,20 @@ class FFmpegFile:
         if self.format != "mp3" and self._is_delayed() and start <= self._in_samples(self._first_stamp or 0):
             self.notes.add(LEADING_DELAY)
 
-    def _open(self, source: str | IO[bytes] | CorrectedFile, **options: str) -> None:
+    @contextlib.contextmanager
+    def _refusing_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except self._av.FFmpegError as error:
+            raise UnreadableError(f"it cannot be decoded ({error.strerror}); {_CONVERT}") from None
+
+    def _open(self, source: str | IO[bytes], **options: str) -> None:
         arguments: dict[str, Any] = {"container_options": {**_OPEN_OPTIONS, **options}}
         if int(self._av.__version__.split(".")[0]) < 19:
             # Until it dropped this argument, PyAV would by default refuse a file whose title is not UTF-8.
             arguments["metadata_errors"] = "ignore"
-        try:
+        with self._refusing_errors():
             self._container = self._av.open(source, "r", **arguments)
-        except self._av.FFmpegError as error:
-            raise _undecodable(error) from None
         streams = self._container.streams.audio
         if not streams or streams[0].codec_context is None or not streams[0].codec_context.sample_rate:
             self.close()
@@ -122,10 +124,8 @@ class FFmpegFile:
         start = after_tags(file)
         if not re.match(rb"\xff[\xe0-\xfe]", read_at(file, start, 2)):  # Every frame starts so.
             # FFmpeg passes over padding, but then ignores the counts and the delay. So it must start again after it.
-            try:
+            with self._refusing_errors():
                 first_packet = next(self._container.demux(self._stream)).pos or 0
-            except self._av.FFmpegError as error:
-                raise _undecodable(error) from None
             start = find_header_frame(file, start, first_packet) or start
             self.close()
             self._open(reopened(file), skip_initial_bytes=str(start))
@@ -189,7 +189,6 @@ class FFmpegFile:
         yield from decoder.decode(None)
 
     def _packets(self) -> Iterator[Any]:
-        """Return the packets that hold sound."""
         # PyAV ends with an empty packet, which would tell the decoder to finish.
         packets: Iterator[Any] = (packet for packet in self._container.demux(self._stream) if packet.size)
         if self.format in ("mp3", "aac"):
@@ -210,7 +209,3 @@ def _as_array(frame: Any) -> np.ndarray:
     if samples.dtype.kind == "i":
         return samples.astype(np.float32) / np.float32(-np.iinfo(samples.dtype).min)
     return samples.astype(np.float32, copy=False)
-
-
-def _undecodable(error: Any) -> UnreadableError:
-    return UnreadableError(f"it cannot be decoded ({error.strerror}); restore the file, or convert it to WAV or FLAC")

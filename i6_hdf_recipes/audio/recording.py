@@ -18,12 +18,13 @@ from typing import IO, Any, Iterable, Iterator
 import numpy as np
 
 from ..errors import require
+from .codecs import as_floats
 from .containers import check_whole, read_at, reopened, stated_samples
 from .faults import CUT_SHORT, UNKNOWN_BYTES, UnreadableError
 from .ffmpeg import LOSSY_SLACK, FFmpegFile
 from .flac import flac_ends_at
 from .ogg import ogg_links
-from .unstated import EMPTY_SIZE, CorrectedFile, find_end, turns_to_noise
+from .unstated import EMPTY_SIZE, corrected_copy, find_end
 
 NO_FILE = os.devnull
 """Stands for the path of a recording for which the corpus names no audio file."""
@@ -85,7 +86,8 @@ def read_recording(file: IO[bytes]) -> Recording:
     check_whole(file, stated)
     end, notes = find_end(file, stated)
     if end is not None:
-        recording = _decode_with_ffmpeg(file, CorrectedFile(file, stated, end))
+        with corrected_copy(file, stated, end) as copy:
+            recording = _decode_with_ffmpeg(copy)
         if EMPTY_SIZE < stated.size < end - stated.start and _ends_in_noise(recording, stated.size, end - stated.start):
             recording.close()
             end, notes = None, [UNKNOWN_BYTES]
@@ -96,10 +98,13 @@ def read_recording(file: IO[bytes]) -> Recording:
 
 
 def _ends_in_noise(recording: Recording, stated_size: int, size: int) -> bool:
-    """Tell a header whose size is stale from a whole file to which something else was appended."""
+    """Tell a stale size in a header from other bytes after a whole file, which jump about far more than sound."""
     stated = recording.length * stated_size // size
     before, after = min(stated, _BLOCK_SAMPLES), min(recording.length - stated, _BLOCK_SAMPLES)
-    return turns_to_noise(recording.read(stated - before, before), recording.read(stated, after))
+    parts = recording.read(stated - before, before), recording.read(stated, after)
+    with np.errstate(all="ignore"):  # As floats, other bytes may be huge or NaN.
+        old, new = (np.abs(np.diff(as_floats(part), axis=0)).sum() / max(part.size, 1) for part in parts)
+    return not new <= max(2 * old, 0.1)
 
 
 class _SeekingRecording(Recording):
@@ -150,8 +155,8 @@ class _DecodedRecording(Recording):
         self._samples.close()
 
 
-def _decode_with_ffmpeg(file: IO[bytes], corrected: CorrectedFile | None = None) -> Recording:
-    with contextlib.closing(FFmpegFile(file, corrected)) as decoder:
+def _decode_with_ffmpeg(file: IO[bytes]) -> Recording:
+    with contextlib.closing(FFmpegFile(file)) as decoder:
         recording = _DecodedRecording(decoder.decode(), decoder.rate)
     recording.rate, recording.notes = decoder.rate, frozenset(decoder.notes)  # They are certain only now.
     return recording

@@ -7,14 +7,13 @@ A program that writes to a pipe, or that is killed, cannot go back to put the ri
 
 from __future__ import annotations
 
-import io
+import contextlib
 import os
 import re
-from typing import IO
+import shutil
+import tempfile
+from typing import IO, Iterator
 
-import numpy as np
-
-from .codecs import as_floats
 from .containers import ChunkFormat, StatedSamples, read_at, tag_size
 from .faults import READ_TO_END, TEXT_LEFT_OUT, UNKNOWN_BYTES, UnreadableError
 
@@ -57,56 +56,26 @@ def find_end(file: IO[bytes], stated: StatedSamples) -> tuple[int | None, list[s
     return end, [READ_TO_END]
 
 
-def turns_to_noise(before: np.ndarray, after: np.ndarray) -> bool:
-    """Say whether the samples after the stated end jump about as other bytes do, and those before it do not."""
-    with np.errstate(all="ignore"):  # As floats, other bytes may be huge or NaN.
-        old, new = (np.abs(np.diff(as_floats(part), axis=0)).sum() / max(part.size, 1) for part in (before, after))
-    return not new <= max(2 * old, 0.1)
-
-
-class CorrectedFile(io.RawIOBase):
-    """Shows a decoder a file as if it ended with its samples, and had their right size in its header."""
-
-    def __init__(self, file: IO[bytes], stated: StatedSamples, end: int) -> None:
-        self._file, self._end, self._position = file, end, 0
-        self._corrections = _corrections(file, stated, end)
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._end}
-        self._position = max(origins[whence] + offset, 0)
-        return self._position
-
-    def read(self, size: int = -1) -> bytes:
-        start = self._position
-        if start >= self._end:
-            return b""
-        data = bytearray(read_at(self._file, start, size)[: self._end - start])
-        for field, content in self._corrections.items():
-            for index, byte in enumerate(content, field - start):
-                if 0 <= index < len(data):
-                    data[index] = byte
-        self._position += len(data)
-        return bytes(data)
-
-
-def _corrections(file: IO[bytes], stated: StatedSamples, end: int) -> dict[int, bytes]:
-    """Return what a header must say for its samples to reach ``end``, by position."""
+@contextlib.contextmanager
+def corrected_copy(file: IO[bytes], stated: StatedSamples, end: int) -> Iterator[IO[bytes]]:
+    """Give a temporary file that ends with the samples, and has their right size in its header."""
     assert stated.size_field is not None
     size, header = end - stated.start, read_at(file, stated.base, 16)
-    if header[12:] == b"ds64":  # RF64
-        return {stated.size_field: size.to_bytes(8, "little")}
-    corrections = {stated.size_field: stated.layout.pack_size(size)}
+    fields = {
+        stated.size_field: size.to_bytes(8, "little") if header[12:] == b"ds64" else stated.layout.pack_size(size)
+    }
     if header.startswith(b"FORM"):  # Only in AIFF does FFmpeg follow the size of the whole file, and no placeholder.
         if end >= 2**32:
             raise UnreadableError("it is larger than an AIFF header can state; write it again as RF64 or FLAC")
-        corrections[stated.base + 4] = stated.layout.pack_size(end - stated.base - 8)
-    return corrections
+        fields[stated.base + 4] = stated.layout.pack_size(end - stated.base - 8)
+    with tempfile.NamedTemporaryFile() as copy:
+        file.seek(0)
+        shutil.copyfileobj(file, copy)
+        for position, content in fields.items():
+            copy.seek(position)
+            copy.write(content)
+        copy.truncate(end)  # This also flushes.
+        yield copy
 
 
 def _metadata_size(file: IO[bytes], position: int, layout: ChunkFormat) -> int:
@@ -151,6 +120,5 @@ def _start_of_metadata(file: IO[bytes], first: int, layout: ChunkFormat) -> int:
 
 
 def _is_filler(file: IO[bytes], start: int, stop: int) -> bool:
-    """Say whether a part of a file repeats one byte."""
     byte, step = read_at(file, start, 1), 2**16
     return not any(read_at(file, at, min(step, stop - at)).strip(byte) for at in range(start, stop, step))

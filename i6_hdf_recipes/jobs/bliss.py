@@ -128,7 +128,6 @@ class BlissSpeakerDumpHDFJob(DumpHDFJob):
         self.out_speakers = self.output_path("speakers.json")
 
     def report(self) -> None:
-        """Write the report, and the table of speakers."""
         super().report()
         with HDFReader(self.out_hdf_files[0]) as reader:
             (stream,) = reader.streams.values()
