@@ -29,7 +29,7 @@ class TextDumpHDFJob(DumpHDFJob):
         :param columns: as for :class:`TextSource`
         :param tags: a file with one tag per line, or fairseq's ``.tsv`` file; by default ``line-0``, ``line-1``, ...
         :param encoding: of the text files; also of the tags and the vocabularies, where those are not UTF-8
-        :param skip_empty: take the lines as ``LmDataset`` does: stripped, and numbered without the empty ones
+        :param skip_empty: number the lines without the empty ones, and treat white space, as ``LmDataset`` does
         :param options: those of :class:`DumpHDFJob`
         """
         super().__init__(TextSource(columns, tags=tags, encoding=encoding, skip_empty=skip_empty), **options)

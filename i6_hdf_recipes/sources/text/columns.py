@@ -97,7 +97,8 @@ class Tokens(TextColumn):
         self.encoding = encoding and codec_name(encoding)
 
     def parser(self, scan: ColumnScan) -> LineParser:
-        return TokenParser(self.name, scan.vocabulary(self.vocab, self.encoding), self.unknown, self.dtype, self.end)
+        vocab = scan.vocabulary(self.vocab, self.encoding)
+        return TokenParser(self.name, vocab, self.unknown, self.dtype, self.end, scan.like_lm_dataset)
 
 
 class FactoredTokens(TextColumn):

@@ -33,7 +33,7 @@ class TokenTable:
     """The ids of a vocabulary, for looking up tokens where they stand in a text."""
 
     def __init__(self, ids: Mapping[bytes, int]) -> None:
-        """:param ids: of the tokens in UTF-8. Those that come first are found soonest."""
+        """The tokens are in UTF-8. Those that come first are found soonest."""
         self._ids = ids
         usable = [token for token in ids if b"\0" not in token]
         self._short = _HashTable([token for token in usable if len(token) <= _SHORT_BYTES], ids, _SHORT_BYTES)
@@ -41,13 +41,7 @@ class TokenTable:
         self._long = _HashTable(long, ids, _LONG_BYTES)
 
     def find(self, text: bytes, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-        """
-        Return the id of each token, or -1 for one outside the vocabulary.
-
-        :param text: UTF-8 without NUL
-        :param starts: (tokens,): where each token starts in the text
-        :param stops: (tokens,): where each ends
-        """
+        """Return the id of each token, or -1 for one outside the vocabulary. The text is UTF-8 without NUL."""
         sizes = stops - starts
         padded = text + bytes(_LONG_BYTES)
         # Picking out the short tokens would cost more than looking up all. The results for the others are replaced.

@@ -20,6 +20,8 @@ from .vocabulary import Vocabulary
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
+_RARE_SPACES = [character for character in map(chr, range(0x3001)) if character.isspace() and character not in " \t\n"]
+
 
 class LineParser(abc.ABC):
     """Gives one sequence per line in each of its streams. It must pickle, and reads no file."""
@@ -52,12 +54,19 @@ class StringParser(LineParser):
 
 
 class TokenParser(LineParser):
-    """Looks up each token in a vocabulary."""
+    """Looks up each token in a vocabulary. With ``any_space``, all of Unicode's white space parts them."""
 
     def __init__(
-        self, name: str, vocab: Vocabulary, unknown: str | None, dtype: DTypeLike, end: str | None = None
+        self,
+        name: str,
+        vocab: Vocabulary,
+        unknown: str | None,
+        dtype: DTypeLike,
+        end: str | None = None,
+        any_space: bool = False,
     ) -> None:
         self._vocab = vocab
+        self._any_space = any_space
         self._unknown_id = vocab.unknown_id(unknown)
         labels = vocab.labels()
         if end is not None:
@@ -75,6 +84,10 @@ class TokenParser(LineParser):
         return TokenTable({token.encode("utf-8", "surrogatepass"): n for token, n in self._vocab.ids.items()})
 
     def parse(self, lines: Lines) -> list[Ragged]:
+        if self._any_space:
+            text = lines.text.decode()
+            if found := [space for space in _RARE_SPACES if space in text]:  # Each search takes far less than a regex.
+                lines.text = re.sub("|".join(found), " ", text).encode()
         return [self.look_up(lines, lines.spans())]
 
     def look_up(self, lines: Lines, spans: Spans) -> Ragged:

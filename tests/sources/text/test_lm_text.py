@@ -4,8 +4,7 @@ import gzip
 
 import pytest
 
-from i6_hdf_recipes import HDFReader, Numbers, Subwords, TextFile, TextSource, Tokens, dump_hdf
-from i6_hdf_recipes.sources.text import Strings
+from i6_hdf_recipes import HDFReader, Numbers, Strings, Subwords, TextFile, TextSource, Tokens, dump_hdf
 from i6_hdf_recipes.support.files import pieces
 from tests.helpers import TEXT, assert_same, dumped, epoch_of, read, refused, text_file, values_of
 
@@ -15,7 +14,7 @@ BPE = {"bpe_file": str(TEXT / "bpe.codes"), "vocab_file": str(TEXT / "bpe.vocab"
 
 def corpus():
     """LmDataset keeps a line of spaces in a plain file, and skips it in a gzipped one."""
-    text = "\nthe house is\n\n\n  für  the\tother \n \nis\r\n\r\nklein\n\n"
+    text = "\nthe house is\n\n\n  für  the\tother \n \nis\r\n\r\nklein\xa0the\u3000\n\n"
     return [text_file("a.txt", text), text_file("b.txt.gz", gzip.compress(text.encode())), text_file("c.txt", "is\n")]
 
 

@@ -1,1 +1,0 @@
-from ..ctm import CtmSource  # noqa: F401
