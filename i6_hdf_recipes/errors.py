@@ -38,7 +38,7 @@ def accents_hint(name: str, known: Container[str] | Callable[[str], object]) -> 
     """
     exists = known if callable(known) else known.__contains__
     for form, how in (("NFC", "composed"), ("NFD", "decomposed")):
-        other = unicodedata.normalize(form, name)
+        other = unicodedata.normalize(form, name)  # type: ignore[arg-type]
         if other != name and exists(other):
             return f" (it is there with {how} accents, in Unicode's form {form}: bring both into one form)"
     return ""

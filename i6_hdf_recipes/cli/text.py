@@ -14,7 +14,6 @@ from .values import text_file
 
 
 def add_commands(commands: Commands) -> None:
-    """Add ``dump-text``."""
     parser = add_dump_command(commands, "dump-text", "dump parallel text files, a sequence per line", _run, "flat")
     parser.epilog = "A NAME that comes again adds a file to its column. A FILE may be TextFile('path', 'encoding')."
     add = parser.add_argument

@@ -166,7 +166,7 @@ class CtmSource(Source):
         """Write the array of words, timed from their segments' starts. Return each segment's count, and the tokens."""
         tokens: dict[str, int] = {}
         # Lists would take several times the memory of these arrays.
-        owners, positions, starts, ends = map(array.array, "qidd")
+        owners, positions, starts, ends = array.array("q"), array.array("i"), array.array("d"), array.array("d")
         for row in rows:
             try:
                 owner, zero = corpus.place(row)

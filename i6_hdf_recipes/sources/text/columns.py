@@ -6,8 +6,6 @@ import abc
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
-import numpy as np
-
 from ...errors import DataError, check_choice
 from ...streams import DenseStream, ScalarStream, SparseStream, VectorStream
 from ...support.files import AnyPath, Paths, TextFile, as_list, codec_name, path_of, read_beside_text, with_encoding
@@ -184,9 +182,7 @@ class Numbers(TextColumn):
         if self.kind == "scalar":
             return NumberParser(ScalarStream(self.name, dtype, num_classes=num_classes), 1)
         if self.kind == "vector":
-            first = np.zeros(1, np.int64)
-            size = len(Lines(scan.file.read(first, scan.file.ranges(first))).spans().starts)
-            size = max(size, 1)  # The parser reports a blank first line.
+            size = max(len(Lines(scan.file.line(0)).spans().starts), 1)  # The parser reports a blank first line.
             return NumberParser(VectorStream(self.name, size, dtype), size)
         if num_classes is None:
             return NumberParser(DenseStream(self.name, 1, dtype), None)

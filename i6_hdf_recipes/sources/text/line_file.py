@@ -10,7 +10,7 @@ from typing import IO, Iterator, NamedTuple, Sequence
 import numpy as np
 
 from ...errors import DataError
-from ...support.files import AnyPath, decoded_pieces, encoding_of, held_in_memory, is_gzipped, open_input, path_of
+from ...support.files import AnyPath, decoded_pieces, encoding_of, held_in_memory, is_gzipped, line_at, path_of
 
 _LF = ord("\n")
 
@@ -51,6 +51,11 @@ class LineFile:
         """Return (lines, 2): where each of these lines starts and stops in its file."""
         return np.memmap(self._ranges_path, np.int64, "r").view(np.ndarray).reshape(-1, 2).take(numbers, axis=0)
 
+    def line(self, number: int) -> bytes:
+        """Return one line, with an LF at its end."""
+        numbers = np.array([number])
+        return self.read(numbers, self.ranges(numbers))
+
     def read(self, numbers: np.ndarray, ranges: np.ndarray) -> bytes:
         """Return the text of one or more lines, each with an LF at its end."""
         owners = self._parts_of(numbers)
@@ -73,19 +78,15 @@ class LineFile:
     def place_of(self, number: int) -> str:
         """Name a line for a message, as in "train.de, line 7". Skipped lines count here, as they do in an editor."""
         numbers = np.array([number])
-        part, left, line = self.parts[self._parts_of(numbers)[0]], self.ranges(numbers)[0, 0], 1
-        with open(part.plain_path, "rb") as file:
-            while data := file.read(min(left, 2**20)):
-                line, left = line + data.count(b"\n"), left - len(data)
-        return f"{part.name}, line {line}"
+        part = self.parts[self._parts_of(numbers)[0]]
+        return f"{part.name}, line {line_at(part.plain_path, self.ranges(numbers)[0, 0])}"
 
     def _parts_of(self, numbers: np.ndarray) -> np.ndarray:
         return np.cumsum([part.num_lines for part in self.parts]).searchsorted(numbers, side="right")
 
     def _add(self, path: AnyPath, copy_path: str, ranges_file: IO[bytes]) -> None:
         name = path_of(path)
-        with open_input(path), open(name, "rb") as raw:
-            is_packed = is_gzipped(raw)
+        is_packed = is_gzipped(path)
         needs_copy = is_packed or encoding_of(path) != "utf-8"
         number, count, offset, skipped = len(self) + len(self.skipped), 0, 0, [self.skipped]
         with open(copy_path, "wb") if needs_copy else contextlib.nullcontext() as copy:

@@ -51,15 +51,17 @@ class TextSource(BlockSource[LineIndex]):  # A line takes under a microsecond in
         return {"mem": 6}
 
     def index(self, scan: Scan) -> LineIndex:
-        files, parsers = [], []
+        files: list[LineFile] = []
+        parsers = []
         vocabularies: dict[object, Vocabulary] = {}
         for number, column in enumerate(self.columns):
             paths = [with_encoding(scan.declare(path), self.encoding) for path in as_list(column.path)]
             file = LineFile(paths, os.path.join(scan.workdir, str(number)), self.skip_empty)
             if not len(file):
                 raise DataError(f"{file.name} is empty; pass a file with one sequence per line")
+            if files:
+                _check_parallel(files[0], file)
             files.append(file)
-            _check_parallel(files[0], file)
             parsers.append(column.parser(ColumnScan(scan, file, encoding_of(paths[0]), self.skip_empty, vocabularies)))
         scan.notes["empty lines, which were skipped"] += len(files[0].skipped)
         names = [file.name for file in files] + ([] if self.tags is None else [path_of(self.tags)])
@@ -83,16 +85,14 @@ class TextSource(BlockSource[LineIndex]):  # A line takes under a microsecond in
 
 def _check_parallel(first: LineFile, other: LineFile) -> None:
     """Refuse two columns whose lines would not be paired as they stand."""
-    # For each skipped line, how many were kept above it. Those below the last kept one shift nothing.
-    gaps = [file.skipped - np.arange(len(file.skipped)) for file in (first, other)]
-    gaps = [gap[gap < len(file)] for gap, file in zip(gaps, (first, other))]
-    if not np.array_equal(*gaps):
-        position = int(np.argmax(np.not_equal(*(np.append(gap, -1)[: min(map(len, gaps)) + 1] for gap in gaps))))
-        number, which = min((gap[position], which) for which, gap in enumerate(gaps) if position < len(gap))
-        raise DataError(
-            f"{(first, other)[which].place_of(number)} follows an empty line that {(other, first)[which].name} does "
-            "not have, so skipping it would shift the pairs; remove that pair, or leave out skip_empty"
-        )
+    for file, beside in (first, other), (other, first):
+        lone = np.setdiff1d(file.skipped, beside.skipped, assume_unique=True)[:1]
+        below = lone - file.skipped.searchsorted(lone)  # This is the number of the next line that is kept.
+        if len(lone) and below[0] < len(file):  # Empty lines at the end shift nothing.
+            raise DataError(
+                f"{file.place_of(below[0])} follows an empty line that {beside.name} does not have, so skipping it "
+                "would shift the pairs; remove that pair, or leave out skip_empty"
+            )
     if len(first) != len(other):
         raise _unequal(_described(first), _described(other))
     if len(first.parts) == len(other.parts):  # The totals would hide that one file is a line short, and the next long.
@@ -102,8 +102,7 @@ def _check_parallel(first: LineFile, other: LineFile) -> None:
 
 
 def _described(file: LineFile) -> str:
-    last = np.array([len(file) - 1])
-    remark = "" if file.read(last, file.ranges(last)).strip() else " (its last line is blank)"
+    remark = "" if file.line(len(file) - 1).strip() else " (its last line is blank)"
     return f"{file.name} has {len(file)}{remark}"
 
 

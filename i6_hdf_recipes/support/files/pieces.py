@@ -26,9 +26,9 @@ def decoded_pieces(path: AnyPath) -> Iterator[tuple[bytes, str]]:
             try:
                 text = decoder.decode(data, final=not data)
             except UnicodeError as error:
-                raise wrong_encoding(path, _line_at(path, size + getattr(error, "start", 0))) from error
+                raise wrong_encoding(path, line_at(path, size + getattr(error, "start", 0))) from error
             if "\0" in text:  # UTF-16 without a BOM is valid UTF-8, but full of these.
-                raise wrong_encoding(path, _line_at(path, size + data.find(0)))
+                raise wrong_encoding(path, line_at(path, size + data.find(0)))
             yield data, text
             if not data:
                 return
@@ -54,8 +54,8 @@ def text_lines(path: AnyPath) -> Iterator[str]:
         yield unfinished
 
 
-def _line_at(path: AnyPath, offset: int) -> int:
-    """Return the line of a byte. It is found by reading again, so a good file is spared the counting."""
+def line_at(path: AnyPath, offset: int) -> int:
+    """Return the line of a byte, from 1. It is found by reading again, so a good file is spared the counting."""
     line = 1
     with open_input(path) as file:
         while offset > 0 and (data := file.read(min(offset, _PIECE_BYTES))):

@@ -1,4 +1,4 @@
-"""Reads text files as people save them: gzipped, with a BOM, with CRLF, or in another encoding than UTF-8."""
+"""Reads text files as people save them: gzipped, with a BOM or with CRLF."""
 
 from __future__ import annotations
 
@@ -20,26 +20,25 @@ _OTHER_COMPRESSION = re.compile(rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|PK\x03\x04
 """The first bytes of bzip2, xz, zstd and zip."""
 
 
-def is_gzipped(file: IO[bytes]) -> bool:
-    """Say whether a file starts with gzip's magic number."""
-    file.seek(0)
-    magic = file.read(2)
-    file.seek(0)
-    return magic == b"\x1f\x8b"
+def is_gzipped(path: AnyPath) -> bool:
+    """Say whether :func:`open_input` unpacks a file."""
+    with open_input(path) as file:
+        return isinstance(file, gzip.GzipFile)
 
 
 @contextlib.contextmanager
 def open_input(path: AnyPath) -> Iterator[IO[bytes]]:
-    """Open a file for reading bytes."""
+    """Open a regular file for reading bytes. It is unpacked if it is gzipped, whatever its name."""
     name = path_of(path)
     if not os.path.exists(name):
         raise MissingFileError(f"{name} does not exist; check the path")
     if not os.path.isfile(name):
         raise DataError(f"{name} is a folder or a pipe; pass a regular file")
     with open(name, "rb") as file:
-        if _OTHER_COMPRESSION.match(file.read(8)):
+        start = file.peek(8)
+        if _OTHER_COMPRESSION.match(start):
             raise DataError(f"{name} is compressed, but not with gzip; unpack it")
-        if not is_gzipped(file):
+        if not start.startswith(b"\x1f\x8b"):
             yield file
             return
         try:
