@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import json
+import os
+import sys
 import types
 from typing import Any, Callable, Iterator, Mapping
 
@@ -23,6 +25,7 @@ from ..support.inputs import Seal, first_changed, seal_of
 from .statistics import PriorFilesJob
 
 _SEALS = "inputs.json"
+_PROBE = "probe.npy"
 _SMALL_RQMT = {"cpu": 1, "mem": 2, "time": 1}
 
 
@@ -88,7 +91,6 @@ class NetworkPriorsJob(PriorFilesJob):
         self.rqmt = {"cpu": 1, "mem": 4, "time": 8}
 
     def tasks(self) -> Iterator[Task]:
-        """Yield the plan, an array task that runs the model, and the merge."""
         shards = list(range(self.num_shards))
         yield Task("plan", resume="plan", rqmt={**_SMALL_RQMT, "time": 4})
         yield Task("accumulate", resume="accumulate", rqmt=self.rqmt, args=shards)
@@ -96,7 +98,9 @@ class NetworkPriorsJob(PriorFilesJob):
 
     def plan(self) -> None:
         """Seal and verify the inputs, choose the sequences, and deal them out to the shards."""
-        paths = [*expand_folders(self.files), *map(path_of, self._sis_inputs)]
+        # A checkpoint may also be a plain string, which Sisyphus takes for no input.
+        arguments = [self.model_args, getattr(self.make_model, "args", ()), getattr(self.make_model, "keywords", ())]
+        paths = [*expand_folders(self.files), *map(path_of, self._sis_inputs), *_strings_in(resolved(arguments))]
         seals = {path: seal for path in paths if (seal := seal_of(path))}
         with HDFReader(self.files, [self.stream]) as reader:
             positions = choose_sequences(reader, self.stream, self.share, self.seed)
@@ -105,21 +109,23 @@ class NetworkPriorsJob(PriorFilesJob):
         shard_numbers = starts[:-1] * self.num_shards // starts[-1]
         for number, part in enumerate(np.split(positions, shard_numbers.searchsorted(range(1, self.num_shards)))):
             np.save(f"positions.{number}.npy", part)
+        np.save(_PROBE, positions[:1])
         write_text(_SEALS, [json.dumps(seals)])
 
     def accumulate(self, number: int) -> None:
-        """
-        Run the model over the sequences of one shard, and save the sums of its posteriors.
-
-        :param number: of the shard
-        """
+        """Run the model over the sequences of one shard, and save the sums of its posteriors."""
         _check_seals()
+        self.use_requested_cpus()
+        if "torch" in sys.modules:  # The module of make_model has imported it, and so it has missed that setting.
+            sys.modules["torch"].set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
         model = self.make_model(**resolved(self.model_args))
         triphone = self.context == "triphone"
         if triphone and not hasattr(model, "right"):
             raise DataError("the model has no method right(); add it, or pass context='diphone'")
         with HDFReader(self.files, [self.stream]) as reader:
             sums = sum_posteriors(reader, self.stream, np.load(f"positions.{number}.npy"), model, triphone)
+            if self.num_shards > 1:  # Every task also takes one common sequence, which shows if their models differ.
+                sum_posteriors(reader, self.stream, np.load(_PROBE), model, False).save(f"probe.{number}.npz")
         _check_seals()
         sums.save(f"sums.{number}.npz")
 
@@ -127,12 +133,23 @@ class NetworkPriorsJob(PriorFilesJob):
         """Add up the sums of all shards, so that each counts by its frames, and write the priors."""
         sums = PosteriorSums(0, {})
         for number in range(self.num_shards):
+            if number and PosteriorSums.load(f"probe.{number}.npz").differs_from(PosteriorSums.load("probe.0.npz")):
+                raise DataError(
+                    f"the models of shards 0 and {number} give different posteriors for the same sequence; let "
+                    "make_model load fixed weights and switch to evaluation mode, and delete the job's folder"
+                )
             sums.add(PosteriorSums.load(f"sums.{number}.npz"))
         self._save(self.out_left_prior, sums.priors(self.floor).tables())
 
     @classmethod
     def _spelling(cls, arguments: dict[str, Any]) -> dict[str, Any]:
         return super()._spelling({**arguments, "model_args": arguments.get("model_args") or None})
+
+
+def _strings_in(value: Any) -> list[str]:
+    if isinstance(value, (dict, list, tuple)):
+        return [text for item in (value.values() if isinstance(value, dict) else value) for text in _strings_in(item)]
+    return [value] if isinstance(value, str) and "\0" not in value else []
 
 
 def _check_seals() -> None:

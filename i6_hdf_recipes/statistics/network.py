@@ -58,13 +58,6 @@ def network_priors(
 
 
 def check_options(share: float, seed: int, floor: float) -> None:
-    """
-    Refuse options of :func:`network_priors` that are out of range.
-
-    :param share: of the sequences
-    :param seed: for choosing them
-    :param floor: for the probabilities
-    """
     check_floor(floor)
     if not 0 < share <= 1:
         raise DataError(f"share is {share}; pass a number above 0 and at most 1, such as 0.3")
@@ -78,11 +71,6 @@ def choose_sequences(reader: HDFReader, stream: str, share: float, seed: int) ->
 
     The sequences are ranked by a hash of seed and tag. So the choice depends neither on how the data is ordered or
     split into files nor on NumPy's version, and a larger share contains a smaller one.
-
-    :param reader: holds the features
-    :param stream: their name
-    :param share: it is rounded to whole sequences, and to at least one
-    :param seed: another one gives another choice
     """
     verify_files(reader)
     positions = np.flatnonzero(reader.lengths(stream))
@@ -105,11 +93,6 @@ class PosteriorSums:
     """By the names and in the shapes of :class:`ContextPriors`. It is empty until the model has seen a sequence."""
 
     def add(self, other: PosteriorSums) -> None:
-        """
-        Add the sums of other frames to these.
-
-        :param other: from the same model
-        """
         for name, table in other.tables.items():
             own = self.tables.setdefault(name, np.zeros_like(table))
             if own.shape != table.shape:
@@ -120,23 +103,22 @@ class PosteriorSums:
             own += table
         self.frames += other.frames
 
-    def priors(self, floor: float) -> ContextPriors:
-        """
-        Divide the sums by the number of frames.
+    def differs_from(self, other: PosteriorSums) -> bool:
+        """Say whether the sums over one and the same sequence are further apart than another device can explain."""
+        return self.frames != other.frames or any(
+            table.shape != other.tables[name].shape
+            or np.abs(table - other.tables[name]).sum(-1).max() > _SUM_TOLERANCE * self.frames
+            for name, table in self.tables.items()
+        )
 
-        :param floor: smaller probabilities are raised to this
-        """
+    def priors(self, floor: float) -> ContextPriors:
+        """Divide the sums by the number of frames."""
         if not self.frames:
             raise DataError("the model gave no frames for any sequence; check its encoder")
         means = {name: np.maximum(table / self.frames, floor) for name, table in self.tables.items()}
         return ContextPriors(means["left"], means["center"], means.get("right"))
 
     def save(self, path: str) -> None:
-        """
-        Write the sums, for :meth:`load`.
-
-        :param path: the file appears whole or not at all
-        """
         arrays: dict[str, Any] = {"frames": self.frames, **self.tables}
         data = io.BytesIO()
         np.savez(data, **arrays)
@@ -144,11 +126,6 @@ class PosteriorSums:
 
     @classmethod
     def load(cls, path: str) -> PosteriorSums:
-        """
-        Read sums back.
-
-        :param path: as :meth:`save` wrote it
-        """
         with np.load(path) as saved:
             tables = dict(saved)
         return cls(int(tables.pop("frames")), tables)
@@ -157,15 +134,7 @@ class PosteriorSums:
 def sum_posteriors(
     reader: HDFReader, stream: str, positions: Iterable[int], model: Any, triphone: bool
 ) -> PosteriorSums:
-    """
-    Run a model over some sequences, each on its own, so that the result does not depend on how they are grouped.
-
-    :param reader: holds the features
-    :param stream: their name
-    :param positions: of the sequences in the reader
-    :param model: see :func:`network_priors`
-    :param triphone: whether to ask the model for the right context too
-    """
+    """Run a model over some sequences, each on its own, so that the result does not depend on how they are grouped."""
     needed = ["encode", "left", "center", "right"] if triphone else ["encode", "left", "center"]
     for method in needed:
         if not callable(getattr(model, method, None)):

@@ -4,8 +4,12 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pytest
+import returnn
 
-from i6_hdf_recipes import DenseStream, ScalarStream, SparseStream, VectorStream
+from i6_hdf_recipes import DenseStream, ReturnnForwardSource, ScalarStream, SparseStream, VectorStream
+from tests.forward.warm_python import warm_python
+from tests.graphs import older_returnn, python
 from tests.helpers import write
 
 WEIGHTS = np.array([[1, 0, 2], [0, 3, -1], [-2, 1, 1], [1, 1, -3]], np.float32)
@@ -54,11 +58,11 @@ def write_features(**options):
     return {"class": "FastHDFDataset", "files": [os.path.abspath("features.hdf")], **options}
 
 
-def write_checkpoint():
+def write_checkpoint(name="model.pt", factor=1):
     import torch
 
-    torch.save({"model": {"weight": torch.tensor(WEIGHTS)}, "epoch": 3, "step": 1}, "model.pt")
-    return os.path.abspath("model.pt")
+    torch.save({"model": {"weight": torch.tensor(factor * WEIGHTS)}, "epoch": 3, "step": 1}, name)
+    return os.path.abspath(name)
 
 
 def write_config(name, *lines):
@@ -66,3 +70,22 @@ def write_config(name, *lines):
     text = (Path(__file__).parent / "configs" / f"{name}_config.py").read_text()
     Path("model.config").write_text("\n".join(["#!rnn.py", text, *lines, ""]))
     return "model.config"
+
+
+def source_of(*lines, dataset=None, engine="returnn", **options):
+    options = {"checkpoint": write_checkpoint(), "returnn_python_exe": warm_python(), **options}
+    return ReturnnForwardSource(write_config(engine, *lines), dataset or write_features(), device="cpu", **options)
+
+
+BOTH_RETURNNS = pytest.mark.parametrize("month", [None, "2024_08"])
+"""The older one hands padded outputs to a callback."""
+
+
+def root_of(month):
+    return older_returnn(month) if month else Path(returnn.__file__).parents[1]
+
+
+def run_script(root, code):
+    """Run code that imports this RETURNN. Returns what it printed."""
+    Path("script.py").write_text(f"import sys\nsys.path.insert(0, {str(root)!r})\n{code}")
+    return python("script.py", executable=warm_python())

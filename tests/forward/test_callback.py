@@ -1,6 +1,7 @@
 """HDFForwardCallback, under RETURNN's real engine."""
 
 import copy
+import json
 import os
 import pickle
 from pathlib import Path
@@ -10,50 +11,52 @@ import pytest
 from returnn.datasets.util.vocabulary import Vocabulary
 from returnn.tensor import Dim, Tensor, TensorDict
 
-from i6_hdf_recipes import DataWarning, DenseStream, HDFReader, ScalarStream, SparseStream
+from i6_hdf_recipes import DenseStream, HDFReader, ScalarStream, SparseStream, StringStream
 from i6_hdf_recipes.forward import HDFForwardCallback
-from tests.forward.model import SORTED, STREAMS, expected, write_checkpoint, write_config, write_features
-from tests.graphs import python
-from tests.helpers import assert_same, read, refused, stock_epoch
+from tests.forward.model import (
+    BOTH_RETURNNS,
+    FEATURES,
+    SORTED,
+    STREAMS,
+    expected,
+    root_of,
+    run_script,
+    write_checkpoint,
+    write_config,
+    write_features,
+)
+from tests.graphs import assert_messages
+from tests.helpers import assert_same, read, refused, stock_epoch, values_of
 
 
-def run_returnn(*lines):
-    config = write_config(
+@pytest.mark.training
+@BOTH_RETURNNS
+def test_each_output_is_cut_by_its_own_sizes_or_refused(month):
+    write_config(
         "returnn",
         "from i6_hdf_recipes.datasets import FastHDFDataset",
-        "from i6_hdf_recipes.forward import HDFForwardCallback",
         f"forward_data = dict({write_features()}, **{{'class': FastHDFDataset}})",
         f"load = {write_checkpoint()!r}",
-        "forward_callback = HDFForwardCallback('out.hdf')",
-        *lines,
     )
-    return python("-m", "returnn", config)
-
-
-@pytest.mark.training
-def test_every_marked_output_becomes_a_stream():
-    run_returnn("del torch_dataloader_opts")  # By default a worker gets a pickled copy of the config.
-    assert_same(read("out.hdf"), expected(SORTED))
-    with HDFReader("out.hdf") as reader:
+    printed = run_script(root_of(month), (Path(__file__).parent / "configs" / "steps.py").read_text("utf-8"))
+    assert os.path.exists("refusals.json"), printed
+    assert_same(read("all.hdf"), expected(SORTED))
+    with HDFReader("all.hdf") as reader:
         assert list(reader.streams.values()) == STREAMS
+    assert values_of(read("with room.hdf"), "x") == [FEATURES[tag].tolist() for tag in SORTED]
+    assert read("strings.hdf") == {tag: {"text": f"Tür {tag}"} for tag in SORTED}
+    refusals = {
+        "halved": "'x' has the size 7 for an axis of 4",
+        "doubled": "'x' has an axis of 14, but is marked with an input's dim",
+        **dict.fromkeys(["no sizes", "one size", "one numpy size"], "without a size for each sequence"),
+        "no dims": "'x' is a raw tensor that was marked without dims",
+        "chunked": "the tag 'c/f' comes twice. Switch off chunking",
+    }
+    assert_messages(json.loads(Path("refusals.json").read_text()), refusals)
+    assert not [path for name in refusals for path in Path().glob(f"*{name}.hdf*")]
 
 
-@pytest.mark.training
-def test_a_raw_tensor_without_dims_is_refused():
-    step = "rf.get_run_ctx().mark_as_output(model(extern_data['features'].raw_tensor), 'states')"
-    with pytest.raises(AssertionError, match=r"'states' is a raw tensor that was marked without dims.*dims=\["):
-        run_returnn("def forward_step(*, model, extern_data, **_):", f"    {step}")
-    assert not list(Path().glob("*out.hdf*"))
-
-
-@pytest.mark.training
-def test_a_pass_that_fails_midway_leaves_no_file():
-    with pytest.raises(AssertionError, match=r"the tag 'c/f' comes twice.*chunking"):
-        run_returnn("chunking = 4")
-    assert not list(Path().glob("*out.hdf*"))
-
-
-# The tests below hand over RETURNN's tensors as its engine does in those above.
+# The tests below hand over RETURNN's tensors as its engine does in the one above.
 
 
 def variable(size, over=()):
@@ -85,7 +88,7 @@ def run(*sequences, **options):
         assert not os.path.exists("out.hdf")
     callback.finish()
     with HDFReader("out.hdf") as reader:
-        return list(reader.streams.values()), {name: array.tolist() for name, array in reader["tag0"].items()}
+        return list(reader.streams.values()), {name: np.array(x).tolist() for name, x in reader["tag0"].items()}
 
 
 def test_options():
@@ -97,9 +100,16 @@ def test_options():
     assert stock_epoch("NextGenHDFDataset", ["out.hdf"], input_stream_name="a")["tag0"]["b"].tolist() == [2, 0]
 
 
-def test_strings_are_left_out_with_a_warning():
-    with pytest.warns(DataWarning, match="'text' holds strings and is left out"):
-        assert run({"text": tensor("one"), "score": tensor(0.5)})[1] == {"score": 0.5}
+def test_strings_are_stored():
+    streams, first = run({"text": tensor("one"), "score": tensor(0.5)})
+    assert (streams[0], first) == (StringStream("text"), {"text": "one", "score": 0.5})
+
+
+def test_padding_is_cut_from_each_axis_and_from_a_beam():
+    beam = variable(2)
+    hypotheses = tensor([[1, 2, 9], [3, 9, 9], [9, 9, 9]], beam, variable([2, 1, 0], [beam]))
+    _, first = run({"x": tensor([[1, 9], [2, 9], [9, 9]], variable(2), variable(1)), "hyps": hypotheses})
+    assert first == {"x": [[1], [2]], "hyps": [1, 2, 3], "hyps_lengths": [2, 1]}
 
 
 def test_classes_and_their_names_come_from_the_sparse_dim():
@@ -130,11 +140,14 @@ N_BEST = tensor([[1, 2]], BEAM, variable([2], [BEAM]))
     "sequences, options, message",
     [
         ([], {}, ["gave no sequence"]),
-        ([{}], {}, ["no output with numbers"]),
+        ([{}], {}, ["has no output;"]),
         ([{"a": frames([1])}], {"outputs": ["b"]}, ["has no output 'b'", "['a']"]),
         ([{"a": frames([1])}], {"dtypes": {"b": "int8"}}, ["has no output 'b'"]),
         ([{"a": frames([1])}], {"num_classes": {"b": 2}}, ["has no output 'b'"]),
-        ([{"a": tensor("one")}], {"outputs": "a"}, ["holds strings, which cannot be stored"]),
+        ([{"a": frames(["one", "two"])}], {}, ["holds strings, which are stored one per sequence"]),
+        ([{"a": frames([1])}, {"a": tensor([1], variable(2))}], {}, ["the size 2 for an axis of 1", "tag1"]),
+        ([{"a": tensor([1], variable(-1))}], {}, ["the size -1"]),
+        ([{"a": tensor([1], Dim(None))}], {}, ["without a size for each sequence"]),
         ([{"a": frames([1])}, {"a": frames([3])}], {"num_classes": {"a": 3}}, ["label 3 is not in 0..2", "tag1"]),
         ([{"a": frames([1], sparse_dim=Dim(2))}], {"num_classes": {"a": 3}}, ["2 classes by its sparse_dim"]),
         ([{"a": frames([1e6])}], {"dtypes": {"a": "float16"}}, ["does not fit into float16", "tag0"]),

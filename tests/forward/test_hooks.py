@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from example_configs.checkouts import find_minireturnn
-from i6_hdf_recipes import DataWarning, HDFReader
+from i6_hdf_recipes import HDFReader
 from i6_hdf_recipes.forward import dump_batch, forward_finish_hook, forward_init_hook
-from tests.forward.model import FEATURES, STREAMS, expected, write_checkpoint, write_config, write_features
-from tests.graphs import needs_minireturnn, python
+from tests.forward.model import FEATURES, STREAMS, expected, run_script, write_checkpoint, write_config, write_features
+from tests.graphs import needs_minireturnn
 from tests.helpers import assert_same, read, refused
 
 TAGS = ["a", "b"]
@@ -29,7 +29,8 @@ def test_a_pass_under_minireturnn():
         f"forward = dict({write_features()}, **{{'class': FastHDFDataset}})",
         f"load = {write_checkpoint()!r}",
     )
-    python(find_minireturnn() / "rnn.py", config)
+    printed = run_script(find_minireturnn(), f"from returnn.__main__ import main\nmain(['rnn.py', {config!r}])")
+    assert os.path.exists("output.hdf"), printed
     assert_same(sorted(read("output.hdf").items()), expected(sorted(FEATURES)))
     with HDFReader("output.hdf") as reader:
         assert list(reader.streams.values()) == STREAMS
@@ -47,8 +48,8 @@ def run(*batches, **options):
 
 def test_one_set_of_lengths_serves_all_outputs_with_a_time_axis():
     outputs = {"x": PADDED, "y": -PADDED[:, :, None], "score": [0.5, 1.5], "text": ["one", "two"]}
-    with pytest.warns(DataWarning, match="'text' holds strings and is left out"):
-        sequences = run(([], {}), (TAGS, outputs, (3, 1)), (["c", "d"], outputs, [0.0, 2.0]))
+    sequences = run(([], {}), (TAGS, outputs, (3, 1)), (["c", "d"], outputs, [0.0, 2.0]))
+    assert [data.pop("text") for data in sequences.values()] == ["one", "two", "one", "two"]
     assert_same(
         sequences,
         {
@@ -72,9 +73,11 @@ def test_an_output_that_is_not_asked_for_needs_no_lengths():
         ((TAGS, {"x": PADDED}), "'x' has no lengths"),
         ((TAGS, {"x": PADDED, "y": PADDED}, {"x": [3, 1]}), "'y' has no lengths"),
         ((TAGS, {"x": PADDED, "y": np.ones((2, 8))}, [3, 1]), "one set of lengths cannot serve"),
-        ((TAGS, {"x": PADDED}, [4, 1]), "lie outside axis 1"),
-        ((TAGS, {"x": PADDED}, [3, -1]), "lie outside axis 1"),
-        ((TAGS, {"x": PADDED[:, None]}, ([1, 1], [3, 4])), "lie outside axis 2"),
+        ((TAGS, {"x": PADDED}, [4, 1]), "the size 4 for an axis of 3"),
+        ((TAGS, {"x": PADDED}, [3, -1]), "the size -1"),
+        ((TAGS, {"x": PADDED[:, None]}, ([1, 1], [3, 4])), "the size 4 for an axis of 3"),
+        ((TAGS, {"x": PADDED[:, None]}, [[3], [4]]), "do not fit the hypotheses"),
+        ((TAGS, {"x": [["a", "b"], ["c", "d"]]}), "stored one per sequence"),
         ((TAGS, {"x": PADDED}, [1.0, 0.5]), "not a whole number"),
         ((TAGS, {"x": PADDED}, [3]), "do not go with the output"),
         ((TAGS, {"x": PADDED}, ([1, 1], [1, 1])), "do not go with the output"),
@@ -92,7 +95,7 @@ def test_a_bad_batch(batch, message):
 def test_a_later_batch_with_other_outputs_or_another_kind_of_lengths():
     with refused("other outputs than the first", "'c'"):
         run((TAGS, {"x": PADDED}, [3, 1]), (["c", "d"], {"y": PADDED}, [3, 1]))
-    with refused("other lengths than in the first batch", "'x'"):
+    with refused("had 1 variable axes, and its shape changes", "'x'"):
         run((TAGS, {"x": PADDED}, [3, 1]), (["c", "d"], {"x": PADDED}, {"x": None}))
 
 

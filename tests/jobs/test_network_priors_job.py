@@ -46,10 +46,13 @@ def test_ids_requirements_and_refusals():
 
 
 def test_a_checkpoint_that_changes_and_a_model_without_a_right_context(setup):
-    unchanged, changed, diphone = evaluate(GRAPHS / "network_priors_tasks.py")
+    unchanged, changed, diphone, plain_string, other_model, threads = evaluate(GRAPHS / "network_priors_tasks.py")
     assert unchanged is None
     assert "model.pt was changed after the job was planned" in changed
     assert "pass context='diphone'" in diphone
+    assert "model.pt was changed after the job was planned" in plain_string
+    assert "the models of shards 0 and 1 give different posteriors" in other_model
+    assert threads == "3"
 
 
 @pytest.mark.training

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import warnings
+import numbers
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Callable, Generator, Iterator, Mapping, Sequence
 
-from ...errors import DataError, DataWarning, check_choice
+from ...errors import DataError, check_choice
 from ...streams import ScalarStream
 from ...streams.block import Block
 from ...support.files import AnyPath, as_list
@@ -16,8 +16,9 @@ from ...support.hashing import resolved
 from ..base import BlockSource
 from ..index import PER_SEQUENCE, Index, Scan
 from ..repeats import ON_REPEATED
+from .corpus import partial_option
 from .dataset_copy import CopyIndex
-from .dataset_options import declare_dataset_inputs, is_partitioned, plain_options
+from .dataset_options import declare_dataset_inputs, plain_options
 from .dataset_plan import DatasetRequest, plan_dataset
 from .dataset_reading import SplitIndex, read_shard
 from .dataset_streams import KeyChoice
@@ -35,6 +36,8 @@ class _DatasetIndex(Index):
     returnn: Returnn
 
 
+# It makes its own blocks, since they may come whole from another process, and since a Python object for each location
+# would cost gigabytes for the lines of an LM corpus.
 class ReturnnDatasetSource(BlockSource[_DatasetIndex]):
     """
     One epoch of a dataset of RETURNN or MiniReturnn, in the dataset's order.
@@ -49,8 +52,9 @@ class ReturnnDatasetSource(BlockSource[_DatasetIndex]):
         *,
         streams: Sequence[str] | None = None,
         rename_streams: Mapping[str, str] | None = None,
-        epoch: int = 1,
+        epoch: int | None = None,
         dtypes: Mapping[str, DTypeLike] | None = None,
+        num_classes: Mapping[str, int] | None = None,
         on_repeated: str = "error",
         split: bool | None = None,
         returnn_root: AnyPath | None = None,
@@ -60,8 +64,9 @@ class ReturnnDatasetSource(BlockSource[_DatasetIndex]):
         :param dataset: its dict, as in a RETURNN config; it may hold Sisyphus paths and variables
         :param streams: the data keys to take; by default all but those that hold strings
         :param rename_streams: from data key to stream name
-        :param epoch: the epoch to dump, counted from 1
+        :param epoch: the epoch to dump, counted from 1. By default it is the first, which must be the whole corpus.
         :param dtypes: from data key to the dtype to store, such as "float16"; by default the dataset's
+        :param num_classes: by data key, for labels whose number the dataset does not declare; 0 if they are no labels
         :param on_repeated: for a tag that comes again: "error", "first" to keep only its first sequence, or "number"
             to keep all, as ``a-0``, ``a-1``, ...
         :param split: whether each shard loads its own sequences. By default it does where that surely gives what one
@@ -74,6 +79,9 @@ class ReturnnDatasetSource(BlockSource[_DatasetIndex]):
             raise DataError(f"expected a dataset dict with the key 'class', got {dataset!r}")
         if dtypes is not None and not isinstance(dtypes, Mapping):
             raise DataError(f"dtypes is {dtypes!r}; pass a dict by data key, such as {{'data': 'float16'}}")
+        counts = {} if num_classes is None else num_classes
+        if not isinstance(counts, Mapping) or not all(isinstance(n, numbers.Integral) for n in counts.values()):
+            raise DataError(f"num_classes is {num_classes!r}; pass a dict by data key, such as {{'classes': 9001}}")
         check_choice("on_repeated", on_repeated, ON_REPEATED)
         check_choice("split", split, (None, True, False))
         self.dataset = dict(dataset)
@@ -82,34 +90,39 @@ class ReturnnDatasetSource(BlockSource[_DatasetIndex]):
         self.epoch = epoch
         # A stream checks the dtype, and its one name gives "f2" and np.float16 the same job id.
         self.dtypes = {key: ScalarStream(key, dtype).dtype.name for key, dtype in dtypes.items()} if dtypes else None
+        self.num_classes = {key: int(count) for key, count in counts.items()} or None
         self.on_repeated = on_repeated
         self.split = split
         self.returnn_root = returnn_root
         self.returnn_python_exe = returnn_python_exe
 
+    def arguments(self) -> dict[str, Any]:
+        # Where no epoch is no refusal, it gives the same dump as epoch 1.
+        return {name: value for name, value in super().arguments().items() if (name, value) != ("epoch", 1)}
+
     def stream_names(self) -> list[str] | None:
-        """Return the names of the streams, if the data keys were chosen."""
         if self.streams is None:
             return None
         return [(self.rename_streams or {}).get(key, key) for key in self.streams]
 
     def runs_outside_code(self) -> bool:
-        """Return True, since RETURNN decides the values, and may read files that the dict does not name."""
-        return True
+        return True  # RETURNN decides the values, and may read files that the dict does not name.
 
     def index(self, scan: Scan) -> _DatasetIndex:
-        """
-        List the tags of the epoch, or else read it into a temporary copy.
-
-        :param scan: takes the files that the dict names
-        """
+        """List the tags of the epoch, or else read it into a temporary copy."""
         declare_dataset_inputs(self.dataset, scan)
-        choice = KeyChoice(self.streams, self.rename_streams or {}, self.dtypes or {})
-        options, epoch = plain_options(self.dataset), resolved(self.epoch)
-        request = DatasetRequest(options, epoch, choice, self.on_repeated, self.split, scan.workdir, scan.wanted)
+        choice = KeyChoice(self.streams, self.rename_streams or {}, self.dtypes or {}, self.num_classes or {})
+        options, epoch = plain_options(self.dataset), 1 if self.epoch is None else resolved(self.epoch)
+        must_be_whole = self.epoch is None and scan.wanted is None  # For wanted tags, on_missing decides.
+        request = DatasetRequest(
+            options, epoch, must_be_whole, choice, self.on_repeated, self.split, scan.workdir, scan.wanted
+        )
         origin = request.origin
-        if is_partitioned(options):
-            warnings.warn(f"{origin} has a partition_epoch, so only a part of it is dumped", DataWarning, stacklevel=2)
+        if self.epoch is None and (option := partial_option(options)):
+            raise DataError(
+                f"{origin} has the option {option}, so an epoch is only a part of it; drop that for the whole corpus, "
+                "or name the epoch, such as epoch=1, for that part"
+            )
         returnn = find_returnn(self.returnn_root, self.returnn_python_exe)
         (plan,) = _run(returnn, origin, plan_dataset, request)
         if plan.why_one_pass:
@@ -118,11 +131,6 @@ class ReturnnDatasetSource(BlockSource[_DatasetIndex]):
         return _DatasetIndex(origin, plan.index.streams, plan.index.tags, plan.index, returnn)
 
     def blocks(self, index: _DatasetIndex) -> Iterator[Block]:
-        """
-        Read one shard from the dataset, or from the temporary copy.
-
-        :param index: the shard's part
-        """
         if isinstance(index.sequences, CopyIndex):
             blocks = index.sequences.blocks()
         else:

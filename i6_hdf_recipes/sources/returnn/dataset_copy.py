@@ -6,6 +6,7 @@ import contextlib
 import io
 import math
 import os
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Generator, Iterable, Sequence
 
@@ -14,7 +15,7 @@ import numpy as np
 from ...errors import DataError
 from ...streams import Stream, stored_streams
 from ...streams.block import Block
-from ...support.arrays import Ragged, split_by_size
+from ...support.arrays import Ragged, merged_runs, split_by_size
 from ..index import PER_SEQUENCE, Index
 
 _BLOCK_BYTES = 2**21
@@ -37,7 +38,6 @@ class CopyIndex(Index):
     """(sequences, stored streams), in rows."""
 
     def blocks(self) -> Generator[Block, None, None]:
-        """Read the sequences of this index."""
         streams = stored_streams(self.streams or ())
         sizes = self.lengths @ np.array([_row_bytes(stream) for stream in streams], np.int64)
         for part in split_by_size(sizes, _BLOCK_BYTES):
@@ -48,20 +48,17 @@ class CopyIndex(Index):
             yield Block(data)
 
 
-def write_copy(folder: str, streams: Sequence[Stream], blocks: Iterable[Block]) -> tuple[list[str], np.ndarray]:
-    """
-    Write a copy, and return the ``paths`` and ``lengths`` of its index.
-
-    :param folder: where to put it
-    :param streams: those of the blocks
-    :param blocks: at least one, with checked rows
-    """
+def write_copy(
+    folder: str, streams: Sequence[Stream], blocks: Iterable[Block], notes: Counter[str]
+) -> tuple[list[str], np.ndarray]:
+    """Write the blocks, add their counts to ``notes``, and return the ``paths`` and ``lengths`` of the index."""
     names = [stream.name for stream in stored_streams(streams)]
     paths = [os.path.join(os.path.abspath(folder), f"rows.{column}") for column in range(len(names))]
     lengths = []
     with contextlib.ExitStack() as stack:
         files = [stack.enter_context(open(path, "wb")) for path in paths]
         for block in blocks:
+            notes.update(block.notes)
             for name, file in zip(names, files):
                 file.write(block.data[name].values.tobytes())
             lengths.append(np.stack([block.data[name].lengths for name in names], axis=1))
@@ -73,15 +70,11 @@ def _row_bytes(stream: Stream) -> int:
 
 
 def _read_rows(file: io.BufferedReader, stream: Stream, starts: np.ndarray, lengths: np.ndarray) -> Ragged:
-    # Sequences that follow each other in the file make a run, which one call reads.
-    stops = starts + lengths
-    has_gap = starts[1:] != stops[:-1]
-    run_starts, run_stops = starts[np.append(True, has_gap)], stops[np.append(has_gap, True)]
     row_bytes = _row_bytes(stream)
     content = bytearray()
-    for start, stop in zip(run_starts.tolist(), run_stops.tolist()):
+    for _, start, count in merged_runs(starts, lengths):
         file.seek(start * row_bytes)
-        content += file.read((stop - start) * row_bytes)
+        content += file.read(count * row_bytes)
     if len(content) != lengths.sum() * row_bytes:
         raise DataError(f"the temporary copy {file.name} is cut short; start the dump again from its plan")
     return Ragged(np.frombuffer(content, stream.dtype).reshape(-1, *stream.shape), lengths)

@@ -7,7 +7,7 @@ import importlib.util
 import inspect
 import os
 import re
-from typing import Any, Iterator, Mapping, NamedTuple
+from typing import Any, Callable, Iterator, Mapping, NamedTuple
 
 import numpy as np
 
@@ -35,13 +35,7 @@ class EpochListing(NamedTuple):
 
 
 def declare_dataset_inputs(options: Any, scan: Scan, *, names_files: bool = False) -> None:
-    """
-    Declare each path object in a dataset's dict, and each string under an option that takes files.
-
-    :param options: the dict as the user gave it, or a part of it
-    :param scan: takes the files
-    :param names_files: whether the strings in this part are files
-    """
+    """Declare each path object in a user's dict, and each string under an option that takes files."""
     if isinstance(options, Mapping):
         for name, value in options.items():
             # In a dict without a class, such as seq_list_file={"audio": ...}, the keys are not options.
@@ -61,53 +55,40 @@ def declare_dataset_inputs(options: Any, scan: Scan, *, names_files: bool = Fals
         declare_dataset_inputs(value, scan, names_files=names_files)
 
 
-def plain_options(options: Any) -> Any:
-    """
-    Return a dataset's dict without Sisyphus's objects, so that any Python can use it.
+def mapped(value: Any, change: Callable[[object, Any], Any], name: object = None) -> Any:
+    """Return a copy of nested dicts and lists, with ``change(option's name, value)`` for each, inner ones first."""
+    if isinstance(value, dict):
+        value = {key: mapped(item, change, key) for key, item in value.items()}
+    elif type(value) in (list, tuple):
+        value = type(value)(mapped(item, change) for item in value)
+    return change(name, value)
 
-    :param options: may hold paths, delayed values, and a ``CodeWrapper`` that names a class
-    """
-    options = resolved(options)
-    if isinstance(options, dict):
-        plain = {name: plain_options(value) for name, value in options.items()}
+
+def plain_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a user's dict without Sisyphus's objects, so that any Python can use it. All below takes such dicts."""
+
+    def plain(name: object, value: Any) -> Any:
         # These types are told by name, since their modules need Sisyphus.
-        class_type = type(options.get("class")).__name__
-        if class_type == "CodeWrapper":
-            plain["class"] = repr(options["class"])
-        elif class_type == "MetaDatasetClass":  # In a config, this entry of HDFData stands for our subclass.
-            plain["class"] = _OUR_META_DATASET
-        return plain
-    if type(options) in (list, tuple):
-        return type(options)(map(plain_options, options))
-    if isinstance(options, str):
-        return str(options)  # drops a subclass, such as the one that carries code for a config
-    return options
+        if name == "class" and type(value).__name__ == "CodeWrapper":
+            return repr(value)
+        if type(value).__name__ == "MetaDatasetClass":  # In a config, this entry of HDFData stands for our subclass.
+            return _OUR_META_DATASET
+        return str(value) if isinstance(value, str) else value  # A subclass may carry code for a config.
+
+    return dict(mapped(resolved(options), plain))
 
 
 def class_name(options: Mapping[str, Any]) -> str:
-    """
-    Return the name of a dataset's class.
-
-    :param options: as :func:`plain_options` gives them
-    """
     return str(getattr(options["class"], "__name__", options["class"]))
 
 
 def dataset_origin(options: Mapping[str, Any]) -> str:
-    """
-    Return what messages call a dataset.
-
-    :param options: as :func:`plain_options` gives them
-    """
+    """Return what messages call a dataset."""
     return f"the RETURNN dataset {class_name(options)}"
 
 
 def nested_datasets(options: Any) -> Iterator[Any]:
-    """
-    Yield a dataset's dict, and those of all datasets that it wraps. An inner one need not be given as a dict.
-
-    :param options: as :func:`plain_options` gives them
-    """
+    """Yield a dataset's dict, and those of all datasets that it wraps. An inner one need not be given as a dict."""
     yield options
     if isinstance(options, dict):
         inner = options.get("datasets") or ()
@@ -116,18 +97,6 @@ def nested_datasets(options: Any) -> Iterator[Any]:
         for dataset in [*inner, options.get("dataset")]:
             if dataset is not None:
                 yield from nested_datasets(dataset)
-
-
-def is_partitioned(options: Mapping[str, Any]) -> bool:
-    """
-    Say whether an epoch is only a part of the dataset, because of a ``partition_epoch`` at any level.
-
-    :param options: as :func:`plain_options` gives them
-    """
-    return any(
-        isinstance(dataset, dict) and dataset.get("partition_epoch") not in (None, 1)
-        for dataset in nested_datasets(options)
-    )
 
 
 def _declare_folder(path: str, scan: Scan) -> None:
@@ -142,12 +111,7 @@ def _declare_folder(path: str, scan: Scan) -> None:
 
 
 def open_dataset(options: Mapping[str, Any], epoch: int | None = None) -> Any:
-    """
-    Return a dataset, which the caller ends with :func:`close_dataset`.
-
-    :param options: as :func:`plain_options` gives them; our own classes may be given by name
-    :param epoch: the epoch to start, if any
-    """
+    """Return a dataset, which the caller ends with :func:`close_dataset`."""
     init_dataset = require("returnn.datasets", "returnn").init_dataset
     if importlib.util.find_spec("returnn.util.file_cache"):  # MiniReturnn has neither this nor its dependency.
         require("tree", "returnn")
@@ -156,7 +120,7 @@ def open_dataset(options: Mapping[str, Any], epoch: int | None = None) -> Any:
         log.initialize(verbosity=[2])
     _forget_cached_files()
     try:
-        dataset = init_dataset(_with_our_classes(options))
+        dataset = init_dataset(mapped(options, _our_class))
         if epoch is not None:
             dataset.init_seq_order(epoch=epoch)
     except Exception as error:  # RETURNN raises all kinds.
@@ -165,11 +129,7 @@ def open_dataset(options: Mapping[str, Any], epoch: int | None = None) -> Any:
 
 
 def close_dataset(dataset: Any) -> None:
-    """
-    Free a dataset's files and worker processes.
-
-    :param dataset: as :func:`open_dataset` gave it
-    """
+    """Free a dataset's files and worker processes."""
     with contextlib.suppress(OSError, EOFError):  # A worker has died, and that error is already on its way.
         if "free_resources" in inspect.signature(dataset.finish_epoch).parameters:
             dataset.finish_epoch(free_resources=True)
@@ -179,12 +139,6 @@ def close_dataset(dataset: Any) -> None:
 
 @contextlib.contextmanager
 def opened_dataset(options: Mapping[str, Any], epoch: int | None = None) -> Iterator[Any]:
-    """
-    Open a dataset for the length of a ``with`` block.
-
-    :param options: as for :func:`open_dataset`
-    :param epoch: the epoch to start, if any
-    """
     dataset = open_dataset(options, epoch)
     try:
         yield dataset
@@ -198,9 +152,6 @@ def list_epoch(dataset: Any, origin: str) -> EpochListing | None:
 
     The answer follows orderings, filters and ``partition_epoch``. It knows nothing of sequences that the dataset
     skips or renames as it loads them.
-
-    :param dataset: an open one, with its epoch started
-    :param origin: names it in messages
     """
     try:
         order, corpus_tags = dataset.get_current_seq_order(), dataset.get_all_tags()
@@ -221,16 +172,11 @@ def _forget_cached_files() -> None:
     getattr(dataset, "_seq_list_file_cache", {}).clear()
 
 
-def _with_our_classes(options: Any) -> Any:
-    """Put in the class for each name of one of our datasets, since RETURNN finds only its own by name."""
-    if isinstance(options, list):
-        return [_with_our_classes(item) for item in options]
-    if not isinstance(options, dict):
-        return options
-    result = {name: _with_our_classes(value) for name, value in options.items()}
+def _our_class(name: object, value: Any) -> Any:
+    """Put in the class for the name of one of our datasets, since RETURNN finds only its own by name."""
+    if name != "class" or not isinstance(value, str):
+        return value
+    if value == _OUR_META_DATASET:
+        return getattr(require("i6_hdf_recipes.datasets.meta", "returnn"), value)
     ours = require("i6_hdf_recipes.datasets", "returnn")
-    if result.get("class") in ours.__all__:
-        result["class"] = getattr(ours, result["class"])
-    elif result.get("class") == _OUR_META_DATASET:
-        result["class"] = getattr(require("i6_hdf_recipes.datasets.meta", "returnn"), _OUR_META_DATASET)
-    return result
+    return getattr(ours, value) if value in ours.__all__ else value

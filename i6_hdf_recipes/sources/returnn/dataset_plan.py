@@ -11,11 +11,12 @@ from typing import Any, Iterable, Iterator, Mapping
 import numpy as np
 
 from ...errors import DataError
-from ...streams.block import Block
+from ...streams.block import Excluded
 from ...support.tag_search import find_tags, first_repeat
 from ...support.tags import pack_tags, unpack_tags
-from ..gather import blocks_from_sequences, noting_roundings
+from ..gather import SequenceData, blocks_from_sequences
 from ..repeats import repeat_error, resolve_repeats
+from .corpus import missing_tags, skips_on_purpose
 from .dataset_copy import CopyIndex, write_copy
 from .dataset_options import (
     EpochListing,
@@ -27,9 +28,9 @@ from .dataset_options import (
     open_dataset,
     opened_dataset,
 )
-from .dataset_reading import KeptDataset, SplitIndex, WrongSequenceError, epoch_sequences, load_first, select
+from .dataset_reading import KeptDataset, SplitIndex, epoch_sequences, load_first, select
 from .dataset_split import doubt_about_splitting, without_workers
-from .dataset_streams import DataKey, KeyChoice, describe_keys, warn_of_narrow_labels, with_classes_from_range
+from .dataset_streams import DataKey, KeyChoice, describe_keys, warn_of_narrow_labels
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class DatasetRequest:
 
     options: Mapping[str, Any]
     epoch: int
+    must_be_whole: bool
     choice: KeyChoice
     on_repeated: str
     split: bool | None
@@ -52,8 +54,6 @@ class DatasetRequest:
 
 @dataclass(frozen=True)
 class DatasetPlan:
-    """The result of :func:`plan_dataset`."""
-
     index: SplitIndex | CopyIndex
     keys: list[DataKey]
     notes: Counter[str]
@@ -67,11 +67,7 @@ class _CannotSplitError(Exception):
 
 
 def plan_dataset(request: DatasetRequest) -> Iterator[DatasetPlan]:
-    """
-    Yield the one plan. It is a generator, so that it can run in RETURNN's own process as well as in ours.
-
-    :param request: what to dump
-    """
+    """Yield the one plan. It is a generator, so that it can run in RETURNN's own process as well as in ours."""
     with warnings.catch_warnings():
         # FastHDFDataset warns of repeated tags, but here on_repeated deals with them.
         warnings.filterwarnings("ignore", ".*An epoch has each of its sequences")
@@ -103,6 +99,7 @@ def _plan_split(request: DatasetRequest) -> DatasetPlan:
         dataset = open_dataset(inner, request.epoch)
         stack.callback(close_dataset, dataset)
         listing = _listing(dataset, request)
+        _check_whole(inner, dataset, listing.tags, request)
         if inner is not options:
             stack.close()
             dataset = open_dataset(options)
@@ -140,69 +137,75 @@ def _try_one_sequence(dataset: Any, listing: EpochListing, place: int, request: 
     origin, tag = request.origin, listing.tags[place].decode()
     try:
         select(dataset, request.epoch, listing.positions[place : place + 1], origin)
-    except WrongSequenceError as error:
+    except DataError as error:
         raise _CannotSplitError(f"it takes no given order ({error.__cause__!r})") from error
     is_loaded = load_first(dataset, origin, f"the sequence {tag!r}")
     if not is_loaded or str(dataset.get_tag(0)) != tag or dataset.is_less_than_num_seqs(1):
         raise _CannotSplitError("it does not follow a given order")
-    # The warnings wait, since one pass would give them again.
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        keys = describe_keys(dataset, request.choice, origin)
-    for key in keys:
-        if key.lacks_classes:
-            raise _CannotSplitError(f"only all values together tell the number of classes of {key.name!r}")
-    for warning in caught:
-        warnings.warn(warning.message, stacklevel=2)
-    return keys
+    return _keys(dataset, request)
 
 
 def _plan_one_pass(request: DatasetRequest, reason: str) -> DatasetPlan:
     origin = request.origin
     all_tags: list[str] = []
     notes: Counter[str] = Counter()
-    wanted = None if request.wanted is None else set(unpack_tags(request.wanted))
     with opened_dataset(request.options, request.epoch) as dataset:
         if not load_first(dataset, origin, "its first sequence"):
             raise DataError(f"{origin} has no sequences in epoch {request.epoch}; check its dict")
-        keys = describe_keys(dataset, request.choice, origin)
+        keys = _keys(dataset, request)
         streams = [key.stream for key in keys]
-        ranges = {key.stream.name: (0, 0) for key in keys if key.lacks_classes}
-        sequences = _noting_tags(epoch_sequences(dataset, keys, origin), all_tags, wanted, request)
-        noted = noting_roundings(streams, sequences, notes, wanted)
-        blocks = _noting_ranges(blocks_from_sequences(origin, streams, noted), ranges)
-        paths, lengths = write_copy(request.workdir, streams, blocks)
-    for number, key in enumerate(keys):
-        if key.lacks_classes:
-            keys[number] = with_classes_from_range(key, *ranges[key.stream.name], origin)
-
-    places, tags = _without_repeats(pack_tags(all_tags, origin), request, notes)
+        sequences = _noting_tags(epoch_sequences(dataset, keys, origin), all_tags, request)
+        paths, lengths = write_copy(request.workdir, streams, blocks_from_sequences(origin, streams, sequences), notes)
+        tags = pack_tags(all_tags, origin)
+        _check_whole(request.options, dataset, tags, request)
+    places, tags = _without_repeats(tags, request, notes)
     starts = np.cumsum(lengths, axis=0) - lengths
-    index = CopyIndex(origin, [key.stream for key in keys], tags, paths, starts[places], lengths[places])
-    return DatasetPlan(index, keys, notes, reason)
+    return DatasetPlan(CopyIndex(origin, streams, tags, paths, starts[places], lengths[places]), keys, notes, reason)
+
+
+def _keys(dataset: Any, request: DatasetRequest) -> list[DataKey]:
+    """Describe the keys, and refuse labels without a number of classes. Values below 0 show that they are none."""
+    keys = describe_keys(dataset, request.choice, request.origin)
+    for key in (key for key in keys if key.lacks_classes):
+        largest = 0
+        with opened_dataset(request.options, request.epoch) as again:
+            for _, data in epoch_sequences(again, [key], request.origin):
+                if data[key.stream.name].min(initial=0) < 0:
+                    break
+                largest = data[key.stream.name].max(initial=largest)
+            else:
+                raise DataError(
+                    f"{request.origin}: {key.name!r} declares no number of classes, and its largest value is "
+                    f"{largest}; pass num_classes={{{key.name!r}: ...}}, with 0 if these numbers are no labels"
+                )
+    return keys
+
+
+def _check_whole(options: Mapping[str, Any], dataset: Any, tags: np.ndarray, request: DatasetRequest) -> None:
+    if not request.must_be_whole or skips_on_purpose(options):
+        return
+    if len(missing := missing_tags(options, dataset, request.epoch, tags)):
+        raise DataError(
+            f"{request.origin} leaves {len(missing)} sequences of its corpus out of its first epoch, such as "
+            f"{missing[0].decode()!r}; drop the option that does so, or name the epoch to dump just that part"
+        )
 
 
 def _noting_tags(
-    sequences: Iterable[tuple[str, dict[str, Any]]], tags: list[str], wanted: set[str] | None, request: DatasetRequest
-) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Pass the sequences on, and append their tags to ``tags``. Refuse a repeat now, not hours later."""
+    sequences: Iterable[tuple[str, dict[str, Any]]], tags: list[str], request: DatasetRequest
+) -> Iterator[tuple[str, SequenceData]]:
+    """Pass the wanted sequences on, and append all tags to ``tags``. Refuse a repeat now, not hours later."""
+    # Which tags get a number, and so which are wanted, shows only at the end.
+    wanted = None if request.wanted is None or request.on_repeated == "number" else set(unpack_tags(request.wanted))
     seen = set()
     for tag, data in sequences:
-        if request.on_repeated == "error" and (wanted is None or tag in wanted):
+        is_wanted = wanted is None or tag in wanted
+        if is_wanted and request.on_repeated == "error":
             if tag in seen:
                 raise repeat_error(request.origin, tag)
             seen.add(tag)
         tags.append(tag)
-        yield tag, data
-
-
-def _noting_ranges(blocks: Iterable[Block], ranges: dict[str, tuple[int, int]]) -> Iterator[Block]:
-    """Pass the blocks on, and widen the lowest and highest value of each stream in ``ranges``."""
-    for block in blocks:
-        for name, (lowest, highest) in ranges.items():
-            values = block.data[name].values
-            ranges[name] = int(values.min(initial=lowest)), int(values.max(initial=highest))
-        yield block
+        yield tag, data if is_wanted else Excluded("not wanted")
 
 
 def _without_repeats(tags: np.ndarray, request: DatasetRequest, notes: Counter[str]) -> tuple[np.ndarray, np.ndarray]:

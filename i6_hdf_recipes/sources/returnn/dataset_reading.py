@@ -7,7 +7,6 @@ import itertools
 import os
 import warnings
 import weakref
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Iterator, Mapping, Sequence
 
@@ -16,15 +15,11 @@ import numpy as np
 from ...errors import DataError, DataWarning
 from ...streams.block import Block
 from ...support.tags import unpack_tags
-from ..gather import blocks_from_sequences, noting_roundings
+from ..gather import blocks_from_sequences
 from ..index import PER_SEQUENCE, Index
 from .dataset_options import close_dataset, open_dataset
 from .dataset_split import doubt_about_splitting, reseeded
 from .dataset_streams import DataKey
-
-
-class WrongSequenceError(DataError):
-    """A dataset has not followed the order that it was given."""
 
 
 class KeptDataset:
@@ -36,7 +31,6 @@ class KeptDataset:
     """
 
     def __init__(self, dataset: Any = None) -> None:
-        """:param dataset: as ``open_dataset`` gave it, or None to keep none"""
         self._dataset = dataset
         self._process = os.getpid()
         if dataset is not None:
@@ -67,45 +61,26 @@ class SplitIndex(Index):
 
 
 def read_shard(index: SplitIndex) -> Iterator[Block]:
-    """
-    Load the sequences of one shard. Call it in the process that has the wanted RETURNN.
-
-    :param index: the shard's part
-    """
+    """Load the sequences of one shard. Call it in the process that has the wanted RETURNN."""
     with contextlib.ExitStack() as stack:
         dataset = index.kept.get()
         if dataset is None:
             dataset = _open_for_shard(index)
             stack.callback(close_dataset, dataset)
         select(dataset, index.epoch, index.positions, index.origin)
-        notes: Counter[str] = Counter()
-        sequences = noting_roundings(index.streams or (), _shard_sequences(dataset, index), notes)
-        yield from blocks_from_sequences(index.origin, index.streams or (), sequences, notes)
+        yield from blocks_from_sequences(index.origin, index.streams or (), _shard_sequences(dataset, index))
 
 
 def select(dataset: Any, epoch: int, positions: np.ndarray, origin: str) -> None:
-    """
-    Start an epoch that has just these sequences. Their positions tell apart those that share a tag.
-
-    :param dataset: an open one
-    :param epoch: counted from 1
-    :param positions: in the corpus, in the order wanted
-    :param origin: names the dataset in messages
-    """
+    """Start an epoch that has just these sequences. Their positions tell apart those that share a tag."""
     try:
         dataset.init_seq_order(epoch=epoch, seq_order=positions.tolist())
     except Exception as error:  # RETURNN raises all kinds.
-        raise WrongSequenceError(f"{origin} takes no given order: {error!r}; pass split=False") from error
+        raise DataError(f"{origin} takes no given order: {error!r}; pass split=False") from error
 
 
 def load_first(dataset: Any, origin: str, which: str) -> bool:
-    """
-    Load sequence 0 of the epoch, and say whether there is one.
-
-    :param dataset: an open one, with its epoch started
-    :param origin: names the dataset in messages
-    :param which: names the sequence in messages
-    """
+    """Load sequence 0 of the epoch, which messages call ``which``, and say whether there is one."""
     try:
         if not dataset.is_less_than_num_seqs(0):
             return False
@@ -116,13 +91,7 @@ def load_first(dataset: Any, origin: str, which: str) -> bool:
 
 
 def epoch_sequences(dataset: Any, keys: Sequence[DataKey], origin: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """
-    Yield the tag and the data of each sequence of the epoch.
-
-    :param dataset: an open one, with its epoch started
-    :param keys: the keys to take
-    :param origin: names the dataset in messages
-    """
+    """Yield the tag and the data of each sequence of the epoch."""
     number, tag = 0, ""
     try:
         for number in itertools.count():
@@ -151,7 +120,7 @@ def _shard_sequences(dataset: Any, index: SplitIndex) -> Iterator[tuple[str, dic
         except Exception as error:
             raise _cannot_load(index.origin, f"the sequence {expected!r}", error) from error
         if loaded != expected:
-            raise WrongSequenceError(
+            raise DataError(
                 f"{index.origin} gave the sequence {loaded!r} when it was asked for {expected!r}; "
                 "pass split=False to read it in one pass"
             )

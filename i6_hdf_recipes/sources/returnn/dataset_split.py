@@ -12,9 +12,8 @@ from typing import Any, Iterator, Mapping
 
 import numpy as np
 
-from ...errors import DataError
-from ...support.tags import pack_tags
-from .dataset_options import class_name, dataset_origin, list_epoch, nested_datasets, opened_dataset
+from ...streams import Stream
+from .dataset_options import class_name, nested_datasets
 
 _LISTING_DATASETS = {
     *("OggZipDataset", "LmDataset", "HDFDataset"),
@@ -31,20 +30,12 @@ _NOT_ABOUT_VALUES = {"class", "dataset", "datasets", "seq_ordering", "epoch_wise
 
 
 def doubt_about_splitting(options: Mapping[str, Any]) -> str | None:
-    """
-    Say why shards might get other tags or values than one pass gives, or return None if they surely do not.
-
-    :param options: as ``plain_options`` gives them
-    """
+    """Say why shards might get other tags or values than one pass gives, or return None if they surely do not."""
     return doubt_about_tags(options) or doubt_about_values(options)
 
 
 def doubt_about_tags(options: Mapping[str, Any]) -> str | None:
-    """
-    Say why the tags that a dataset lists might not be those that a pass gives, or return None if they are.
-
-    :param options: as ``plain_options`` gives them
-    """
+    """Say why the tags that a dataset lists might not be those that a pass gives, or return None if they are."""
     for dataset in nested_datasets(options):
         if not isinstance(dataset, dict) or "class" not in dataset:
             return "it wraps a dataset that is not given as a dict"
@@ -65,11 +56,7 @@ def doubt_about_tags(options: Mapping[str, Any]) -> str | None:
 
 
 def doubt_about_values(options: Mapping[str, Any]) -> str | None:
-    """
-    Say why a sequence's values might depend on which sequences were loaded before, or return None if they do not.
-
-    :param options: as ``plain_options`` gives them
-    """
+    """Say why a sequence's values might depend on which sequences were loaded before, or return None if they do not."""
     for dataset in nested_datasets(options):
         if doubt := _own_doubt(dataset):
             return doubt
@@ -81,11 +68,8 @@ def reseeded(options: Any, step: int, inherited_offset: int = 0) -> Any:
     Return a dataset's dict with other seeds wherever it may draw random numbers.
 
     A dataset seeds its generator when an epoch starts. Without this, the n-th sequences of all shards would get the
-    same draws, such as the same speed perturbation.
-
-    :param options: as ``plain_options`` gives them
-    :param step: is added to those seeds
-    :param inherited_offset: the ``random_seed_offset`` that the dataset would take from the one around it
+    same draws, such as the same speed perturbation. ``step`` is added to the seeds, and ``inherited_offset`` is the
+    ``random_seed_offset`` that the dataset would take from the one around it.
     """
     if not isinstance(options, dict) or not doubt_about_values(options):
         return options
@@ -105,40 +89,12 @@ def reseeded(options: Any, step: int, inherited_offset: int = 0) -> Any:
 
 
 def without_workers(options: Mapping[str, Any]) -> Mapping[str, Any]:
-    """
-    Return the dataset inside a ``MultiProcDataset``, which unlike that can say its order; or any other as it is.
-
-    :param options: as ``plain_options`` gives them
-    """
+    """Return the dataset inside a ``MultiProcDataset``, which unlike that can say its order; or any other as it is."""
     if class_name(options) != "MultiProcDataset" or not isinstance(options.get("dataset"), dict):
         return options
     own = ("class", "dataset", "num_workers", "buffer_size", "sharding_method")
     handed_on = {name: value for name, value in options.items() if name not in own}
     return {**handed_on, **options["dataset"]}
-
-
-def epoch_tags(options: Mapping[str, Any], epoch: int) -> np.ndarray:
-    """
-    Return the tags of an epoch, in its order: as the dataset lists them if that is sure, or else from a pass over it.
-
-    :param options: as ``plain_options`` gives them
-    :param epoch: counted from 1
-    """
-    origin = dataset_origin(options)
-    if doubt_about_tags(options) is None:
-        with opened_dataset(without_workers(options), epoch) as dataset:
-            listing = list_epoch(dataset, origin)
-        if listing is not None:
-            return listing.tags
-    tags: list[str] = []
-    with opened_dataset(options, epoch) as dataset:
-        try:
-            while dataset.is_less_than_num_seqs(number := len(tags)):
-                dataset.load_seqs(number, number + 1)
-                tags.append(str(dataset.get_tag(number)))
-        except Exception as error:  # RETURNN raises all kinds.
-            raise DataError(f"{origin} cannot load sequence {len(tags)}: {error!r}; check its dict") from error
-    return pack_tags(tags, origin)
 
 
 def _is_stock(dataset_class: object) -> bool:
@@ -174,5 +130,5 @@ def _doubts(name: object, value: Any) -> Iterator[str]:
 
 
 def _is_plain_value(value: object) -> bool:
-    is_data = isinstance(value, (str, bytes, numbers.Number, np.ndarray, np.generic))
+    is_data = isinstance(value, (str, bytes, numbers.Number, np.ndarray, np.generic, Stream))
     return is_data or value is None or type(value).__name__ == "CachedFile"

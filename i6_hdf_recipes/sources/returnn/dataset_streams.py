@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import warnings
-from typing import TYPE_CHECKING, Any, Mapping, NamedTuple, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
 from ...errors import DataError, DataWarning
-from ...streams import DenseStream, ScalarStream, SparseStream, Stream, VectorStream
+from ...streams import DenseStream, ScalarStream, Stream, StringStream, VectorStream, check_no_clash
 from ...streams.describe import inferred_stream
 from .dataset_options import class_name, nested_datasets
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 
 class KeyChoice(NamedTuple):
@@ -21,7 +18,8 @@ class KeyChoice(NamedTuple):
 
     streams: Sequence[str] | None
     rename_streams: Mapping[str, str]
-    dtypes: Mapping[str, DTypeLike]
+    dtypes: Mapping[str, str]
+    num_classes: Mapping[str, int]
 
 
 class DataKey(NamedTuple):
@@ -32,64 +30,32 @@ class DataKey(NamedTuple):
     gets_axis: bool
     """Whether the dataset gives (T,) integers that are stored as (T, 1), so that RETURNN takes them for no labels."""
     lacks_classes: bool
-    """Whether the dataset calls it sparse without a number of classes. Only all values together can then tell."""
+    """Whether the dataset calls it sparse without a number of classes, and the user gives none."""
 
 
 def describe_keys(dataset: Any, choice: KeyChoice, origin: str) -> list[DataKey]:
-    """
-    Return the keys to dump. Those that hold strings are left out, with a warning.
-
-    :param dataset: an open one, whose sequence 0 is loaded
-    :param choice: which keys, and their new names and dtypes
-    :param origin: names the dataset in messages
-    """
+    """Return the keys to dump, of an open dataset whose sequence 0 is loaded."""
     available = _data_keys(dataset)
-    for name in [*(choice.streams or ()), *choice.rename_streams, *choice.dtypes]:
+    for name in [*(choice.streams or ()), *choice.rename_streams, *choice.dtypes, *choice.num_classes]:
         if name not in available:
             raise DataError(f"{origin} has no data key {name!r}; choose from {available}")
     keys = []
     for name in choice.streams or sorted(available):
         first = np.asarray(dataset.get_data(0, name))
-        if first.dtype.kind in "biufc":
-            keys.append(_describe_key(dataset, name, first, choice))
-        elif choice.streams:
-            raise DataError(f"{origin}: {name!r} holds strings, which cannot be dumped; remove it from streams")
-        else:
-            warnings.warn(f"{origin}: {name!r} holds strings and is left out", DataWarning, stacklevel=2)
-    names = [key.stream.name for key in keys]
-    if not names:
-        raise DataError(f"{origin} has no data key that holds numbers, only {available}; check its dict")
-    if len(set(names)) < len(names):
-        raise DataError(f"{origin}: two of the streams {names} have the same name; check streams and rename_streams")
+        if first.dtype.kind in "biufc" or choice.streams:
+            keys.append(_describe_key(dataset, name, first, choice, origin))
+        else:  # As a rule they only repeat another key, as OggZipDataset's raw does.
+            message = f"{origin}: {name!r} holds strings and is left out, unless streams names it"
+            warnings.warn(message, DataWarning, stacklevel=2)
+    if not keys:
+        raise DataError(f"{origin} has no data key that holds numbers, only {available}; name those in streams")
+    check_no_clash((key.stream.name for key in keys), origin, "check streams and rename_streams")
     return keys
 
 
-def with_classes_from_range(key: DataKey, lowest: int, highest: int, origin: str) -> DataKey:
-    """
-    Describe a key that lacks a number of classes by its values, with a warning. If any is negative, they are no labels.
-
-    :param key: as :func:`describe_keys` gave it
-    :param lowest: of all its values
-    :param highest: of all its values
-    :param origin: names the dataset in the warning
-    """
-    stream = key.stream
-    if lowest >= 0:
-        stream = SparseStream(stream.name, highest + 1, stream.dtype, shape=() if key.gets_axis else stream.shape)
-    message = f"{origin}: {key.name!r} declares no number of classes, and is taken for {stream}"
-    warnings.warn(message, DataWarning, stacklevel=2)
-    return key._replace(stream=stream, lacks_classes=False)
-
-
 def warn_of_narrow_labels(keys: Sequence[DataKey], choice: KeyChoice, options: Mapping[str, Any], origin: str) -> None:
-    """
-    Warn of labels of 8 or 16 bits that nobody has chosen, as ``LmDataset`` gives them for a small vocabulary.
-
-    :param keys: as they will be stored
-    :param choice: a dtype that is named here is wanted
-    :param options: the dataset's dict. The dtypes in HDF files were chosen when those were written.
-    :param origin: names the dataset in the warning
-    """
+    """Warn of labels of 8 or 16 bits that nobody has chosen, as ``LmDataset`` gives them for a small vocabulary."""
+    # The dtypes in HDF files were chosen when those were written.
     names = {class_name(dataset) for dataset in nested_datasets(options) if isinstance(dataset, dict)}
     if all(name.endswith(("HDFDataset", "MetaDataset", "MultiProcDataset")) for name in names):
         return
@@ -111,17 +77,23 @@ def _data_keys(dataset: Any) -> list[str]:
     return names
 
 
-def _describe_key(dataset: Any, name: str, first: np.ndarray, choice: KeyChoice) -> DataKey:
-    stream = _stream_of(dataset, name, first)
-    gets_axis = first.ndim == 1 and stream.has_time_axis and stream.shape == (1,)
+def _describe_key(dataset: Any, name: str, first: np.ndarray, choice: KeyChoice, origin: str) -> DataKey:
+    holds_strings = first.dtype.kind not in "biufc"
+    if holds_strings and first.ndim:
+        raise DataError(f"{origin}: {name!r} holds several strings per sequence, not one; remove it from streams")
+    stream = StringStream(name) if holds_strings else _stream_of(dataset, name, first)
+    if num_classes := choice.num_classes.get(name):
+        if stream.num_classes not in (None, num_classes):
+            raise DataError(f"{origin} declares {stream.num_classes} classes for {name!r}; leave it out of num_classes")
+        stream = stream.with_classes(num_classes)
     if name in choice.dtypes:
         stream = stream.with_dtype(choice.dtypes[name])
     holds_integers = stream.dtype.kind in "iu" and first.dtype.kind in "iu"
-    may_be_labels = holds_integers and stream.has_time_axis and not stream.num_classes
+    may_be_labels = holds_integers and stream.has_time_axis and not stream.num_classes and num_classes is None
     return DataKey(
         name,
         stream.renamed(choice.rename_streams.get(name, name)),
-        gets_axis=gets_axis,
+        gets_axis=first.ndim == 1 and stream.has_time_axis and stream.shape == (1,),
         lacks_classes=may_be_labels and bool(dataset.is_data_sparse(name)),
     )
 
@@ -164,7 +136,7 @@ def _own_stream(dataset: Any, name: str) -> Stream | None:
     if isinstance(getattr(dataset, "data_map", None), dict) and hasattr(dataset, "default_dataset_key"):
         inner, inner_name = dataset.data_map[name]  # a MetaDataset
         stream = _own_stream(dataset.datasets[inner], inner_name)
-        # Release 1.0 stored a vector from a MetaDataset as a sequence, and the same job must give the same file.
+        # A vector from a MetaDataset is stored as a sequence. Changing that would give a job id two results.
         return stream if stream is not None and stream.has_time_axis else None
     streams = getattr(dataset, "streams", None)
     if isinstance(streams, dict) and isinstance(streams.get(name), Stream):

@@ -4,40 +4,46 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import logging
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
+
+import numpy as np
 
 from ...errors import DataError, MissingFileError, check_choice
 from ...streams import Stream
 from ...streams.block import Block
+from ...streams.choice import OutputOptions
 from ...support.files import AnyPath, path_of
 from ...support.hashing import resolved
-from ...support.tags import unpack_tags
+from ...support.tags import join_tags, unpack_tags
 from ..base import BlockSource
 from ..gather import blocks_from_sequences
 from ..index import Index, Scan
 from .dataset_options import declare_dataset_inputs
-from .forward_call import ForwardPass, list_tags, run_pass
-from .forward_dataset import whole_dataset
-from .forward_options import OutputOptions
+from .forward_dataset import without_code
 from .forward_order import in_order
+from .forward_plan import ForwardPass, plan_pass
 from .process import Returnn, find_returnn, run_with_returnn
+from .work_folder import own_working_folder
 
 if TYPE_CHECKING:
     from i6_core.returnn import PtCheckpoint, ReturnnConfig
     from numpy.typing import DTypeLike
 
+_logger = logging.getLogger("i6_hdf_recipes")
+
 
 @dataclass(frozen=True)
 class ForwardIndex(Index):
-    """The tags of the dataset, and all that a shard needs to run RETURNN on some of them."""
-
     returnn: Returnn
     forward_pass: ForwardPass
+    model_files: list[str]
     workdir: str
 
 
+# It makes its own blocks, since only the running pass tells the streams, with their classes and variable axes.
 class ReturnnForwardSource(BlockSource[ForwardIndex]):
     """
     What a model computes for each sequence of a dataset, in a forward pass of RETURNN or MiniReturnn.
@@ -62,14 +68,16 @@ class ReturnnForwardSource(BlockSource[ForwardIndex]):
     ) -> None:
         """
         :param config: the path of a config file, or i6_core's ``ReturnnConfig``, with the model and ``forward_step``
-        :param dataset: its dict, as in a config. All of it is passed, whatever its ``partition_epoch``.
-        :param checkpoint: a path or i6_core's ``PtCheckpoint``; by default the config's ``load``
+        :param dataset: its dict, as in a config. All of it is passed, whatever its ``partition_epoch`` or
+            ``epoch_wise_filter``.
+        :param checkpoint: a path or i6_core's ``PtCheckpoint``; by default what the config's ``load`` or ``model``
+            leads to when the dump is planned
         :param returnn_root: the folder with ``rnn.py``; by default ``RETURNN_ROOT`` of the Sisyphus settings, a clone
             at ``recipe/returnn``, or the installed RETURNN
         :param returnn_python_exe: the Python to run it with; by default ``RETURNN_PYTHON_EXE`` of the settings, or
             this one
         :param device: "gpu" or "cpu"; it is in no hash
-        :param streams: the outputs to store, and ``<name>_lengths`` for an n-best list; by default all but strings.
+        :param streams: the outputs to store, and ``<name>_lengths`` for an n-best list; by default all.
             With it, the names are known before the pass has run.
         :param rename_streams: from output to stream name
         :param dtypes: by output, such as ``{"log_probs": "float16"}``
@@ -98,27 +106,20 @@ class ReturnnForwardSource(BlockSource[ForwardIndex]):
             self._new_names(self.streams)
 
     def arguments(self) -> dict[str, Any]:
-        """Return what identifies the source. As in i6_core's jobs, the device is no part of that."""
+        # As in i6_core's jobs, the device is in no hash.
         return {name: value for name, value in super().arguments().items() if name != "device"}
 
     def stream_names(self) -> list[str] | None:
-        """Return the names of the streams if the user has listed them."""
         return None if self.streams is None else list(self._new_names(self.streams).values())
 
     def write_task_rqmt(self) -> dict[str, Any]:
-        """Ask for a GPU, unless the pass runs on the CPU."""
         return {"gpu": 1} if self.device == "gpu" else {}
 
     def runs_outside_code(self) -> bool:
-        """Return True, since a config can import and read anything."""
-        return True
+        return True  # A config can import and read anything.
 
     def index(self, scan: Scan) -> ForwardIndex:
-        """
-        Write the config, and ask the dataset for its tags. The model is not loaded.
-
-        :param scan: takes the config, the checkpoint and the dataset's files
-        """
+        """Write the config, and settle the model and the tags. No weights are loaded."""
         returnn = find_returnn(self.returnn_root, self.returnn_python_exe)
         origin = "the forward pass"
         if isinstance(self.config, (str, os.PathLike)):
@@ -134,29 +135,36 @@ class ReturnnForwardSource(BlockSource[ForwardIndex]):
             checkpoint = _declared_file(checkpoint, "checkpoint", scan)
         declare_dataset_inputs(self.dataset, scan)
         options = OutputOptions(self.streams, self.dtypes, self.num_classes)
-        forward_pass = ForwardPass(origin, config_file, whole_dataset(self.dataset), checkpoint, options)
-        (tags,) = run_with_returnn(returnn, origin, list_tags, forward_pass)
-        return ForwardIndex(origin, None, tags, returnn, forward_pass, scan.workdir)
+        forward_pass = ForwardPass(origin, config_file, without_code(self.dataset), checkpoint, options)
+        model, tags, skipped = run_with_returnn(
+            returnn, origin, plan_pass, forward_pass, self.device, scan.wanted is None
+        )
+        if checkpoint not in (None, model["checkpoint"]):
+            raise DataError(f"RETURNN would load {model['checkpoint']} in place of {checkpoint}; rename one of them")
+        paths = filter(None, [model["checkpoint"], *model["preload_from_files"]])
+        model_files = [_declared_file(path, "checkpoint", scan) for path in paths]
+        _logger.info("%s runs %s", origin, " with ".join(model_files) or "a random model")
+        scan.model = model
+        if scan.wanted is None:  # Otherwise on_missing decides.
+            scan.excluded.update(dict.fromkeys(unpack_tags(skipped), "skipped by the dataset"))
+            tags = join_tags([tags, skipped])
+        forward_pass = replace(forward_pass, checkpoint=model["checkpoint"])
+        return ForwardIndex(origin, None, tags, returnn, forward_pass, model_files, scan.workdir)
 
     def blocks(self, index: ForwardIndex) -> Iterator[Block]:
-        """
-        Run RETURNN, and take each sequence as soon as it is computed.
-
-        :param index: holds the tags of one shard
-        """
+        """Run RETURNN, and take each sequence as soon as it is computed."""
         # The device is not in the index, so that a dump can be resumed on another one.
-        messages = run_with_returnn(index.returnn, index.origin, run_pass, index.forward_pass, index.tags, self.device)
-        with contextlib.closing(messages):
+        call = (_run_shard, index.forward_pass, index.tags, self.device)
+        with contextlib.ExitStack() as stack:
+            folder = stack.enter_context(own_working_folder())
+            messages = run_with_returnn(index.returnn, index.origin, *call, folder=folder)
+            stack.callback(messages.close)
+            _check_model(index, *next(messages))
             streams = self._ordered(next(messages), index.origin)
             names = self._new_names([stream.name for stream in streams])
             sequences = ((tag, {names[name]: array for name, array in data.items()}) for tag, data in messages)
-            ordered = in_order(index.origin, list(unpack_tags(index.tags)), sequences, index.workdir)
-            chosen = [s for s in streams if s.name in (self.dtypes or ()) and s.dtype.kind == "f"]
-            for block in blocks_from_sequences(index.origin, [s.renamed(names[s.name]) for s in streams], ordered):
-                for stream in chosen:
-                    note = f"sequences of {names[stream.name]!r} rounded to {stream.dtype}, as dtypes asks"
-                    block.notes[note] += len(block) - len(block.excluded)
-                yield block
+            ordered = in_order(index.origin, list(unpack_tags(index.tags)), sequences)
+            yield from blocks_from_sequences(index.origin, [s.renamed(names[s.name]) for s in streams], ordered)
 
     def _ordered(self, streams: list[Stream], origin: str) -> list[Stream]:
         """Return the streams that the pass gives as :meth:`stream_names` has promised them."""
@@ -174,6 +182,30 @@ class ReturnnForwardSource(BlockSource[ForwardIndex]):
             if name not in names:
                 raise DataError(f"rename_streams has {name!r}, which is no stream of the forward pass: {names}")
         return {name: renamed.get(name, name) for name in names}
+
+
+def _run_shard(forward_pass: ForwardPass, tags: np.ndarray, device: str) -> None:
+    from .forward_shard import run_shard  # It imports RETURNN, which only that process is sure to have.
+
+    run_shard(forward_pass, tags, device)
+
+
+def _check_model(index: ForwardIndex, loaded_files: list[str], digest: str) -> None:
+    """Refuse a shard that has loaded other files than the plan has sealed, or has other weights than the first."""
+    if loaded_files != list(map(os.path.realpath, index.model_files)):
+        raise DataError(
+            f"{index.origin} has loaded {loaded_files or 'no file'}, but was planned with "
+            f"{index.model_files or 'none'}; let the config always lead to the same files, and plan the dump again"
+        )
+    # This catches weights that get_model reads or draws itself. A link appears whole, and only one shard can make it.
+    first = os.path.join(index.workdir, "weights")
+    with contextlib.suppress(FileExistsError):
+        os.symlink(digest, first)
+    if os.readlink(first) != digest:
+        raise DataError(
+            f"{index.origin} has other weights than in an earlier shard; let get_model read no file that changes and "
+            "seed what it draws, and plan the dump again"
+        )
 
 
 def _declared_file(path: str, what: str, scan: Scan) -> str:

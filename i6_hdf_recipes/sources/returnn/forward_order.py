@@ -17,7 +17,7 @@ _DROPPED = Excluded("dropped by the forward pass, as by max_seq_length or min_se
 
 
 def in_order(
-    origin: str, tags: Sequence[str], sequences: Iterable[tuple[str, Mapping[str, np.ndarray]]], folder: str
+    origin: str, tags: Sequence[str], sequences: Iterable[tuple[str, Mapping[str, np.ndarray]]]
 ) -> Iterator[tuple[str, SequenceData]]:
     """
     Yield each wanted tag with its data, or with an exclusion if it never comes.
@@ -25,16 +25,11 @@ def in_order(
     RETURNN is asked for this order, so as a rule each sequence passes straight through. But a config may batch by
     length, and a dataset may refuse an order. Sequences that come early then wait on disk, since there is no bound on
     how many do. If ``a b c`` is wanted and ``b a`` comes, b waits for a, and c is excluded once the pass has ended.
-
-    :param origin: names the pass in messages
-    :param tags: those of one shard
-    :param sequences: pairs of tag and arrays in any order, no tag twice
-    :param folder: takes a nameless file for the sequences that wait
     """
     wanted = set(tags)
     position = 0
     waiting: dict[str, int] = {}  # where each starts in the file
-    with tempfile.TemporaryFile(dir=folder) as file:
+    with tempfile.TemporaryFile() as file:
         for tag, data in sequences:
             if tag not in wanted:
                 raise DataError(f"{origin} gave the tag {tag!r}, which was not asked for; keep the dataset's tags")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import pickle
+import re
 import shutil
 import signal
 import subprocess
@@ -21,8 +22,17 @@ from . import process_pipe
 
 _SCRIPT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "process_main.py")
 _LINES_IN_AN_ERROR = 20
+_KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
+"""The second is what a shell script gives whose Python was killed."""
 _SECONDS_TO_EXIT = 30
 """How long a process that has given its last message may take to clean up."""
+
+
+class KilledError(DataError, subprocess.CalledProcessError):
+    """RETURNN's process was killed. For this class and status, Sisyphus submits the task again with more memory."""
+
+    returncode, cmd, output, stderr = 128 + signal.SIGKILL, "RETURNN", None, None
+    __init__, __str__ = Exception.__init__, Exception.__str__
 
 
 @dataclass(frozen=True)
@@ -41,13 +51,7 @@ class Returnn:
 
 
 def find_returnn(returnn_root: AnyPath | None, returnn_python_exe: AnyPath | None) -> Returnn:
-    """
-    Fill in what the user has left open, as i6_core does. Call it in a task, not while the graph is built.
-
-    :param returnn_root: the folder with ``rnn.py``. None stands for ``RETURNN_ROOT`` of the Sisyphus settings, else
-        for a clone at ``recipe/returnn``, else for the RETURNN that the Python imports.
-    :param returnn_python_exe: None stands for ``RETURNN_PYTHON_EXE`` of the settings, else for this Python
-    """
+    """Fill in what the user has left open, as i6_core does. Call it in a task, not while the graph is built."""
     settings = sys.modules.get("sisyphus.global_settings")
     setup = getattr(settings, "BASE_DIR", os.getcwd())  # A task runs in its job's folder.
     if returnn_root is None:
@@ -71,19 +75,19 @@ def find_returnn(returnn_root: AnyPath | None, returnn_python_exe: AnyPath | Non
 
 
 def run_with_returnn(
-    returnn: Returnn, origin: str, function: Callable[..., Iterable[Any] | None], *arguments: Any
+    returnn: Returnn,
+    origin: str,
+    function: Callable[..., Iterable[Any] | None],
+    *arguments: Any,
+    folder: str | None = None,
 ) -> Generator[Any, None, None]:
     """
-    Call a function in a new process in which ``import returnn`` gives that RETURNN, and yield what it yields.
+    Call a top-level function in a new process in which ``import returnn`` gives that RETURNN, and yield what it yields
+    or hands to ``process_child.send``.
 
-    The values come through a pipe, so the process waits while the caller is busy. It runs in the caller's folder, and
-    its output goes to ``sys.stderr``. Its errors are raised here as :class:`DataError`, and its data warnings are
+    The values come through a pipe, so the process waits while the caller is busy. It runs in ``folder`` or else here,
+    and its output goes to ``sys.stderr``. Its errors are raised here as :class:`DataError`, and its data warnings are
     repeated here. It ends, with all its workers, when the generator is closed or the caller is killed.
-
-    :param returnn: as :func:`find_returnn` gives it
-    :param origin: names the work in messages, such as "the forward pass of model.config"
-    :param function: a top-level function. It may also hand values to ``process_child.send``, as a callback must.
-    :param arguments: anything that can be pickled. Arrays and values may pass between versions of numpy.
     """
     try:
         call = process_pipe.Message((function, arguments))
@@ -92,16 +96,17 @@ def run_with_returnn(
             f"{origin} has an option that cannot be handed to RETURNN's process ({error}); "
             "define functions and classes at the top level of an importable module"
         ) from error
+    extra_path, package_folders = _user_folders(), _folders_of([*call.packages, "sisyphus"])
     # Our own Python may owe its RETURNN to an entry that a program has added to sys.path.
-    search_path = [os.path.abspath(folder) for folder in sys.path] if returnn.python is None else None
+    search_path = [os.path.abspath(entry) for entry in sys.path] if returnn.python is None else None
 
     last_lines: deque[str] = deque(maxlen=_LINES_IN_AN_ERROR)
-    with _started(returnn, last_lines) as process:
+    with _started(returnn, folder, last_lines) as process:
         requests, answers = cast(IO[bytes], process.stdin), cast(IO[bytes], process.stdout)
         kind, content = "", None
         with contextlib.suppress(BrokenPipeError, EOFError):  # The process has died, which is reported below.
             process_pipe.skip_to_greeting(answers)
-            process_pipe.Message((returnn.root, search_path, call.package_folders)).write(requests)
+            process_pipe.Message((returnn.root, search_path, extra_path, package_folders)).write(requests)
             call.write(requests)
             while kind not in ("done", "refusal", "error"):
                 kind, content = process_pipe.read_message(answers)
@@ -116,21 +121,43 @@ def run_with_returnn(
     if kind == "error":
         raise DataError(f"{origin} failed in RETURNN's process: {content}")
     if kind != "done":
-        raise DataError(
+        raise (KilledError if process.returncode in _KILLED else DataError)(
             f"{origin} ended early: {returnn.python or sys.executable} {_describe_exit(process.returncode)}. "
             f"Its last output was:\n{''.join(last_lines)}"
         )
 
 
+def _folders_of(packages: Iterable[str]) -> dict[str, str]:
+    """Return the folder from which each of these top-level packages or modules was imported here."""
+    folders = {}
+    for name in packages:
+        # A lazy module may do anything when it is asked for an attribute.
+        attributes = getattr(sys.modules.get(name), "__dict__", {})
+        if place := next(iter(attributes.get("__path__") or ()), None) or attributes.get("__file__"):
+            folders[name] = os.path.dirname(os.path.abspath(place))
+    return folders
+
+
+def _user_folders() -> list[str]:
+    """
+    Return the folders outside this Python's installation from which it imports, as ``ReturnnConfigV2`` passes them on.
+
+    The module of a user's function needs them for its own imports. Sisyphus finds ``recipe/`` without ``sys.path``.
+    """
+    imported = _folders_of(name for name in list(sys.modules) if "." not in name and not name.startswith("_"))
+    folders = dict.fromkeys([*map(os.path.abspath, sys.path), *imported.values()])
+    return [folder for folder in folders if not re.search(r"/lib(64)?/python\d", folder)]
+
+
 @contextlib.contextmanager
-def _started(returnn: Returnn, last_lines: deque[str]) -> Iterator[subprocess.Popen[bytes]]:
+def _started(returnn: Returnn, folder: str | None, last_lines: deque[str]) -> Iterator[subprocess.Popen[bytes]]:
     """Start the process, and in the end kill whatever is left of it."""
     # Only the standard streams are sure to pass through a script that starts Python in a container. The session makes
     # the process and its workers a group of their own, which one signal ends.
     command = [returnn.python or sys.executable, _SCRIPT]
     pipe = subprocess.PIPE
     try:
-        process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True)
+        process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=folder, start_new_session=True)
     except OSError as error:
         raise DataError(f"cannot start {command[0]}: {error.strerror}; check returnn_python_exe") from error
     relay = threading.Thread(target=_relay, args=(process.stderr, last_lines), daemon=True)
@@ -157,7 +184,7 @@ def _relay(output: IO[bytes], last_lines: deque[str]) -> None:
 
 
 def _describe_exit(status: int) -> str:
-    if status == -signal.SIGKILL:
+    if status in _KILLED:
         return "was killed, perhaps for lack of memory"
     if status < 0:
         return f"was stopped by signal {-status}"

@@ -26,21 +26,12 @@ _sending = threading.RLock()
 
 
 def send(value: object) -> None:
-    """
-    Have ``run_with_returnn`` yield a value in the parent. Its arrays may be reused once this returns.
-
-    :param value: anything that can be pickled
-    """
+    """Have ``run_with_returnn`` yield a value in the parent. Its arrays may be reused once this returns."""
     _send("value", value)
 
 
 def serve(requests: IO[bytes], answers: IO[bytes]) -> int:
-    """
-    Do the call that the parent asks for, and return the exit status.
-
-    :param requests: the pipe from the parent, which stays open for as long as the parent lives
-    :param answers: the pipe to the parent
-    """
+    """Do the call that the parent asks for, and return the exit status."""
     global _answers
     _answers = answers
     os.register_at_fork(after_in_child=_leave_pipe)
@@ -74,7 +65,9 @@ def _send(kind: str, content: object) -> None:
         Message((kind, content)).write(_answers)
 
 
-def _set_search_path(root: str | None, search_path: list[str] | None, package_folders: dict[str, str]) -> None:
+def _set_search_path(
+    root: str | None, search_path: list[str] | None, extra_path: list[str], package_folders: dict[str, str]
+) -> None:
     """Make the wanted RETURNN importable, and the packages that the call's functions and classes come from."""
     if search_path is not None:
         sys.path[:] = [IMPORT_FOLDER, *search_path]
@@ -85,6 +78,8 @@ def _set_search_path(root: str | None, search_path: list[str] | None, package_fo
             f"{sys.executable} cannot import RETURNN. Give a clone of it as returnn_root, or install it: "
             'it comes with pip install ".[returnn]" in a clone of i6_hdf_recipes'
         )
+    sys.path += [folder for folder in extra_path if folder not in sys.path]
+    # These may lie in the parent's site-packages, among extensions for another Python, so they are a last resort.
     for package, folder in package_folders.items():
         if importlib.util.find_spec(package) is None:
             sys.path.append(folder)

@@ -9,10 +9,8 @@ from __future__ import annotations
 
 import inspect
 import io
-import os
 import pickle
 import struct
-import sys
 from typing import IO, Any
 
 import numpy as np
@@ -26,20 +24,15 @@ class Message(pickle.Pickler):
     """One value, ready to be sent. It refers to the value's arrays, which must not change until it is written."""
 
     def __init__(self, value: object) -> None:
-        """:param value: anything that can be pickled"""
-        self.package_folders: dict[str, str] = {}
-        """For each package whose functions or classes are in the value, the folder from which it was imported."""
+        self.packages: set[str] = set()
+        """The top-level packages of the functions and classes in the value."""
         self._pickled = io.BytesIO()
         self._arrays: list[pickle.PickleBuffer] = []
         super().__init__(self._pickled, protocol=5, buffer_callback=self._arrays.append)
         self.dump(value)
 
     def write(self, pipe: IO[bytes]) -> None:
-        """
-        Send the number of parts, the size of each, and then the parts.
-
-        :param pipe: a buffered stream
-        """
+        """Send the number of parts, the size of each, and then the parts."""
         parts = [self._pickled.getbuffer(), *(array.raw() for array in self._arrays)]
         pipe.write(b"".join(map(_NUMBER.pack, [len(parts), *map(len, parts)])))
         for part in parts:
@@ -47,36 +40,19 @@ class Message(pickle.Pickler):
         pipe.flush()
 
     def reducer_override(self, value: Any) -> Any:
-        """
-        Replace numpy's own way to pickle, which names private modules that other versions lack.
-
-        :param value: each object that is about to be pickled
-        """
+        """Replace numpy's own way to pickle, which names private modules that other versions lack."""
         if isinstance(value, (np.ndarray, np.generic)) and not value.dtype.hasobject:
             raw = pickle.PickleBuffer(np.ascontiguousarray(value).reshape(-1).view(np.uint8))  # type: ignore[arg-type]
             return _rebuild_array, (raw, value.dtype.str, value.shape, isinstance(value, np.generic))
         if inspect.isclass(value) or inspect.isfunction(value):
-            self._note_package(value)
+            if value.__module__ == "__main__":
+                raise pickle.PicklingError(f"{value.__qualname__} is defined in the main script")
+            self.packages.add(str(value.__module__).partition(".")[0])
         return NotImplemented
-
-    def _note_package(self, definition: Any) -> None:
-        if definition.__module__ == "__main__":
-            raise pickle.PicklingError(f"{definition.__qualname__} is defined in the main script")
-        module = sys.modules.get(definition.__module__)
-        file = getattr(module, "__file__", None)
-        if module and file:
-            # The module a.b.c is <folder>/a/b/c.py or <folder>/a/b/c/__init__.py.
-            depth = module.__name__.count(".") + 1 + hasattr(module, "__path__")
-            folder = os.path.abspath(os.path.join(file, *[os.pardir] * depth))
-            self.package_folders[module.__name__.partition(".")[0]] = folder
 
 
 def read_message(pipe: IO[bytes]) -> Any:
-    """
-    Return the value of the next message. Raise ``EOFError`` if the other process has ended.
-
-    :param pipe: a buffered stream
-    """
+    """Return the value of the next message. Raise ``EOFError`` if the other process has ended."""
     (count,) = _NUMBER.unpack(_read(pipe, _NUMBER.size).data)
     sizes = [size for (size,) in _NUMBER.iter_unpack(_read(pipe, count * _NUMBER.size).data)]
     pickled, *arrays = (_read(pipe, size).data for size in sizes)
@@ -84,11 +60,7 @@ def read_message(pipe: IO[bytes]) -> Any:
 
 
 def skip_to_greeting(pipe: IO[bytes]) -> None:
-    """
-    Read up to the first message. Raise ``EOFError`` if the other process ends without a greeting.
-
-    :param pipe: the standard output of that process
-    """
+    """Read up to the first message. Raise ``EOFError`` if the other process ends without a greeting."""
     if not any(line.endswith(GREETING) for line in pipe):
         raise EOFError
 

@@ -1,7 +1,6 @@
 """A RETURNN config whose outputs the tests can work out by themselves. They append their own lines to it."""
 
 import returnn.frontend as rf
-import torch
 from returnn.tensor import Dim, Tensor, batch_dim
 
 backend = "torch"
@@ -14,10 +13,14 @@ extern_data = {"features": {"dim": 3}}
 
 
 def get_model(**_):
+    import torch  # A plan is much quicker without it.
+
     return torch.nn.Linear(3, 4, bias=False)
 
 
 def forward_step(*, model, extern_data, **_):
+    import torch
+
     mark = rf.get_run_ctx().mark_as_output
     features = extern_data["features"]
     time, classes, beam = features.dims[1], Dim(4, name="classes"), Dim(2, name="beam")

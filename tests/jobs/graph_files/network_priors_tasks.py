@@ -1,5 +1,6 @@
 """Calls the tasks of NetworkPriorsJob as a worker would, with inputs that go wrong between them."""
 
+import os
 from pathlib import Path
 
 from config.graph_tools import SETUP, result
@@ -11,6 +12,10 @@ from i6_hdf_recipes import DataError, NetworkPriorsJob
 
 def load_model(checkpoint):
     return Triphone()
+
+
+def newest_model():
+    return Triphone(int(Path("newest").read_text()))
 
 
 def fault_of(task):
@@ -30,4 +35,17 @@ faults.append(fault_of(job.accumulate))
 
 job = NetworkPriorsJob(features, "x", Diphone)
 job.plan()
-result([*faults, fault_of(job.accumulate)])
+faults.append(fault_of(job.accumulate))
+
+job = NetworkPriorsJob(features, "x", load_model, {"checkpoint": f"{SETUP}/model.pt"})
+job.plan()
+Path("model.pt").write_text("123")
+faults.append(fault_of(job.accumulate))
+
+job = NetworkPriorsJob(features, "x", newest_model, num_shards=2)
+job.rqmt["cpu"] = 3
+job.plan()
+for number in range(2):
+    Path("newest").write_text(str(number))
+    job.accumulate(number)
+result([*faults, fault_of(lambda _: job.merge()), os.environ.get("OMP_NUM_THREADS")])

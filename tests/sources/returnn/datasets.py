@@ -9,6 +9,7 @@ from importlib.metadata import version
 import numpy as np
 import pytest
 import soundfile
+from returnn.datasets.hdf import HDFDataset
 
 from i6_hdf_recipes import HDFWriter, SparseStream
 from i6_hdf_recipes.sources.index import Scan
@@ -56,6 +57,13 @@ def ogg_zip(tags="uvwxyz", damaged="", **options):
 
 def meta_dataset(datasets, data_map, **options):
     return {"class": "MetaDataset", "datasets": datasets, "data_map": data_map, **options}
+
+
+class OneLess(HDFDataset):
+    """A user's curriculum."""
+
+    def get_seq_order_for_epoch(self, *args, **kwargs):
+        return list(super().get_seq_order_for_epoch(*args, **kwargs))[:-1]
 
 
 def makes_a_copy(source):

@@ -14,6 +14,8 @@ from tests.graphs import needs_minireturnn, needs_sisyphus, run_graph
 from tests.helpers import assert_same, dumped, epoch_of, read, refused, stock_epoch, text_file, values_of
 from tests.sources.returnn.datasets import (
     THREE,
+    WORDS,
+    OneLess,
     hdf_dataset,
     lm_dataset,
     meta_dataset,
@@ -47,6 +49,7 @@ def test_a_target_named_data(split):
     assert_same(dumped(renamed, layout="nextgen")[0], {tag: {"target": data["y"]} for tag, data in THREE.items()})
 
 
+@pytest.mark.slow
 @BOTH_WAYS
 def test_a_multi_proc_dataset(split):
     dataset = {"class": "MultiProcDataset", "dataset": hdf_dataset(), "num_workers": 2, "buffer_size": 2}
@@ -79,7 +82,7 @@ def test_a_users_dataset_is_read_once_and_its_strings_are_left_out():
     assert_same(sequences, {f"seq-{n}": {"data": [[n, 1]]} for n in range(4)})
     assert loaded == [0, 1, 2, 3]
     assert "left out" in report["warnings"][0]
-    with refused("holds strings, which cannot be dumped", "'orth'", "remove it from streams"):
+    with refused("holds several strings per sequence", "'orth'", "remove it from streams"):
         dumped(ReturnnDatasetSource(dataset, streams=["orth"]))
 
 
@@ -101,10 +104,13 @@ def test_bad_dicts(cli, dataset, fault):
         ({"streams": ["x"]}, "has no data key 'x'"),
         ({"rename_streams": {"x": "y"}}, "has no data key 'x'"),
         ({"dtypes": {"x": "int32"}}, "has no data key 'x'"),
+        ({"num_classes": 3}, "pass a dict by data key"),
+        ({"num_classes": {"x": 3}}, "has no data key 'x'"),
+        ({"num_classes": {"y": 4}}, "declares 3 classes for 'y'"),
         ({"dtypes": "int32"}, "pass a dict by data key"),
         ({"dtypes": {"y": "text"}}, "is not a numeric dtype"),
         ({"dtypes": {"y": "float16"}}, "cannot hold 3 classes"),
-        ({"rename_streams": {"data": "y"}}, "have the same name"),
+        ({"rename_streams": {"data": "y"}}, "two streams would be named"),
         ({"on_repeated": "last"}, "on_repeated is 'last'"),
         ({"split": "no"}, "split is 'no'"),
     ],
@@ -130,10 +136,30 @@ def test_a_dataset_that_fails_while_it_is_read(lines, split, which):
 
 
 @BOTH_WAYS
-def test_a_training_dict_with_partition_epoch_is_warned_about(split):
+def test_a_part_of_a_corpus_needs_its_epoch(split):
     dataset = meta_dataset({"d": hdf_dataset(partition_epoch=3)}, {"y": ("d", "y")}, seq_order_control_dataset="d")
-    with pytest.warns(DataWarning, match="only a part"):
-        assert list(dumped(ReturnnDatasetSource(dataset, epoch=2, split=split))[0]) == ["b"]
+    curriculum = ogg_zip(epoch_wise_filter={(1, 5): {"max_mean_len": 6}})
+    for options, name in [(dataset, "partition_epoch"), (curriculum, "epoch_wise_filter")]:
+        with refused(f"has the option {name}", "drop that", "name the epoch"):
+            dumped(ReturnnDatasetSource(options, split=split))
+    parts = [list(dumped(ReturnnDatasetSource(dataset, epoch=epoch, split=split))[0]) for epoch in (1, 2)]
+    assert parts == [["a"], ["b"]]
+    assert ReturnnDatasetSource(dataset, epoch=1).arguments() == ReturnnDatasetSource(dataset).arguments()
+
+
+@BOTH_WAYS
+def test_a_curriculum_that_no_option_shows(split):
+    dataset = {**hdf_dataset(), "class": OneLess}
+    with refused("leaves 1 sequences of its corpus out", "'c'", "name the epoch"):
+        dumped(ReturnnDatasetSource(dataset, split=split))
+    assert list(dumped(ReturnnDatasetSource(dataset, streams="y", epoch=1, split=split))[0]) == ["a", "b"]
+
+
+@BOTH_WAYS
+def test_strings_come_when_they_are_named(split):
+    sequences, report = dumped(ReturnnDatasetSource(ogg_zip(), streams=["raw"], split=split), num_shards=2)
+    assert [data["raw"] for data in sequences.values()] == WORDS
+    assert report["streams"]["raw"]["kind"] == "string"
 
 
 def test_a_vocabulary_that_was_saved_again_is_read_again():
@@ -223,6 +249,7 @@ def test_a_clone_in_the_recipe_folder_reads_a_file_without_the_stream_data(capfd
     assert "Created Dataset" in capfd.readouterr().err  # Only MiniReturnn prints this.
 
 
+@pytest.mark.slow
 @needs_recent_returnn
 def test_warnings_and_errors_come_from_another_python():
     script = text_file("python", f'#!/bin/sh\necho started >> calls\nexec "{sys.executable}" "$@"\n')

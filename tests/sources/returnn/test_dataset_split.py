@@ -7,9 +7,10 @@ import pytest
 from returnn.datasets.audio import OggZipDataset
 from returnn.datasets.hdf import HDFDataset
 
-from i6_hdf_recipes import DataWarning, ReturnnDatasetSource
+from i6_hdf_recipes import ReturnnDatasetSource
 from i6_hdf_recipes.sources.index import Scan
-from i6_hdf_recipes.sources.returnn.dataset_split import doubt_about_tags, doubt_about_values, epoch_tags
+from i6_hdf_recipes.sources.returnn.corpus import corpus_tags
+from i6_hdf_recipes.sources.returnn.dataset_split import doubt_about_tags, doubt_about_values
 from tests.helpers import assert_same, dumped, epoch_of, refused, text_file, values_of
 from tests.sources.returnn.datasets import (
     THREE,
@@ -23,7 +24,7 @@ from tests.sources.returnn.datasets import (
     unchanged,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(holds strings|partition_epoch|embeddings refuse)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(holds strings|embeddings refuse)")
 
 
 def audio_and_labels(tags="abc", **options):
@@ -94,7 +95,10 @@ def test_tags_order_and_values_are_those_of_one_pass(name):
     expected = one_pass(dataset, epoch=2)
     assert_same(in_this_process, expected)
     assert_same(in_others, expected)
-    assert epoch_tags(dataset, 2).tolist() == [tag.encode() for tag, _ in expected]
+    if "ignored filter" not in name:  # A forward pass applies that.
+        assert corpus_tags(dataset, 2, False)[0].tolist() == [tag.encode() for tag, _ in expected]
+    if name != "partition":  # The others are whole, and need no epoch.
+        assert list(dumped(ReturnnDatasetSource(dataset))[0]) == [tag for tag, _ in one_pass(dataset)]
 
 
 @pytest.mark.parametrize(
@@ -123,7 +127,8 @@ def test_what_raises_a_doubt(dataset, doubt):
 
 def test_the_dataset_inside_the_workers_keeps_its_own_ordering():
     workers = {"class": "MultiProcDataset", "num_workers": 2, "buffer_size": 2, "seq_ordering": "default"}
-    assert epoch_tags({**workers, "dataset": hdf_dataset(seq_ordering="reverse")}, 1).tolist() == [b"c", b"b", b"a"]
+    tags, _ = corpus_tags({**workers, "dataset": hdf_dataset(seq_ordering="reverse")}, 1, True)
+    assert tags.tolist() == [b"c", b"b", b"a"]
 
 
 def test_only_the_wanted_sequences_are_decoded():
@@ -183,19 +188,24 @@ def test_a_request_to_split_what_cannot_be_split():
     assert_same(dumped(source, num_shards=3)[0], THREE)
 
 
-@pytest.mark.parametrize(("last", "num_classes", "shape"), [(6, 7, (2,)), (-6, None, (2, 1))])
-def test_an_undeclared_number_of_classes_takes_all_values(last, num_classes, shape):
-    with h5py.File("a.hdf", "w") as file:  # The long sequence ends a block, so that the last has only zeros.
-        file["inputs"] = np.pad(np.array([0, 1, 2, last], "int32"), (0, 600_001))
-        file["seqTags"], file["seqLengths"] = np.array(list("rstu"), "S"), [[2, 0], [2, 0], [600_000, 0], [1, 0]]
-        file.attrs["inputPattSize"] = 1
-    dataset = {"class": "HDFDataset", "files": ["a.hdf"]}
-    with pytest.warns(DataWarning, match="declares no number of classes"):
-        sequences, report = dumped(ReturnnDatasetSource(dataset, streams=["data"]), segments=text_file("wanted", "r"))
-    assert_same(sequences, {"r": {"data": np.reshape([0, 1], shape)}})
-    assert report["streams"]["data"]["num_classes"] == num_classes
-    with refused("cannot be split", "number of classes of 'data'"):
-        dumped(ReturnnDatasetSource(dataset, split=True))
+@pytest.mark.parametrize("split", [True, False])
+def test_an_undeclared_number_of_classes_is_not_guessed(split):
+    for last in (6, -6):
+        with h5py.File(f"{last}.hdf", "w") as file:
+            file["inputs"] = np.array([0, 1, 2, last, 0], "int32")
+            file["seqTags"], file["seqLengths"] = np.array(list("rst"), "S"), [[2, 0], [2, 0], [1, 0]]
+            file.attrs["inputPattSize"] = 1
+
+    def first(last, **options):
+        dataset = {"class": "HDFDataset", "files": [f"{last}.hdf"]}
+        source = ReturnnDatasetSource(dataset, streams=["data"], split=split, **options)
+        sequences, report = dumped(source, segments=text_file("wanted", "r"))
+        return values_of(sequences, "data"), report["streams"]["data"]["num_classes"]
+
+    with refused("'data' declares no number of classes", "its largest value is 6", "num_classes={'data'"):
+        first(6)
+    assert first(6, num_classes={"data": 9}) == ([[0, 1]], 9)
+    assert first(6, num_classes={"data": 0}) == first(-6) == ([[[0], [1]]], None)
 
 
 def test_a_copy_that_was_cut_short():

@@ -80,7 +80,8 @@ def test_floats_are_stored_as_float16_with_a_count(split):
     sequences, report = dumped(ReturnnDatasetSource(dataset, split=split, **options), num_shards=2)
     assert values_of(sequences, "audio") == [data["data"].astype("f2").tolist() for _, data in epoch_of(dataset)]
     assert report["streams"]["audio"]["dtype"] == "float16"
-    assert report["counts"] == {"sequences of 'audio' rounded to float16": 6}
+    changed = sum((data["data"].astype("f2") != data["data"]).sum() for _, data in epoch_of(dataset))
+    assert report["counts"] == {"values of 'audio' rounded to float16": changed}
 
 
 def test_only_the_wanted_sequences_that_are_wider_count_as_rounded(split):
@@ -88,7 +89,7 @@ def test_only_the_wanted_sequences_that_are_wider_count_as_rounded(split):
     files = [write(f"{tag}.hdf", [DenseStream("x", 1, dtypes[tag])], {tag: {"x": [[0.1]]}}) for tag in dtypes]
     source = ReturnnDatasetSource({"class": "HDFDataset", "files": files}, dtypes={"x": "float16"}, split=split)
     _, report = dumped(source, segments=text_file("list", "r\ns\n"))
-    assert report["counts"] == {"sequences of 'x' rounded to float16": 1}
+    assert report["counts"] == {"values of 'x' rounded to float16": 1}
 
 
 def test_a_value_that_does_not_fit_the_dtype(split):

@@ -12,39 +12,40 @@ from example_configs.checkouts import find_minireturnn
 from i6_hdf_recipes import DataWarning, DenseStream, HDFReader, HDFSource, LengthMatch, ReturnnForwardSource, dump_hdf
 from i6_hdf_recipes.sources.index import Scan
 from tests.forward.model import (
+    BOTH_RETURNNS,
     FEATURES,
     SORTED,
     STREAMS,
     expected,
     outputs_of,
+    root_of,
+    source_of,
     write_checkpoint,
     write_config,
     write_features,
 )
-from tests.graphs import evaluate, manage, needs_i6_core, needs_minireturnn, prepare, python, run_graph
+from tests.forward.warm_python import warm_python
+from tests.graphs import evaluate, manage, needs_i6_core, needs_minireturnn, prepare, run_graph
 from tests.helpers import assert_same, dumped, read, refused, text_file, tracing_memory, values_of, write
+from tests.sources.returnn.datasets import meta_dataset
 
 DATASET = {"class": "HDFDataset", "files": ["features.hdf"]}
 
 
-def source_of(*lines, dataset=None, engine="returnn", **options):
-    config = write_config(engine, *lines)
-    return ReturnnForwardSource(
-        config, dataset or write_features(), checkpoint=write_checkpoint(), device="cpu", **options
-    )
-
-
 @pytest.mark.training
-def test_shards_hold_every_output_of_the_whole_dataset():
-    # A training's config and dataset, with all that would lose, repeat or reorder sequences.
+@BOTH_RETURNNS
+def test_shards_hold_every_output_of_the_whole_dataset(month):
+    # A training's config and dataset, with all that would lose or reorder sequences, or load another model.
     lines = ["chunking = 2", "train = {'class': 'HDFDataset', 'files': ['gone.hdf']}", "log = ['returnn.log']"]
-    source = source_of(*lines, dataset=write_features(partition_epoch=3))
+    lines += ["start_epoch, packed_tensors, torch_distributed = 1, True, {}"]
+    source = source_of(*lines, dataset=write_features(partition_epoch=3), returnn_root=root_of(month))
     with pytest.warns(DataWarning, match="ignores the config's chunking"):
         result = dump_hdf(source, "out", num_shards=2, layout="flat")
+    assert result.report["models"] == [{"checkpoint": os.path.abspath("model.pt"), "preload_from_files": []}]
     assert_same(read(result.files), expected())
     with HDFReader(result.files) as reader:
         assert list(reader.streams.values()) == STREAMS
-    assert not Path("returnn.log").exists()
+    assert not list(Path().glob("**/returnn.log"))
 
 
 @pytest.mark.training
@@ -70,7 +71,7 @@ def test_segments_a_join_a_worker_and_the_options_of_the_configs_callback():
         "features": "float32",
     }
     assert source.stream_names() == ["classes", "states"]
-    assert not Path("own.hdf").exists()
+    assert not list(Path().glob("**/own.hdf"))
 
 
 @pytest.mark.training
@@ -99,27 +100,25 @@ def test_outputs_are_matched_to_the_length_of_another_source():
 
 @pytest.mark.training
 @needs_i6_core
-def test_a_job_resumes_with_the_shard_that_failed():
+def test_a_job_uses_its_cpus_and_resumes_with_the_shard_that_was_killed():
     write_features()
     write_checkpoint()
     note_and_fail = f"""
 step = forward_step
 def forward_step(*, extern_data, **options):
     tags = list(extern_data["seq_tag"].raw_tensor)
-    assert "c/c" not in tags or os.path.exists({os.path.abspath("go")!r})
+    assert __import__("torch").get_num_threads() == 2
+    if "c/c" in tags and not os.path.exists({os.path.abspath("killed")!r}):
+        open({os.path.abspath("killed")!r}, "w").close()
+        os.kill(os.getpid(), 9)
     with open({os.path.abspath("seen")!r}, "a") as file:
         print(*tags, file=file)
     step(extern_data=extern_data, **options)
 """
     write_config("returnn", "import os", "batch_size = 1000", note_and_fail)
-    prepare(Path(__file__).parent / "graph_files" / "two_shards.py")
-    python("-m", "sisyphus", "m", "-r", "config/graph.py")
-    assert Path("seen").read_text().split() == list(FEATURES)[:4]
-
-    Path("go").touch()
-    for marker in Path("work").glob("**/error.write.*"):
-        marker.unlink()
+    prepare(Path(__file__).parent / "graph_files" / "two_shards.py", "PLOGGING_UPDATE_FILE_PERIOD = 1\n")
     manage("config/graph.py")
+    assert Path("killed").exists()
     assert Path("seen").read_text().split() == list(FEATURES)
     assert_same(read(json.loads(Path("result.json").read_text())), expected())
 
@@ -143,7 +142,7 @@ def forward_step(**options):
         own_peak = tracemalloc.get_traced_memory()[1]
     assert os.path.getsize(result.files[0]) > 200e6
     assert own_peak < 50e6
-    in_returnn = np.loadtxt("memory")[10:]  # The first steps load parts of PyTorch.
+    in_returnn = np.loadtxt(*Path().glob("forward_files.*/memory"))[10:]  # The first steps load parts of PyTorch.
     assert np.ptp(in_returnn) < 50e6
 
 
@@ -162,17 +161,22 @@ def test_minireturnn():
         "import functools",
         "from i6_hdf_recipes.forward import forward_init_hook, forward_finish_hook",
         "forward_init_hook = functools.partial(forward_init_hook, num_classes={'labels': 4})",
+        "our_hook = forward_init_hook",
+        "def forward_init_hook(run_ctx, **others):",
+        "    assert list(run_ctx.engine.forward_dataset.datasets) == ['a']",
+        "    our_hook(run_ctx, **others)",
         "max_seq_length, batch_drop_last, num_workers_per_gpu = 6, True, 2",
+        dataset=meta_dataset({"a": write_features()}, {"features": ("a", "features")}, seq_order_control_dataset="a"),
         engine="minireturnn",
         returnn_root=find_minireturnn(),
         num_classes={"n_best": 4},
     )
-    result = dump_hdf(source, "out", num_shards=2, layout="flat")
+    result = dump_hdf(source, "out", layout="flat")
     assert_same(read(result.files), expected([tag for tag in FEATURES if tag != "c/f"]))
     assert list(result.report["excluded"]) == ["c/f"]
     with HDFReader(result.files) as reader:
         assert list(reader.streams.values()) == STREAMS
-    assert not Path("output.hdf").exists()
+    assert not list(Path().glob("**/output.hdf"))
 
 
 @pytest.mark.training
@@ -180,9 +184,10 @@ def test_the_command_line(cli):
     write_features()
     arguments = [f"config={write_config('returnn')}", f"checkpoint={write_checkpoint()[:-3]}", "device=cpu"]
     arguments += ['dataset={"class": "FastHDFDataset", "files": ["features.hdf"]}', "streams=labels", "states"]
+    arguments += [f"returnn_python_exe={warm_python()}"]
     printed = cli("dump", "out", "--source", "ReturnnForwardSource", *arguments, 'dtypes={"states": "float16"}')
     assert_same(read("out"), expected(names=["labels", "states"]))
-    assert f"sequences of 'states' rounded to float16, as dtypes asks: {len(FEATURES)}" in printed
+    assert "rounded" not in printed  # Small whole numbers fit into float16.
 
 
 @pytest.mark.training
@@ -213,6 +218,7 @@ def test_ids_dependencies_and_requirements():
     assert "names count, which" in found["refusals"][1]
 
 
+@pytest.mark.slow
 def test_the_index_has_each_tag_once_and_declares_the_inputs():
     dataset = write_features(repeat_epoch=2)
     source = ReturnnForwardSource(text_file("a.config", ""), dataset, checkpoint=text_file("b.pt", ""))
@@ -223,6 +229,7 @@ def test_the_index_has_each_tag_once_and_declares_the_inputs():
     assert source.runs_outside_code() and source.stream_names() is None
 
 
+@pytest.mark.slow
 def test_a_filter_that_returnn_ignores_is_applied():
     dataset = {
         "class": "MetaDataset",
@@ -231,7 +238,8 @@ def test_a_filter_that_returnn_ignores_is_applied():
         "seq_order_control_dataset": "a",
         "seq_list_filter_file": text_file("list", "c/a\nc/b\n"),
     }
-    index = ReturnnForwardSource(text_file("a.config", ""), dataset).index(Scan(os.getcwd()))
+    config = text_file("a.config", "allow_random_model_init True")
+    index = ReturnnForwardSource(config, dataset).index(Scan(os.getcwd()))
     assert index.tags.tolist() == [b"c/b", b"c/a"]
 
 
@@ -254,6 +262,18 @@ def test_bad_options(options, message):
 def test_the_lengths_of_an_n_best_list_must_be_among_the_streams():
     with refused("stores the lengths of an n-best list as 'n_best_lengths'"):
         dump_hdf(source_of(streams=["n_best"]), "out")
+
+
+@pytest.mark.training
+def test_each_shard_has_its_own_folder_in_which_relative_paths_work():
+    write_features()
+    os.mkdir("here")
+    os.chdir("here")
+    lines = ["def get_model(*, make=get_model, **_):", "    open('note', 'x').write(open('../given').read())"]
+    text_file("../given", "text")
+    dataset = {"class": "FastHDFDataset", "files": ["../features.hdf"]}
+    assert_same(dumped(source_of(*lines, "    return make()", dataset=dataset), num_shards=2)[0], expected())
+    assert [path.read_text() for path in Path().glob("forward_files.*/note")] == ["text", "text"]
 
 
 def test_missing_files():

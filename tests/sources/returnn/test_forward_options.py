@@ -1,6 +1,6 @@
 """The options of a forward source, together with those of its config."""
 
-from i6_hdf_recipes.sources.returnn.forward_options import OutputOptions
+from i6_hdf_recipes.streams.choice import OutputOptions
 
 
 def test_the_options_of_the_source_outrank_those_of_the_config():

@@ -2,6 +2,8 @@
 
 import multiprocessing
 import os
+import pickle
+import subprocess
 import sys
 import time
 import venv
@@ -12,13 +14,14 @@ import numpy as np
 import pytest
 
 import i6_hdf_recipes
-from example_configs.checkouts import find_minireturnn
-from i6_hdf_recipes import DataWarning
+from example_configs.checkouts import find_i6_core, find_minireturnn
+from i6_hdf_recipes import DataError, DataWarning
 from i6_hdf_recipes.sources.returnn.process import Returnn, find_returnn, run_with_returnn
-from tests.graphs import evaluate, needs_minireturnn, needs_sisyphus
+from tests.graphs import evaluate, needs_i6_core, needs_minireturnn, needs_sisyphus
 from tests.helpers import refused
 from tests.sources.returnn import process_functions
 
+pytestmark = pytest.mark.slow
 HERE = Returnn(None, None)
 
 
@@ -93,6 +96,28 @@ def test_a_failure_reaches_the_caller(how, message):
     assert next(values) == "first"
     with refused(*message):
         next(values)
+
+
+@pytest.mark.parametrize(
+    "script, status", [("kill -9 $$", 137), ("sh -c 'kill -9 $$'\nexit $?", 137), ("exit 1", None)]
+)
+def test_only_a_killed_process_has_the_status_for_which_sisyphus_submits_again(script, status):
+    with pytest.raises(DataError, match="ended early") as caught:
+        list(run_with_returnn(find_returnn(None, executable("start", f"#!/bin/sh\n{script}\n")), "the test", print))
+    error = pickle.loads(pickle.dumps(caught.value))  # as from a worker of dump_hdf
+    assert (error.returncode if isinstance(error, subprocess.CalledProcessError) else None) == status
+    assert str(error) == str(caught.value)
+
+
+@needs_i6_core
+def test_a_function_whose_module_imports_sisyphus_and_i6_core_loads_in_another_python():
+    os.makedirs("recipe/mine")
+    os.symlink(find_i6_core(), "recipe/i6_core")
+    Path("recipe/mine/__init__.py").write_text(
+        "import i6_core.util, sisyphus\ndef same(sequence, **_):\n    return sequence\n"
+    )
+    executable("start", f'#!/bin/sh\nunset PYTHONPATH\nexec {sys.executable} "$@"\n')
+    assert evaluate(Path(__file__).parent / "graph_files" / "function_of_a_recipe.py") == ["seq-0", "seq-1"]
 
 
 def test_a_program_that_is_no_python():

@@ -15,7 +15,7 @@ def path(name):
 
 
 def config(prior="prior", post="post"):
-    return ReturnnConfig({"prior": {"file": path(prior)}}, {"unhashed": path(post)})
+    return ReturnnConfig({"prior": {"file": path(prior)}, "allow_random_model_init": True}, {"unhashed": path(post)})
 
 
 def job(**changes):

@@ -66,7 +66,7 @@ files = {
     "v2": dump(
         ReturnnConfigV2(
             {"forward_callback": functools.partial(HDFForwardCallback, "unused.hdf", outputs=["states"])},
-            python_epilog=[MODEL, DOUBLE, "del torch_dataloader_opts"],
+            python_epilog=[MODEL, DOUBLE, "del torch_dataloader_opts", "torch_distributed = {}"],
         ),
         doubled,
     ),

@@ -8,5 +8,6 @@ from i6_hdf_recipes import DumpHDFJob, ReturnnForwardSource
 dataset = {"class": "FastHDFDataset", "files": [tk.Path(f"{SETUP}/features.hdf")]}
 config, checkpoint = tk.Path(f"{SETUP}/model.config"), tk.Path(f"{SETUP}/model.pt")
 job = DumpHDFJob(ReturnnForwardSource(config, dataset, checkpoint=checkpoint, device="cpu"), num_shards=2)
+job.rqmt["cpu"] = 2
 tk.register_output("report", job.out_report)
 result(job.out_hdf_files)

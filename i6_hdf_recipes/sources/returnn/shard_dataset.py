@@ -7,8 +7,8 @@ from typing import Any, Iterator
 
 from returnn.datasets.basic import Dataset
 
-from ..sources.returnn.dataset_options import close_dataset, open_dataset
-from ..sources.returnn.forward_dataset import EPOCH, can_be_split
+from .dataset_options import close_dataset, open_dataset
+from .forward_dataset import EPOCH, can_be_split
 
 
 class ShardDataset(Dataset):
@@ -20,12 +20,8 @@ class ShardDataset(Dataset):
     """
 
     def __init__(self, options: dict[str, Any], tags: list[str], **_: object) -> None:
-        """
-        :param options: the dict of the dataset. It is opened only in the process that reads it.
-        :param tags: those of one shard
-        """
         super().__init__(name="forward")
-        self._options = options
+        self._options = options  # The dataset is opened only in the process that reads it.
         self._tags = tags
         self._inner: Any = None
         self._positions: Iterator[int] = iter(())
@@ -41,24 +37,12 @@ class ShardDataset(Dataset):
         """Do nothing, where the parent would start an epoch."""
 
     def init_seq_order(self, epoch: int | None = None, seq_list: object = None, seq_order: object = None) -> bool:
-        """
-        Go back to the first sequence.
-
-        :param epoch: makes no difference
-        :param seq_list: is not used
-        :param seq_order: is not used
-        """
         self.finish_epoch()
         self.epoch = EPOCH
         self._count = 0
         return True
 
     def finish_epoch(self, *, free_resources: bool = False) -> None:
-        """
-        Close the inner dataset.
-
-        :param free_resources: makes no difference
-        """
         if self._inner is not None:
             close_dataset(self._inner)
             self._inner = None
@@ -69,15 +53,9 @@ class ShardDataset(Dataset):
         return len(self._tags)
 
     def get_data_keys(self) -> list[str]:
-        """Return those of the inner dataset."""
         return list(self._opened().get_data_keys())
 
     def is_less_than_num_seqs(self, n: int) -> bool:
-        """
-        Load a sequence, and say whether there is one.
-
-        :param n: the number of the current sequence or of the next
-        """
         self._opened()
         if n >= self._count and (position := next(self._positions, None)) is not None:
             self._position = position
@@ -85,30 +63,12 @@ class ShardDataset(Dataset):
         return n < self._count
 
     def load_seqs(self, start: int, end: int) -> None:
-        """
-        Check that the current sequence is meant, which is loaded already.
-
-        :param start: its number
-        :param end: one more
-        """
-        if (start, end) != (self._count - 1, self._count):
-            raise NotImplementedError("a ReturnnForwardSource needs RETURNN's PyTorch backend; set backend='torch'")
+        assert (start, end) == (self._count - 1, self._count), "only the current sequence is loaded"
 
     def get_data(self, seq_idx: int, key: str) -> Any:
-        """
-        Return data of the current sequence.
-
-        :param seq_idx: its number
-        :param key: a data key
-        """
         return self._inner.get_data(self._position, key)
 
     def get_tag(self, seq_idx: int) -> str:
-        """
-        Return the tag of the current sequence.
-
-        :param seq_idx: its number
-        """
         return str(self._inner.get_tag(self._position))
 
     def _opened(self) -> Any:

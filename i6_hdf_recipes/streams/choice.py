@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Mapping, Sequence
 
 import numpy as np
 
-from ...errors import DataError
-from ...support.files import as_list
+from ..errors import DataError
+from ..support.files import as_list
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -27,13 +27,7 @@ class OutputOptions:
     def checked(
         cls, names: Sequence[str] | None, dtypes: Mapping[str, DTypeLike] | None, num_classes: Mapping[str, int] | None
     ) -> OutputOptions:
-        """
-        Refuse bad options, and give the others one spelling.
-
-        :param names: the outputs to store
-        :param dtypes: by output
-        :param num_classes: by output
-        """
+        """Refuse bad options, and give the others one spelling."""
         if names is not None:
             names = as_list(names)
             if not names or not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
@@ -46,11 +40,7 @@ class OutputOptions:
         return cls(names, dtype_names or None, counts or None)
 
     def with_defaults(self, defaults: OutputOptions) -> OutputOptions:
-        """
-        Return these options, with what they leave open taken from others.
-
-        :param defaults: those of the config's own callback or hook
-        """
+        """Return these options, with what they leave open taken from others."""
         return OutputOptions.checked(
             self.names or defaults.names,
             {**(defaults.dtypes or {}), **(self.dtypes or {})},

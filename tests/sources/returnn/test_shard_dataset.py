@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from i6_hdf_recipes.datasets import FastHDFDataset
-from i6_hdf_recipes.forward.dataset import ShardDataset
-from i6_hdf_recipes.sources.returnn.forward_dataset import whole_dataset, with_own_seeds
+from i6_hdf_recipes.sources.returnn import corpus
+from i6_hdf_recipes.sources.returnn.forward_dataset import with_own_seeds
+from i6_hdf_recipes.sources.returnn.shard_dataset import ShardDataset
 from tests.forward.model import FEATURES, write_features
 from tests.helpers import assert_same, epoch_of
 
@@ -17,7 +18,7 @@ LOADED = []
 
 
 def shard(options, tags, epoch=1):
-    dataset = ShardDataset(with_own_seeds(whole_dataset(options)), tags)
+    dataset = ShardDataset(with_own_seeds(corpus.whole(options)), tags)
     sequences = epoch_of(pickle.loads(pickle.dumps(dataset)), epoch)
     return dict(sequences)
 

@@ -1,0 +1,103 @@
+"""Makes sure that an epoch of a dataset is its whole corpus. A training's dict often gives only a part."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, Mapping
+
+import numpy as np
+
+from ...errors import DataError, require
+from ...support.tag_search import find_tags
+from ...support.tags import pack_tags
+from .dataset_options import class_name, dataset_origin, list_epoch, mapped, nested_datasets, opened_dataset
+from .dataset_split import doubt_about_tags, without_workers
+
+_PARTS = {"partition_epoch": 1, "epoch_wise_filter": None, "sampling_sizes": None, "_num_shards": 1, "_shard_index": 0}
+"""RETURNN's options that make an epoch a part of the corpus, each with the value that switches it off."""
+_REPEATS = {"repeat_epoch": 1, "multi_epoch": 1}
+
+
+def whole(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a dataset's dict without the options, at any level, by which an epoch lacks or repeats sequences."""
+    switched_off = {**_PARTS, **_REPEATS}
+    return dict(mapped(options, lambda name, value: switched_off.get(str(name), value)))
+
+
+def partial_option(options: Mapping[str, Any]) -> str | None:
+    """Return the name of an option by which an epoch is only a part of the corpus."""
+    for dataset in nested_datasets(options):
+        for name, off in _PARTS.items():
+            if isinstance(dataset, dict) and dataset.get(name) and dataset[name] != off:
+                return name
+    return None
+
+
+def corpus_tags(options: Mapping[str, Any], epoch: int, must_be_whole: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return the tags of an epoch in its order, and those of the corpus that the dataset was told to skip."""
+    origin = dataset_origin(options)
+    inner = options if doubt_about_tags(options) else without_workers(options)
+    with opened_dataset(inner, epoch) as dataset:
+        listing = None if doubt_about_tags(options) else list_epoch(dataset, origin)
+        tags = _tags_of_a_pass(dataset, origin) if listing is None else listing.tags
+        missing = missing_tags(inner, dataset, epoch, tags)
+    if len(missing) and must_be_whole and not skips_on_purpose(options):
+        raise DataError(
+            f"{origin} leaves {len(missing)} sequences of its corpus out of its epoch, such as "
+            f"{missing[0].decode()!r}; drop the option that does so, or list the wanted tags in segments"
+        )
+    # MetaDataset with a control dataset and PostprocessingDataset take this option, and ignore it without a word.
+    return _listed_in(options.get("seq_list_filter_file"), tags), missing
+
+
+def missing_tags(options: Mapping[str, Any], dataset: Any, epoch: int, tags: np.ndarray) -> np.ndarray:
+    """Return the tags of the corpus that the epoch of an open dataset lacks, as far as the dataset can list them."""
+    core = _ordering_dataset(options)
+    with contextlib.nullcontext(dataset) if core is options else opened_dataset(core, epoch) as opened:
+        with contextlib.suppress(Exception):  # Counting is quicker than listing.
+            if opened.get_total_num_seqs() <= len(tags):
+                return tags[:0]
+        try:
+            corpus = pack_tags(dict.fromkeys(map(str, opened.get_all_tags())))
+        except Exception:  # A dataset that cannot may also assert.
+            return tags[:0]
+    if (find_tags(tags, corpus) < 0).any():  # A function has renamed or merged sequences.
+        return tags[:0]
+    for inner in nested_datasets(options):  # A list of the user's says what the corpus is.
+        if isinstance(inner, dict):
+            corpus = _listed_in(inner.get("seq_list_filter_file"), corpus)
+    return corpus[find_tags(corpus, tags) < 0]
+
+
+def skips_on_purpose(options: Mapping[str, Any]) -> bool:
+    """Say whether the user has allowed a dataset to drop sequences as it loads them."""
+    datasets = [dataset for dataset in nested_datasets(options) if isinstance(dataset, dict)]
+    return any(dataset.get("map_seq_stream") or not dataset.get("error_on_invalid_seq", True) for dataset in datasets)
+
+
+def _ordering_dataset(options: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return the dict of the dataset whose corpus a wrapper goes through, and may not be able to list."""
+    inner = None
+    if class_name(options) in ("PostprocessingDataset", "MultiProcDataset"):
+        inner = options.get("dataset")
+    elif options.get("seq_order_control_dataset") and not options.get("seq_list_file"):
+        inner = options["datasets"][options["seq_order_control_dataset"]]
+    return _ordering_dataset(inner) if isinstance(inner, dict) else options
+
+
+def _listed_in(file: str | None, tags: np.ndarray) -> np.ndarray:
+    if not file:
+        return tags
+    listed = require("returnn.datasets", "returnn").Dataset._load_seq_list_file(file)
+    return tags[find_tags(tags, pack_tags(set(listed), str(file))) >= 0]
+
+
+def _tags_of_a_pass(dataset: Any, origin: str) -> np.ndarray:
+    tags: list[str] = []
+    try:
+        while dataset.is_less_than_num_seqs(number := len(tags)):
+            dataset.load_seqs(number, number + 1)
+            tags.append(str(dataset.get_tag(number)))
+    except Exception as error:  # RETURNN raises all kinds.
+        raise DataError(f"{origin} cannot load sequence {len(tags)}: {error!r}; check its dict") from error
+    return pack_tags(tags, origin)

@@ -1,0 +1,57 @@
+"""Runs RETURNN's engine with the callback once for each step below. It reads model.config."""
+
+import json
+
+import numpy as np
+import returnn.__main__ as main
+import returnn.frontend as rf
+from returnn.tensor import Dim, Tensor, batch_dim
+
+from i6_hdf_recipes import DataError
+from i6_hdf_recipes.forward import HDFForwardCallback
+
+
+def sized(sizes, *over):
+    return Dim(Tensor("sizes", over, "int32", raw_tensor=sizes))
+
+
+def marking(change, time=lambda own, lengths: own):
+    def step(*, extern_data, **_):
+        features = extern_data["features"]
+        _, own, last = features.dims
+        dims = [batch_dim, time(own, own.dyn_size_ext.raw_tensor), last]
+        rf.get_run_ctx().mark_as_output(rf.convert_to_tensor(change(features.raw_tensor), dims=dims), "x", dims=dims)
+
+    return step
+
+
+def strings(*, extern_data, **_):
+    texts = np.array([f"Tür {tag}" for tag in extern_data["seq_tag"].raw_tensor])
+    rf.get_run_ctx().mark_as_output(Tensor("text", [batch_dim], "string", raw_tensor=texts), "text", dims=[batch_dim])
+
+
+STEPS = {
+    "strings": strings,
+    "with room": marking(lambda x: x.repeat(1, 2, 1), lambda _, lengths: sized(lengths, batch_dim)),
+    "halved": marking(lambda x: x[:, ::2]),
+    "doubled": marking(lambda x: x.repeat_interleave(2, 1)),
+    "no sizes": marking(lambda x: x, lambda *_: Dim(None)),
+    "one size": marking(lambda x: x, lambda _, lengths: sized(lengths.max())),
+    "one numpy size": marking(lambda x: x, lambda _, lengths: sized(lengths.max().numpy())),
+    "no dims": lambda extern_data, **_: rf.get_run_ctx().mark_as_output(extern_data["features"].raw_tensor, "x"),
+    "chunked": marking(lambda x: x),
+}
+
+if __name__ == "__main__":
+    main.init(config_filename="model.config")
+    refusals = {}
+    for name, step in {"all": main.config.typed_value("forward_step"), **STEPS}.items():
+        main.config.typed_dict.update(forward_step=step, forward_callback=HDFForwardCallback(f"{name}.hdf"))
+        main.config.typed_dict["chunking"] = 4 if name == "chunked" else None
+        main.init_engine()
+        try:
+            main.execute_main_task()
+        except DataError as error:
+            refusals[name] = str(error)
+    with open("refusals.json", "w") as file:
+        json.dump(refusals, file)

@@ -1,0 +1,64 @@
+"""
+A Python that has already imported PyTorch, which is most of the time of a small forward pass.
+
+A server imports it once. The tests' executable hands its streams, folder and arguments to a fork of that server.
+"""
+
+import atexit
+import functools
+import os
+import subprocess
+import sys
+import tempfile
+
+_CLIENT = """#!{python} -S
+import array, marshal, os, socket, sys
+connection = socket.socket(socket.AF_UNIX)
+connection.connect({address!r})
+streams = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [0, 1, 2]))]
+connection.sendmsg([marshal.dumps((os.getcwd(), sys.argv[1:]))], streams)
+connection.recv(1)
+"""
+
+_SERVER = """
+import array, marshal, os, runpy, select, socket, sys, traceback
+import h5py, torch, torch.utils.cpp_extension, torch.utils.data
+server = socket.socket(socket.AF_UNIX)
+server.bind(sys.argv[1])
+server.listen()
+print(flush=True)
+while sys.stdin not in select.select([server, sys.stdin], [], [])[0]:  # It ends with the tests.
+    connection, _ = server.accept()
+    message, ((_, _, packed),), _, _ = connection.recvmsg(2**16, 1024)
+    streams = array.array("i", packed)
+    if not os.fork():
+        os.setsid()
+        for number, stream in enumerate(streams):
+            os.dup2(stream, number)
+            os.close(stream)
+        folder, sys.argv = marshal.loads(message)
+        os.chdir(folder)
+        try:
+            runpy.run_path(sys.argv[0], run_name="__main__")
+        except Exception:
+            traceback.print_exc()
+        finally:
+            sys.stdout.flush()
+            os.killpg(0, 9)  # RETURNN has started helpers that would keep the streams open.
+    for stream in [*streams, connection.detach()]:
+        os.close(stream)
+"""
+
+
+@functools.lru_cache
+def warm_python():
+    """The path of the executable. It takes a script and its arguments, and always exits with status 0."""
+    folder = tempfile.TemporaryDirectory()
+    address, client = os.path.join(folder.name, "socket"), os.path.join(folder.name, "python")
+    server = subprocess.Popen([sys.executable, "-c", _SERVER, address], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    atexit.register(lambda: (server.communicate(), folder.cleanup()))
+    assert server.stdout.readline()
+    with open(client, "w") as file:
+        file.write(_CLIENT.format(python=sys.executable, address=address))
+    os.chmod(client, 0o755)
+    return client
