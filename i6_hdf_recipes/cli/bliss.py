@@ -7,7 +7,7 @@ import argparse
 from ..audio.codecs import CODECS
 from ..errors import DataError
 from ..sources import BlissAudioSource, BlissPhonemeSource, BlissSpeakerSource, BlissWordSource
-from ..sources.bliss.audio import ON_UNREADABLE
+from ..sources.audio_files import ON_UNREADABLE
 from ..support.files import with_encoding
 from .common import Commands, add_dump_command, run_dump
 from .values import text_file
