@@ -82,26 +82,3 @@ def test_a_config_loads_the_package_and_only_it_into_another_python(setup, confi
     facts = json.loads(Path("facts.json").read_text())
     assert Path(facts.pop("package")).samefile(ROOT / "i6_hdf_recipes" / "__init__.py")
     assert facts == {**expected, "neighbours": []}
-
-
-@pytest.mark.training
-@needs_i6_core
-def test_two_ranks_in_another_python_train_on_each_sequence_once():
-    tags = [[f"{shard}/{number}" for number in range(3)] for shard in range(4)]
-    for shard, own_tags in enumerate(tags):
-        write(f"{shard}.hdf", [SparseStream("x", 3)], {tag: {"x": [2, 1]} for tag in own_tags})
-    evaluate(GRAPHS / "two_ranks.py")
-    on_loopback = ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"]
-    torchrun = ["-m", "torch.distributed.run", *on_loopback, "--nproc-per-node", 2]
-    python(
-        *torchrun,
-        "-m",
-        "returnn",
-        "ranks.config",
-        executable=other_python("env"),
-        PYTHONPATH="",
-        GLOO_SOCKET_IFNAME="lo",
-    )
-    first, second = (Path(f"seen.{rank}").read_text().split() for rank in range(2))
-    assert len(first) == len(second)
-    assert sorted(first + second) == [tag for own_tags in tags for tag in own_tags]

@@ -106,7 +106,7 @@ class _ShareOfSubEpoch(FastHDFDataset):
 
     def __init__(self, share: Sequence[int], **options: Any) -> None:
         self._share = share
-        super().__init__(**options)
+        super().__init__(_is_part=True, **options)
 
     def init_seq_order(
         self, epoch: int | None = None, seq_list: Sequence[str] | None = None, seq_order: Sequence[int] | None = None
