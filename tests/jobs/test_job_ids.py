@@ -17,6 +17,8 @@ def test_ids_output_names_and_config_entries_are_those_of_the_releases():
     pinned = json.loads((ROOT / "tests/job_ids.json").read_text())
     for job_id, names in pinned.pop("outputs added in 1.1").items():
         pinned[job_id] = sorted(pinned[job_id] + names)
+    for graph in [name for name in pinned if name.endswith(".py")]:
+        assert evaluate(GRAPHS / graph) == pinned.pop(graph)
     assert evaluate(GRAPHS / "pinned_ids.py") == pinned
 
 
