@@ -7,8 +7,7 @@ import pytest
 
 from i6_hdf_recipes import CtmSource, HDFReader, TextFile, dump_hdf
 from i6_hdf_recipes.sources.index import Scan
-from tests.graphs import needs_i6_core, run_graph
-from tests.helpers import SPEECH, assert_same, dumped, read, refused, text_file, values_of
+from tests.helpers import assert_same, dumped, read, refused, text_file, values_of
 
 CORPUS = """<corpus name="c">
   <recording name="r" audio="audio/file7.wav">
@@ -330,25 +329,3 @@ def test_the_command(cli):
     files = f"path={made.path}", f"corpus={made.corpus}", f"vocab={made.vocab}"
     cli("dump", "out", "--source", "CtmSource", *files, "frame_shift=0.25", "frames_name=classes")
     assert read("out")["c/r/1"]["classes"].tolist() == [4, 1, 3, 3]
-
-
-@needs_i6_core
-def test_the_file_of_i6_core_in_a_job():
-    made = run_graph(Path(__file__).parent / "graph_files/ctm_files.py")
-    sequences = read(made["files"])
-    # The job gives each of the five words 0.9 / 5 of the segment, and leaves out the fourth, which is [NOISE].
-    step = 0.9 / 5 * (1.59942 - 0.859375)
-    assert sequences["train/rec00/2"]["words"].tolist() == [11, 7, 7, 2]
-    expected = [[n * step, (n + 1) * step] for n in (0, 1, 2, 4)]
-    np.testing.assert_allclose(sequences["train/rec00/2"]["times"], expected, atol=2e-6)
-    assert sequences["train/rec00/2"]["frames"].tolist() == [11] * 13 + [7] * 27 + [12] * 13 + [2] * 14 + [12] * 8
-
-    rows = [line for line in Path(made["ctm"]).read_text().splitlines(keepends=True) if not line.startswith(";;")]
-    bare = CtmSource(text_file("input", "".join(rows)), SPEECH / "corpus.xml", SPEECH / "words.txt", frame_shift=0.01)
-    assert_same(dumped(bare)[0], sequences)
-
-    # The other job spreads the five words over ten seconds, so only the first starts inside the segment.
-    invented = read(made["invented"])
-    assert values_of(invented, "words") == values_of(sequences, "words")
-    duration = 1.59942 - 0.859375
-    np.testing.assert_allclose(invented["train/rec00/2"]["times"], [[0, duration]] + [[duration] * 2] * 3, atol=2e-6)

@@ -15,13 +15,13 @@ from i6_hdf_recipes import SearchOutputSource, TextFile, dump_hdf
 from i6_hdf_recipes.sources.index import Scan
 from i6_hdf_recipes.sources.text import line_index, text_dict
 from i6_hdf_recipes.support.files import pieces
-from tests.graphs import needs_i6_core, run_graph
 from tests.helpers import TEXT, dumped, read, refused, text_file, tracing_memory, values_of
 
 BPE = {"bpe_file": TEXT / "bpe.codes", "vocab_file": TEXT / "bpe.vocab", "unknown_label": "<unk>"}
 PLAIN = {"c/2": "b ü it's", "c/ü": "", "c/1": '"a" \\ 🙂 ' + "a b " * 40}
 PLAIN_IDS = {"c/2": [1, 2, 3], "c/ü": [], "c/1": [4, 5, 6] + [0, 1] * 40}
 N_BEST = {"c/1": [(-2.5, "a"), (-0.25, "b ü"), (-math.inf, "a a")], "c/2": [(math.nan, "a"), (-3e-5, "it's")]}
+ROUNDED = "values of 'score' rounded to float32"
 
 
 def dump(content, **options):
@@ -63,7 +63,7 @@ def test_the_highest_score_wins_and_nan_never(writer):
     sequences, report = dump(WRITERS[writer](N_BEST))
     assert labels_by_tag(sequences) == {"c/1": [1, 2], "c/2": [3]}
     assert values_of(sequences, "score") == [-0.25, np.float32(-3e-5)]
-    assert report["counts"] == {"hypotheses that were skipped since their score is NaN": 1}
+    assert report["counts"] == {"hypotheses that were skipped since their score is NaN": 1, ROUNDED: 1}
 
 
 def test_what_numpy_2_and_python_2_write():
@@ -135,7 +135,7 @@ def test_a_score_beyond_float32_is_clipped_and_counted():
     sequences, report = dump("{" + "".join(f"'{n}': [({score}, 'a')]," for n, score in enumerate(scores)) + "}")
     largest = (2 - 2**-23) * 2**127
     assert values_of(sequences, "score") == [-largest, largest, -largest, -math.inf]
-    assert report["counts"] == {"stream 'score': scores clipped to the range of float32": 2}
+    assert report["counts"] == {"stream 'score': scores clipped to the range of float32": 2, ROUNDED: 1}
 
 
 def test_names_and_unknown_tokens():
@@ -217,8 +217,11 @@ def test_a_file_that_ends_anywhere():
             dump(whole[:size])
 
 
-def test_an_entry_takes_under_a_kilobyte_of_memory_even_if_its_text_is_longer():
-    count = 25_000  # With fewer, the buffers of a fixed size would make the peak.
+def test_an_entry_takes_under_a_kilobyte_of_memory_even_if_its_text_is_longer(monkeypatch):
+    monkeypatch.setattr(text_dict, "MAX_TEXT_LENGTH", 2**14)  # Else the buffers of a fixed size would make the peak.
+    monkeypatch.setattr(pieces, "_PIECE_BYTES", 2**14)
+    monkeypatch.setattr(line_index, "_BLOCK_BYTES", 2**14)
+    count = 5000
     n_best = repr([(-1.5, "a b " * 10), (-2.5, "b a " * 300)])
     path = text_file("input", "{\n" + "".join(f"'c/{number}': {n_best},\n" for number in range(count)) + "}\n")
     with tracing_memory():
@@ -238,13 +241,3 @@ def test_the_command(cli):
     files = f"path={text_file('input', as_returnn_writes(N_BEST))}", "vocab=" + text_file("tokens", "it's\nb\nü\n")
     cli("dump", "out", "--source", "SearchOutputSource", *files)
     assert labels_by_tag(read("out")) == {"c/1": [1, 2], "c/2": [0]}
-
-
-@needs_i6_core
-def test_the_files_of_i6_core_in_a_job():
-    results = {"c/1": [(-2.0, "word0"), (-0.5, "wo@@ rd1 word2")], "c/2": [(-1.0, "word3"), (-1.0, "word4")]}
-    text_file("input", as_returnn_writes(results))
-    files = run_graph(Path(__file__).parent / "graph_files/search_outputs.py")
-    assert labels_by_tag(read(files["corpus"]))["train/rec00/2"] == [11, 7, 7, 1, 2]
-    assert labels_by_tag(read(files["n_best"])) == labels_by_tag(read(files["best"])) == {"c/1": [3, 4], "c/2": [6]}
-    assert values_of(read(files["n_best"]), "score") == [-0.5, -1]

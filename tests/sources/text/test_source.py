@@ -9,6 +9,8 @@ import pytest
 
 from i6_hdf_recipes import DataWarning, FactoredTokens, Numbers, Subwords, TextFile, TextSource, Tokens
 from i6_hdf_recipes.sources.index import Scan
+from i6_hdf_recipes.sources.text import line_index
+from i6_hdf_recipes.support.files import pieces
 from tests.helpers import TEXT, dumped, refused, text_file, values_of
 
 POLISH = "żółć\nÓŁ\n"  # In ISO 8859-2, the second word happens to be valid UTF-8.
@@ -19,15 +21,18 @@ def tokens(text, vocab="a\nb\nü\n", unknown=None, **options):
     return values_of(dumped(TextSource(column, **options))[0], "x")
 
 
-def test_many_lines_in_any_order():
+def test_many_lines_in_any_order(monkeypatch):
+    monkeypatch.setattr(line_index, "_LINES_AT_ONCE", 3000)
+    monkeypatch.setattr(line_index, "_BLOCK_BYTES", 20_000)
+    monkeypatch.setattr(pieces, "_PIECE_BYTES", 5001)
     draw = random.Random(0)
-    lines = [[draw.randrange(500) for _ in range(draw.randrange(12))] for _ in range(70_000)]
+    lines = [[draw.randrange(500) for _ in range(draw.randrange(12))] for _ in range(7000)]
     text_file("input", gzip.compress("".join(" ".join(f"ü{n}" for n in line) + "\n" for line in lines).encode()))
     source = TextSource(Tokens("x", "input", text_file("table", "".join(f"ü{n}\n" for n in range(500)))))
     sequences, _ = dumped(source)
-    assert list(sequences) == [f"line-{n}" for n in range(70_000)]
+    assert list(sequences) == [f"line-{n}" for n in range(7000)]
     assert values_of(sequences, "x") == lines
-    chosen = [69_999, 0, 1, 2, *draw.sample(range(3, 69_999), 50)]
+    chosen = [6999, 0, 1, 2, *draw.sample(range(3, 6999), 50)]
     sequences, _ = dumped(source, segments=text_file("list", "".join(f"line-{n}\n" for n in chosen)), num_shards=3)
     assert values_of(sequences, "x") == [lines[n] for n in chosen]
 
@@ -116,9 +121,9 @@ def test_each_file_in_an_encoding_of_its_own():
 
 def test_every_file_is_declared_and_a_shard_reads_no_vocabulary():
     names = ["bpe.codes", "bpe.vocab", "vocab.de.txt", "vocab.pos.txt"]
-    codes, pieces, words, classes = (text_file(name, (TEXT / name).read_bytes()) for name in names)
+    codes, subwords, words, classes = (text_file(name, (TEXT / name).read_bytes()) for name in names)
     columns = [
-        Subwords("x", text_file("first", "the\n"), {"bpe_file": codes, "vocab_file": pieces, "unknown_label": None}),
+        Subwords("x", text_file("first", "the\n"), {"bpe_file": codes, "vocab_file": subwords, "unknown_label": None}),
         FactoredTokens(["y", "z"], text_file("second", "das|DET\n"), [words, classes]),
     ]
     os.mkdir("work")
