@@ -91,35 +91,8 @@ if TYPE_CHECKING:
         DelayedCachedFormat as DelayedCachedFormat,
         cache_dataset_files as cache_dataset_files,
     )
-    from .config import (
-        HDFData as HDFData,
-        LoadPackage as LoadPackage,
-        batching_function as batching_function,
-        dataset_class as dataset_class,
-        meta_dataset as meta_dataset,
-        meta_extern_data as meta_extern_data,
-    )
-    from .jobs import (
-        ArrayDumpHDFJob as ArrayDumpHDFJob,
-        BlissAudioDumpHDFJob as BlissAudioDumpHDFJob,
-        BlissPhonemeDumpHDFJob as BlissPhonemeDumpHDFJob,
-        BlissSpeakerDumpHDFJob as BlissSpeakerDumpHDFJob,
-        BlissWordDumpHDFJob as BlissWordDumpHDFJob,
-        ContextPriorsJob as ContextPriorsJob,
-        ConvertHDFJob as ConvertHDFJob,
-        DumpHDFJob as DumpHDFJob,
-        DumpNextGenHDFJob as DumpNextGenHDFJob,
-        DurationDumpHDFJob as DurationDumpHDFJob,
-        FactoredHybridDumpNextGenHDFJob as FactoredHybridDumpNextGenHDFJob,
-        LabelPriorsJob as LabelPriorsJob,
-        MeanVarianceJob as MeanVarianceJob,
-        NetworkPriorsJob as NetworkPriorsJob,
-        PosteriorPriorsJob as PosteriorPriorsJob,
-        RasrDumpNextGenHDFJob as RasrDumpNextGenHDFJob,
-        ReturnnDatasetDumpHDFJob as ReturnnDatasetDumpHDFJob,
-        SmsWsjDumpHDFJob as SmsWsjDumpHDFJob,
-        TextDumpHDFJob as TextDumpHDFJob,
-    )
+    from .config import *  # noqa: F403
+    from .jobs import *  # noqa: F403
 else:
     # These names are imported on first use, so that all others work without Sisyphus.
 

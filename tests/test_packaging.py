@@ -12,9 +12,11 @@ import pytest
 from tests.environments import clone
 from tests.helpers import DUMP_RASR, ROOT, SPEECH, TEXT, assert_same, fed_corpus, read
 
+pytestmark = pytest.mark.slow
+
 WITHOUT_EXTRAS = """
 import sys
-for name in "returnn tree sentencepiece soundfile soxr av scipy matplotlib sisyphus torch".split():
+for name in "returnn tree sentencepiece soundfile soxr av miniaudio scipy pyarrow matplotlib sisyphus torch".split():
     sys.modules[name] = None
 """
 COMMAND = WITHOUT_EXTRAS + "from i6_hdf_recipes.cli import main; sys.exit(main(sys.argv[1:]))"
@@ -63,13 +65,14 @@ def test_installed_from_a_git_url():
 def test_importing_loads_nothing_heavy():
     done = run("import sys, i6_hdf_recipes.cli; from i6_hdf_recipes import *; print(*sys.modules)")
     assert "h5py" in done.stdout.split()
-    assert not {"sisyphus", "returnn", "scipy", "matplotlib", "soundfile"} & set(done.stdout.split())
+    assert not {"sisyphus", "returnn", "scipy", "matplotlib", "soundfile", "pyarrow"} & set(done.stdout.split())
 
 
 @pytest.mark.parametrize(
     ("extra", "args"),
     [
         ("audio", ["dump-audio", "out", "--corpus", SPEECH / "corpus.xml"]),
+        ("huggingface", ["dump", "out", "--source", "HuggingFaceSource", "path=model", "tag_column=id"]),
         ("plot", ["info", ROOT / "tests/format_v1/flat.hdf", "--plot"]),
         ("returnn", ["dump-dataset", "out", "--dataset", "{'class': 'Task12AXDataset'}"]),
         ("returnn", ["dump-text", "out", "--text", f"x={TEXT}/train.en", "--sentencepiece", "model"]),
