@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import DataError, DataWarning
 from ..support.files import AnyPath, held_in_memory, path_of, read_lines
-from ..support.tags import pack_tags, unpack_tags
+from ..support.tags import pack_tags
 
 _COUNT = re.compile("[0-9]{1,12}")
 _SECOND_COLUMN = re.compile(r'\t|[,; ]"?[0-9]+"?$')
@@ -22,7 +22,7 @@ def read_sequences(tags_file: AnyPath, lengths_file: AnyPath) -> tuple[np.ndarra
     """Return the tag and the number of frames of each sequence."""
     with held_in_memory(lengths_file):
         lengths = np.fromiter(_counts(lengths_file), np.int64)
-    tags, name = _read_tags(tags_file), path_of(tags_file)
+    tags, name = read_tags_or_manifest(tags_file), path_of(tags_file)
     if len(tags) != len(lengths):
         hint = "" if _is_named_like_a_manifest(name) else ". A manifest's name must end in .tsv"
         raise DataError(
@@ -39,16 +39,10 @@ def read_tags_or_manifest(path: AnyPath) -> np.ndarray:
     A manifest's name ends in ``.tsv``. It has a line with a root folder, and then lines like ``a/b.flac<tab>16000``,
     whose tag is ``a/b``. Either the root or the sample counts may be missing.
     """
-    tags = _read_tags(path)
-    _warn_of_tabs(tags, path_of(path))
-    return tags
-
-
-def _read_tags(path: AnyPath) -> np.ndarray:
     name, lines = path_of(path), read_lines(path)
     head = list(itertools.islice(lines, 2))
     lines = itertools.chain(head, lines)
-    tags: Iterable[str] = (line for _, line in lines)
+    tags: Iterable[str] = _whole_lines(lines, name)
     if _is_named_like_a_manifest(name):
         if any("\t" in line for _, line in head):
             tags = map(_tag_of, _audio_files(lines, name))
@@ -73,17 +67,14 @@ def _is_named_like_a_manifest(name: str) -> bool:
     return name.lower().endswith((".tsv", ".tsv.gz"))
 
 
-def _warn_of_tabs(tags: np.ndarray, name: str) -> None:
-    # Searching the bytes of a whole array is much quicker than a look at each tag.
-    if tags.dtype.kind == "S" and b"\t" not in tags.tobytes():
-        return
-    if tag := next((tag for tag in unpack_tags(tags) if "\t" in tag), None):
-        warnings.warn(
-            f"{name}: the tag {tag!r:.80} holds a tab, since each whole line is a tag; remove the other columns, or "
-            "give a manifest of fairseq a name that ends in .tsv",
-            DataWarning,
-            stacklevel=2,
-        )
+def _whole_lines(lines: Iterable[tuple[int, str]], name: str) -> Iterator[str]:
+    has_warned = False
+    for _, tag in lines:
+        if "\t" in tag and not has_warned:
+            has_warned = True
+            remedy = "remove the other columns, or give a manifest of fairseq a name that ends in .tsv"
+            warnings.warn(f"{name}: the tag {tag!r:.80} holds a tab; {remedy}", DataWarning, stacklevel=2)
+        yield tag
 
 
 def _counts(path: AnyPath) -> Iterator[int]:

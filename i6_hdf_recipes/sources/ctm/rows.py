@@ -8,7 +8,7 @@ from collections import Counter
 from typing import Callable, Collection, Iterator, NamedTuple
 
 from ...errors import DataError
-from ...support.files import AnyPath, path_of, text_lines
+from ...support.files import AnyPath, filled_lines, path_of, text_pieces
 
 # As in ";; corpus/recording/1 (0.5-2.25)". In an n-best file, the rank or "[1..9]-best" follows.
 _TIME = r"-?(?:inf|[0-9.]+(?:e[-+][0-9]+)?)"
@@ -58,6 +58,7 @@ class CtmRows:
         self._comment: str | None = None
         self._is_first: list[bool] = []
         """For each open ``<ALT_BEGIN>``, whether its first alternative is being read."""
+        self._last = Row("", "", 0.0, 0.0, "", None)
         self._has_plain_row = False
         self._odd_row: DataError | None = None
         self.commented: set[str] = set()
@@ -66,13 +67,12 @@ class CtmRows:
         """The first column of all rows, with or without a word."""
 
     def __iter__(self) -> Iterator[Row]:
-        for raw in text_lines(self._path):
-            self._line_number += 1
-            line = raw.strip(" \t\ufeff")  # Files that were joined with cat have a BOM in their middle.
+        for number, line in filled_lines(text_pieces(self._path), self._path):
+            self._line_number = number
             if line.startswith(";"):
                 self._read_comment(line)
             # Only spaces and tabs part the columns: a no-break space belongs to its word.
-            elif line and (row := self._row_of([text for text in line.replace("\t", " ").split(" ") if text])):
+            elif row := self._row_of([text for text in line.replace("\t", " ").split(" ") if text]):
                 yield row
         if self._is_first:
             raise self.error("the file ends after an <ALT_BEGIN> without its <ALT_END>; add that row")
@@ -112,9 +112,15 @@ class CtmRows:
         start, duration = self._seconds(fields[2]), self._seconds(fields[3])
         if duration < 0:
             raise self.error(f"the duration {fields[3]} is negative; correct it")
+        row = Row(fields[0], fields[1], start, start + duration, " ".join(columns[:size]), self._comment)
+        # RASR gives this type to words too, but only the parts of a word lie within the row before them.
+        if _is_within(row, self._last) and any(column.startswith("sub-lex-") for column in columns[size:]):
+            self._notes["rows with the parts of a word, which were skipped"] += 1
+            return None
         if sizes:
             self._check_end(columns, sizes)
-        return Row(fields[0], fields[1], start, start + duration, " ".join(columns[:size]), self._comment)
+        self._last = row
+        return row
 
     def _read_mark(self, mark: str) -> None:
         if mark == "<ALT_BEGIN>":
@@ -159,3 +165,8 @@ class CtmRows:
         if not abs(seconds) < 1e39:  # RASR's "no end" is just below that.
             raise self.error(f"{text[:80]!r} is not a time; write seconds like 12.34")
         return seconds
+
+
+def _is_within(row: Row, other: Row) -> bool:
+    middle = (row.start + row.end) / 2
+    return other.start <= middle < other.end and row[:2] == other[:2] and row.comment == other.comment

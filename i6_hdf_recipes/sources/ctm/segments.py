@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from typing import Sequence
 
-from ...errors import accents_hint
+from ...errors import DataError, accents_hint
 from ..bliss.corpus import BlissSegment
 from .rows import Row
 
@@ -18,11 +18,7 @@ _SLACK = 0.05
 _FULL_NAME = re.compile(r"[^\s/]+(?:/[^\s/]+){2,}")
 
 
-class PlacementError(Exception):
-    """A word's segment cannot be told. The message says why, and what to do."""
-
-
-class OutsideError(PlacementError):
+class OutsideError(Exception):
     """A word lies in no segment. The message says why."""
 
 
@@ -111,7 +107,7 @@ class CorpusSegments:
             hint = accents_hint(row.recording, self.recordings) or accents_hint(row.recording, self.numbers)
             raise OutsideError(f"{self.path} has no recording {row.recording!r}{hint}")
         if len(recordings) > 1:
-            raise PlacementError(f"{row.recording!r} may mean any of {sorted(recordings)[:3]}; write the full name")
+            raise DataError(f"{row.recording!r} may mean any of {sorted(recordings)[:3]}; write the full name")
         (recording,) = recordings
         track = self._track_of(row.channel)
         timeline = self._timelines.get((recording, track))
@@ -121,7 +117,7 @@ class CorpusSegments:
         if len(best) > 1:
             first, second = self.all[best[0]], self.all[best[1]]
             if second.start <= row.start and row.end <= first.end:
-                raise PlacementError(
+                raise DataError(
                     f"the word {row.word!r} lies in both {first.tag!r} and {second.tag!r}; put each segment's comment "
                     "above its rows, or give segments that overlap different tracks"
                 )
@@ -136,9 +132,9 @@ class CorpusSegments:
             elif re.fullmatch("[0-9]{1,4}", channel):
                 self._tracks[channel] = max(int(channel) - 1, 0)  # Some tools call the only channel 0.
             else:
-                raise PlacementError(f"{channel[:80]!r} is not a channel; write 1, 2, ... or A, B, ...")
+                raise DataError(f"{channel[:80]!r} is not a channel; write 1, 2, ... or A, B, ...")
             if "0" in self._tracks and len(self._tracks) > 1:
-                raise PlacementError("the channels seem to count from 0; number them from 1")
+                raise DataError("the channels seem to count from 0; number them from 1")
         return self._tracks[channel]
 
 

@@ -22,7 +22,7 @@ from ..index import Scan, current_scan
 from ..locations import Locations
 from ..text.vocabulary import Vocabulary, read_vocabulary
 from .rows import CtmRows
-from .segments import CorpusSegments, OutsideError, PlacementError
+from .segments import CorpusSegments, OutsideError
 
 MAX_FRAMES = 2**26
 """The limit on the frames of one segment."""
@@ -178,7 +178,7 @@ class CtmSource(Source):
                     ) from None
                 notes["words outside every segment, which were skipped"] += 1
                 continue
-            except PlacementError as problem:
+            except DataError as problem:
                 raise rows.error(str(problem)) from None
             owners.append(owner)
             positions.append(tokens.setdefault(row.word, len(tokens)))

@@ -74,6 +74,7 @@ class Tokens(TextColumn):
         *,
         unknown: str | None = None,
         end: str | None = None,
+        clean_brackets: bool | None = None,
         dtype: DTypeLike = "int32",
         encoding: str | None = None,
     ) -> None:
@@ -83,6 +84,8 @@ class Tokens(TextColumn):
         :param vocab: a JSON or Python dict from token to id, or a file with a token, or a token and its id, per line
         :param unknown: the token that stands for those outside the vocabulary; without it they are an error
         :param end: a token to put after each line, such as "</s>"
+        :param clean_brackets: delete ``(){}`` and put ``[noise]`` in capitals, as a word-based ``LmDataset`` does. By
+            default that happens with ``skip_empty``, and is an error where it would change a token of the vocabulary.
         :param dtype: of the stream
         :param encoding: of the vocabulary
         """
@@ -91,12 +94,15 @@ class Tokens(TextColumn):
         self.vocab = vocab
         self.unknown = unknown
         self.end = end
+        self.clean_brackets = clean_brackets
         self.dtype = dtype
         self.encoding = encoding and codec_name(encoding)
 
     def parser(self, scan: ColumnScan) -> LineParser:
         vocab = scan.vocabulary(self.vocab, self.encoding)
-        return TokenParser(self.name, vocab, self.unknown, self.dtype, self.end, scan.like_lm_dataset)
+        return TokenParser(
+            self.name, vocab, self.unknown, self.dtype, self.end, scan.like_lm_dataset, self.clean_brackets
+        )
 
 
 class FactoredTokens(TextColumn):

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import gzip
+import itertools
+import operator
 import os
 from typing import IO, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
 from ...errors import DataError
-from ...support.files import AnyPath, decoded_pieces, encoding_of, held_in_memory, is_gzipped, line_at, path_of
+from ...support.arrays import merged_runs
+from ...support.files import AnyPath, decoded_pieces, encoding_of, held_in_memory, line_at, open_input, path_of
 
 _LF = ord("\n")
 
@@ -58,18 +62,13 @@ class LineFile:
 
     def read(self, numbers: np.ndarray, ranges: np.ndarray) -> bytes:
         """Return the text of one or more lines, each with an LF at its end."""
-        owners = self._parts_of(numbers)
-        # Lines that follow each other in a file are read in one piece.
-        breaks = np.flatnonzero((ranges[1:, 0] != ranges[:-1, 1]) | (owners[1:] != owners[:-1]))
-        firsts, lasts = np.append(0, breaks + 1), np.append(breaks, -1)
-        pieces = [b""] * len(firsts)
-        for owner in np.unique(owners[firsts]).tolist():
-            runs = np.flatnonzero(owners[firsts] == owner)
-            starts, stops = ranges[firsts[runs], 0].tolist(), ranges[lasts[runs], 1].tolist()
+        runs = merged_runs(ranges[:, 0], ranges[:, 1] - ranges[:, 0], self._parts_of(numbers))
+        pieces = []
+        for owner, own_runs in itertools.groupby(runs, operator.itemgetter(0)):
             with open(self.parts[owner].plain_path, "rb", buffering=0) as file:
-                for run, start, stop in zip(runs.tolist(), starts, stops):
-                    piece = os.pread(file.fileno(), stop - start, start)
-                    pieces[run] = piece if piece.endswith(b"\n") else piece + b"\n"
+                for _, start, size in own_runs:
+                    piece = os.pread(file.fileno(), size, start)
+                    pieces.append(piece if piece.endswith(b"\n") else piece + b"\n")
         text = b"".join(pieces)
         if np.count_nonzero(np.frombuffer(text, np.uint8) == _LF) != len(ranges):
             raise DataError(f"{self.name} was changed during the dump; start again")
@@ -86,16 +85,15 @@ class LineFile:
 
     def _add(self, path: AnyPath, copy_path: str, ranges_file: IO[bytes]) -> None:
         name = path_of(path)
-        is_packed = is_gzipped(path)
+        with open_input(path) as file:
+            is_packed = isinstance(file, gzip.GzipFile)
         needs_copy = is_packed or encoding_of(path) != "utf-8"
         number, count, offset, skipped = len(self) + len(self.skipped), 0, 0, [self.skipped]
         with open(copy_path, "wb") if needs_copy else contextlib.nullcontext() as copy:
             for text in _whole_lines(path):
                 if copy:
                     copy.write(text)
-                ranges = _ranges_in(text, len(codecs.BOM_UTF8) * (offset == 0 and text.startswith(codecs.BOM_UTF8)))
-                if offset == 0 and b"\n" not in text and b"\r" in text[:-1]:
-                    raise DataError(f"{name} has CR but no LF, so it would be a single line; save it with LF or CRLF")
+                ranges = _ranges_in(text, 0 if offset else self._check_start(text, name))
                 num_lines = len(ranges)
                 if self._skip_empty and len(empty := _empty_lines(text, ranges, is_packed)):
                     skipped.append(empty + number)
@@ -104,6 +102,15 @@ class LineFile:
                 number, count, offset = number + num_lines, count + len(ranges), offset + len(text)
         self.skipped = np.concatenate(skipped)
         self.parts.append(_Part(name, copy_path if needs_copy else os.path.abspath(name), count))
+
+    def _check_start(self, text: bytes, name: str) -> int:
+        """Refuse a file that has no sequence per line. Return where its first line starts, which is after any BOM."""
+        start = len(codecs.BOM_UTF8) if text.startswith(codecs.BOM_UTF8) else 0
+        if b"\n" not in text and b"\r" in text[:-1]:
+            raise DataError(f"{name} has CR but no LF, so it would be a single line; save it with LF or CRLF")
+        if self._skip_empty and text.startswith((b"<?xml", b"<corpus"), start):  # LmDataset takes these too.
+            raise DataError(f"{name} is XML, not text; for a Bliss corpus, use BlissTextSource or BlissWordSource")
+        return start
 
 
 def _whole_lines(path: AnyPath) -> Iterator[bytes]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Sequence
 
 import numpy as np
 
-from ...errors import DataError, accents_hint
+from ...errors import DataError, accents_hint, require
 from ...streams import SparseStream, Stream, StringStream
 from ...support.arrays import Ragged, sequence_of
 from .lines import Lines, Spans
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 _RARE_SPACES = [character for character in map(chr, range(0x3001)) if character.isspace() and character not in " \t\n"]
+_BRACKETS = "(){}["
 
 
 class LineParser(abc.ABC):
@@ -54,7 +55,7 @@ class StringParser(LineParser):
 
 
 class TokenParser(LineParser):
-    """Looks up each token in a vocabulary. With ``any_space``, all of Unicode's white space parts them."""
+    """Looks up each token in a vocabulary. ``like_lm_dataset`` makes all of Unicode's white space part them."""
 
     def __init__(
         self,
@@ -63,10 +64,13 @@ class TokenParser(LineParser):
         unknown: str | None,
         dtype: DTypeLike,
         end: str | None = None,
-        any_space: bool = False,
+        like_lm_dataset: bool = False,
+        clean_brackets: bool | None = None,
     ) -> None:
         self._vocab = vocab
-        self._any_space = any_space
+        self._any_space = like_lm_dataset
+        self._cleans = like_lm_dataset if clean_brackets is None else clean_brackets
+        self._may_clean_known = bool(clean_brackets)
         self._unknown_id = vocab.unknown_id(unknown)
         labels = vocab.labels()
         if end is not None:
@@ -88,7 +92,25 @@ class TokenParser(LineParser):
             text = lines.text.decode()
             if found := [space for space in _RARE_SPACES if space in text]:  # Each search takes far less than a regex.
                 lines.text = re.sub("|".join(found), " ", text).encode()
+        if self._cleans and any(bracket in lines.text for bracket in _BRACKETS.encode()):
+            texts = lines.text.decode().split("\n")
+            lines.text = "\n".join(self._cleaned(text, lines, row) for row, text in enumerate(texts)).encode()
         return [self.look_up(lines, lines.spans())]
+
+    def _cleaned(self, text: str, lines: Lines, row: int) -> str:
+        """Return a line as a word-based ``LmDataset`` reads it: without ``(){}``, and with ``[noise]`` in capitals."""
+        if not any(bracket in text for bracket in _BRACKETS):
+            return text
+        words = require("returnn.util.basic", "returnn").parse_orthography(text, postfix=(), word_based=True)
+        changed = [word for word in text.split() if word not in words]
+        lines.notes[f"stream {self.streams[0].name!r}: tokens with brackets, changed as by LmDataset"] += len(changed)
+        if not self._may_clean_known and (known := [word for word in changed if word in self._vocab.ids]):
+            raise lines.error(
+                row,
+                f"{known[0]!r} is in {self._vocab.path}, but LmDataset would change or drop it for its brackets; give "
+                "Tokens clean_brackets=True for the ids of LmDataset, or False for those of the text as it stands",
+            )
+        return " ".join(word.replace(" ", "\xa0") for word in words)  # "[a b]" is one word there, and must stay one.
 
     def look_up(self, lines: Lines, spans: Spans) -> Ragged:
         """Return the ids of the given parts of some lines."""

@@ -13,11 +13,11 @@ from ...errors import DataError
 from ...streams import ScalarStream
 from ...streams.block import Block
 from ...support.files import AnyPath, codec_name, path_of, with_encoding
-from ...support.tags import pack_tags
-from ..base import BlockSource
-from ..index import Scan
+from ..base import Source
+from ..index import Scan, current_scan
+from ..locations import Locations
+from .blocks import parsed_blocks
 from .line_file import LineFile
-from .line_index import LineIndex, numbers_up_to
 from .numbers import NumberParser
 from .parsers import LineParser, SubwordParser, TokenParser
 from .subwords import ReturnnVocabulary
@@ -32,7 +32,7 @@ _OVERFLOW = 2.0**128 - 2.0**103
 """From here on, float32 rounds a value to infinity."""
 
 
-class SearchOutputSource(BlockSource[LineIndex]):  # It shares the blocks of TextSource.
+class SearchOutputSource(Source):
     """
     Gives the best hypothesis in a search output as labels (T,), and its score if the file has scores.
 
@@ -76,21 +76,23 @@ class SearchOutputSource(BlockSource[LineIndex]):  # It shares the blocks of Tex
     def stream_names(self) -> list[str] | None:
         return [self.name] if self.score_name is None else None  # Only the file can tell whether it has scores.
 
-    def index(self, scan: Scan) -> LineIndex:
+    def tags(self) -> Locations:
+        scan = current_scan()
         origin = path_of(scan.declare(self.path))
         parsers = [self._parser(scan)]
-        # The best text and its score become lines of two files in the work folder.
+        # The best text and its score become lines of two files in the work folder, and that line is the location.
         paths = [os.path.join(scan.workdir, name) for name in ("texts", "scores")]
         with open(paths[0], "w", encoding="utf-8") as texts, open(paths[1], "w") as scores:
-            tags = pack_tags(self._copy_best(scan, texts, scores), origin)
+            tags = list(self._copy_best(scan, texts, scores))
         if self.score_name is not None and os.path.getsize(paths[1]):
             parsers.append(NumberParser(ScalarStream(self.score_name, "float32"), 1))
-        files = [LineFile([path], path) for path in paths[: len(parsers)]]
-        streams = [stream for parser in parsers for stream in parser.streams]
-        return LineIndex(origin, streams, tags, numbers_up_to(len(tags)), files, parsers)
+        columns = [(LineFile([path], path), parser) for path, parser in zip(paths, parsers)]
+        streams = [parser.streams[0] for parser in parsers]
+        return Locations(zip(tags, range(len(tags))), origin=origin, streams=streams, shared=columns)
 
-    def blocks(self, index: LineIndex) -> Iterator[Block]:
-        return index.blocks("hypotheses", lambda _, row: f"{index.origin}, sequence {index.tags[row].decode()!r}")
+    def read(self, tags: Locations) -> Iterator[Block]:
+        numbers = np.array(list(tags.values()), np.int64)
+        return parsed_blocks(numbers, tags.shared, "hypotheses", lambda _, row: self._place(list(tags)[row]))
 
     def _parser(self, scan: Scan) -> LineParser:
         if isinstance(self.vocab, Mapping):
@@ -104,7 +106,7 @@ class SearchOutputSource(BlockSource[LineIndex]):  # It shares the blocks of Tex
         for tag, result in TextDictReader(self.path).entries(self.output_layer):
             first_type = first_type or type(result)
             if type(result) is not first_type:
-                raise self._error(tag, "the file mixes plain texts with n-best lists; use one form for all entries")
+                raise DataError(f"{self._place(tag)}: the file mixes plain texts with n-best lists; use one form")
             if isinstance(result, str):
                 text = result
             else:
@@ -115,12 +117,12 @@ class SearchOutputSource(BlockSource[LineIndex]):  # It shares the blocks of Tex
                     score = math.copysign(_LARGEST_SCORE, score)
                 scores.write(f"{score!r}\n")
             if not text.isprintable() and re.search("[\0\ud800-\udfff]", text):
-                raise self._error(tag, "the text holds a NUL or half a surrogate pair; correct it")
+                raise DataError(f"{self._place(tag)}: the text holds a NUL or half a surrogate pair; correct it")
             texts.write(text.replace("\n", " ").replace("\r", " ") + "\n")
             yield tag
 
-    def _error(self, tag: str, problem: str) -> DataError:
-        return DataError(f"{path_of(self.path)}, sequence {tag!r}: {problem}")
+    def _place(self, tag: str) -> str:
+        return f"{path_of(self.path)}, sequence {tag!r}"
 
 
 def _best_of(hypotheses: list[tuple[float, str]], tag: str, scan: Scan) -> tuple[float, str]:

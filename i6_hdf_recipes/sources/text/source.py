@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass, field
 from typing import Any, Iterator, Sequence
 
 import numpy as np
@@ -12,14 +13,23 @@ from ...streams.block import Block
 from ...support.files import AnyPath, as_list, encoding_of, path_of, read_beside_text, with_encoding
 from ..base import BlockSource
 from ..fairseq import read_tags_or_manifest
-from ..index import Scan
+from ..index import PER_SEQUENCE, Index, Scan
+from .blocks import parsed_blocks
 from .columns import ColumnScan, TextColumn
 from .line_file import LineFile
-from .line_index import LineIndex, numbers_up_to
+from .parsers import LineParser
 from .vocabulary import Vocabulary
 
 
-class TextSource(BlockSource[LineIndex]):  # A line takes under a microsecond in blocks, and several on its own.
+@dataclass(frozen=True)
+class LineIndex(Index):
+    """A line's number is all its location. As :class:`Locations`, a hundred million would take 30 GB."""
+
+    numbers: np.ndarray = field(metadata=PER_SEQUENCE)
+    columns: list[tuple[LineFile, LineParser]]
+
+
+class TextSource(BlockSource[LineIndex]):
     """Parallel text files. Line i of every column belongs to sequence i, and an empty line is an empty sequence."""
 
     def __init__(
@@ -35,7 +45,7 @@ class TextSource(BlockSource[LineIndex]):  # A line takes under a microsecond in
             :class:`Numbers`
         :param tags: a file with one tag per line, or fairseq's ``.tsv`` file; by default ``line-0``, ``line-1``, ...
         :param encoding: of the text files; also of the tags and the vocabularies, where those are not UTF-8
-        :param skip_empty: number the lines without the empty ones, and treat white space, as ``LmDataset`` does
+        :param skip_empty: number the lines without the empty ones, and read them, as ``LmDataset`` does
         """
         self.columns: list[TextColumn] = as_list(columns)
         self.tags = tags
@@ -67,10 +77,11 @@ class TextSource(BlockSource[LineIndex]):  # A line takes under a microsecond in
         names = [file.name for file in files] + ([] if self.tags is None else [path_of(self.tags)])
         streams = [stream for parser in parsers for stream in parser.streams]
         tags = self._tags_of(files[0], scan)
-        return LineIndex(", ".join(dict.fromkeys(names)), streams, tags, numbers_up_to(len(tags)), files, parsers)
+        numbers = np.arange(len(tags), dtype=np.min_scalar_type(len(tags)))
+        return LineIndex(", ".join(dict.fromkeys(names)), streams, tags, numbers, list(zip(files, parsers)))
 
     def blocks(self, index: LineIndex) -> Iterator[Block]:
-        return index.blocks("lines", lambda file, row: file.place_of(index.numbers[row]))
+        return parsed_blocks(index.numbers, index.columns, "lines", lambda file, row: file.place_of(index.numbers[row]))
 
     def _tags_of(self, file: LineFile, scan: Scan) -> np.ndarray:
         if self.tags is None:
@@ -119,7 +130,7 @@ def _line_tags(count: int) -> np.ndarray:
     start = 0
     for size in range(1, num_digits + 1):  # The numbers from start to stop have this many digits.
         stop = min(10**size, count)
-        numbers = np.arange(start, stop)
+        numbers = np.arange(start, stop, dtype=np.min_scalar_type(count))
         for column in reversed(range(len(prefix), len(prefix) + size)):
             numbers, digits = np.divmod(numbers, 10)
             characters[start:stop, column] = digits + ord("0")

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _TEXT_FILES = ("bpe_file", "vocab_file", "special_symbols_via_file")
 _PRIVATE_USE = 0x100000
 """The start of a plane of Unicode that has no characters."""
-_SPLITTERS = ("BytePairEncoding", "SamplingBytePairEncoding", "SentencePieces")
+_SPLITTERS = ("BytePairEncoding", "SamplingBytePairEncoding", "SentencePieces", "HuggingFaceTokenizer")
 _SUBWORD = re.compile(r"(?<!\S)(?:\S*[^\s@]@@(?= )|\u2581\S*)")
 """As in "he@@ llo" and "▁he llo"."""
 

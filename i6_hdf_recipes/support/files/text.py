@@ -1,29 +1,27 @@
-"""Reads text files as people save them: gzipped, with a BOM or with CRLF."""
+"""Reads text files as people save them, gzipped, with a BOM or with CRLF: as a whole, or piece by piece."""
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 import gzip
+import io
+import itertools
 import os
 import re
 import zlib
-from typing import IO, Iterator, cast
+from typing import IO, Iterable, Iterator, cast
 
 from ...errors import DataError, MissingFileError
-from .encodings import decode
+from .encodings import decode, encoding_of, wrong_encoding
 from .paths import AnyPath, path_of
 
 MAX_TEXT_BYTES = 2**31
 """The limit on a text file that is read as a whole, such as a vocabulary."""
-
+_MAX_LINE_LENGTH = 2**20
+_PIECE_BYTES = 2**18
 _OTHER_COMPRESSION = re.compile(rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|PK\x03\x04")
 """The first bytes of bzip2, xz, zstd and zip."""
-
-
-def is_gzipped(path: AnyPath) -> bool:
-    """Say whether :func:`open_input` unpacks a file."""
-    with open_input(path) as file:
-        return isinstance(file, gzip.GzipFile)
 
 
 @contextlib.contextmanager
@@ -77,17 +75,54 @@ def read_text(path: AnyPath) -> str:
 
 
 def read_lines(path: AnyPath) -> Iterator[tuple[int, str]]:
-    """Yield the number, counted from 1, and the text of each line that is not blank, without surrounding spaces."""
+    """Yield the :func:`filled_lines` of a list. It is read as a whole, so that one that is too large fails at once."""
     text = read_text(path)
-    start = number = 0
-    # The text is split piece by piece, since a list of all its lines takes several times the memory.
-    while start < len(text):
-        stop = text.find("\n", start + 2**20)
-        if stop < 0:
-            stop = len(text)
-        for raw in text[start:stop].split("\n"):
+    yield from filled_lines((text[start : start + _PIECE_BYTES] for start in range(0, len(text), _PIECE_BYTES)), path)
+
+
+def filled_lines(pieces: Iterable[str], path: AnyPath) -> Iterator[tuple[int, str]]:
+    """Yield the number, counted from 1, and the text of each line that is not blank, without surrounding spaces."""
+    line_ends = io.IncrementalNewlineDecoder(None, translate=True)
+    unfinished, number = "", 0
+    for piece in itertools.chain(pieces, ["\n"]):
+        *lines, unfinished = (unfinished + line_ends.decode(piece)).split("\n")
+        for raw in lines:
             number += 1
-            # Files that were joined with cat have a BOM in their middle.
-            if line := raw.strip(" \t\r\ufeff"):
+            if line := raw.strip(" \t\ufeff"):  # Files that were joined with cat have a BOM in their middle.
                 yield number, line
-        start = stop + 1
+        if len(unfinished) > _MAX_LINE_LENGTH:
+            raise DataError(f"{path_of(path)} has a line of over {_MAX_LINE_LENGTH} characters; is it the right file?")
+
+
+def decoded_pieces(path: AnyPath) -> Iterator[tuple[bytes, str]]:
+    """Yield each piece of a file with its text. A character that a piece cuts in two comes with the next text."""
+    decoder = codecs.getincrementaldecoder(encoding_of(path))()
+    with open_input(path) as file:
+        size = 0
+        while True:
+            data = file.read(_PIECE_BYTES)
+            try:
+                text = decoder.decode(data, final=not data)
+            except UnicodeError as error:
+                raise wrong_encoding(path, line_at(path, size + getattr(error, "start", 0))) from error
+            if "\0" in text:  # UTF-16 without a BOM is valid UTF-8, but full of these.
+                raise wrong_encoding(path, line_at(path, size + data.find(0)))
+            yield data, text
+            if not data:
+                return
+            size += len(data)
+
+
+def text_pieces(path: AnyPath) -> Iterator[str]:
+    """Yield the text of a file, without a BOM, in pieces that may end anywhere."""
+    for number, (_, text) in enumerate(decoded_pieces(path)):
+        yield text[1:] if number == 0 and text.startswith("\ufeff") else text
+
+
+def line_at(path: AnyPath, offset: int) -> int:
+    """Return the line of a byte, from 1. It is found by reading again, so a good file is spared the counting."""
+    line = 1
+    with open_input(path) as file:
+        while offset > 0 and (data := file.read(min(offset, _PIECE_BYTES))):
+            line, offset = line + data.count(b"\n"), offset - len(data)
+    return line

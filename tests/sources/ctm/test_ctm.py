@@ -153,6 +153,13 @@ def test_rows_of_the_type_phone_are_no_words():
     assert report["counts"]["rows of the type phone, which were skipped"] == 3
 
 
+def test_the_parts_of_a_word_that_rasr_lists_below_it_are_no_words():
+    rows = "r 1 1 .4 a 0.9000 lex\nr 1 1 .2 b 0 sub-lex-begin\nr 1 1.2 .2 b 0 sub-lex-within\n"
+    sequences, report = dump(rows + "r 1 1.4 .2 ü 0.9000 sub-lex-begin\nr 1 1.6 .2 b 0.9000 sub-lex-end")
+    assert sequences["c/r/1"]["words"].tolist() == [1, 3, 2]
+    assert report["counts"]["rows with the parts of a word, which were skipped"] == 2
+
+
 def test_n_best_rows_and_placeholders():
     sequences, report = dump(
         ";; c/r/1 (1-2) [1..2]-best\n;; c/r/1 (1-2) 1-best\nr 1 1 .5 a 1-best\n"

@@ -5,8 +5,9 @@ import gzip
 import pytest
 
 from i6_hdf_recipes import HDFReader, Numbers, Strings, Subwords, TextFile, TextSource, Tokens, dump_hdf
-from i6_hdf_recipes.support.files import pieces
-from tests.helpers import TEXT, assert_same, dumped, epoch_of, read, refused, text_file, values_of
+from i6_hdf_recipes.datasets import FastHDFDataset
+from i6_hdf_recipes.support.files import text as text_files
+from tests.helpers import SPEECH, TEXT, assert_same, dumped, epoch_of, read, refused, text_file, values_of
 
 WORDS = "</s> 0\n<s> 0\n<UNK> 1\nthe 2\nhouse 3\nis 4\nklein 5\nfür 6\n"
 BPE = {"bpe_file": str(TEXT / "bpe.codes"), "vocab_file": str(TEXT / "bpe.vocab"), "unknown_label": "<unk>"}
@@ -26,7 +27,7 @@ def word_based(files):
 
 @pytest.mark.parametrize("piece_bytes", [3, 2**18])
 def test_words_as_lm_dataset_gives_them(piece_bytes, monkeypatch):
-    monkeypatch.setattr(pieces, "_PIECE_BYTES", piece_bytes)
+    monkeypatch.setattr(text_files, "_PIECE_BYTES", piece_bytes)
     expected = [(tag, {"data": data["data"]}) for tag, data in epoch_of(word_based(corpus()))]
     source = TextSource(Tokens("data", corpus(), "words", unknown="<UNK>", end="</s>"), skip_empty=True)
     sequences, report = dumped(source, num_shards=3)
@@ -36,10 +37,41 @@ def test_words_as_lm_dataset_gives_them(piece_bytes, monkeypatch):
     assert_same(dumped(source, segments=text_file("list", "\n".join(tag for tag, _ in chosen)))[0], chosen)
 
 
+def with_delayed(source, start):
+    derive = {"delayed": {"from": "data", "delay": start}}
+    return epoch_of({"class": FastHDFDataset, "files": dump_hdf(source, "lm", layout="flat").files, "derive": derive})
+
+
+@pytest.mark.parametrize("words", [WORDS + "[NOISE] 7\n", "<s> 0\n</s> 1\n<UNK> 2\nis 3\n"])
+def test_brackets_and_delayed_as_lm_dataset_gives_them(words):
+    files = [*corpus(), text_file("d.txt", "(the) [noise] is {}\n( )\n[a b] is[NOISE]\n")]
+    options = word_based(files)
+    column = Tokens("data", files, text_file("words", words), unknown="<UNK>", end="</s>")
+    assert_same(with_delayed(TextSource(column, skip_empty=True), "<s>"), epoch_of(options))
+
+
+def test_brackets_that_the_vocabulary_knows():
+    def ids(skip_empty=True, **options):
+        column = Tokens("x", text_file("input", "a\n( a )"), text_file("table", "a\n(\n)"), **options)
+        return values_of(dumped(TextSource(column, skip_empty=skip_empty))[0], "x")[1]
+
+    with refused("'(' is in table, but LmDataset would change or drop it", "input, line 2", "clean_brackets=True"):
+        ids()
+    assert ids(clean_brackets=True) == ids(False, clean_brackets=True) == [0]
+    assert ids(clean_brackets=False) == ids(False) == [1, 0, 2]
+
+
+def test_a_bliss_corpus_in_place_of_a_text():
+    with refused("is XML, not text", "corpus.xml", "BlissTextSource"):
+        dumped(TextSource(Strings("text", SPEECH / "corpus.xml"), skip_empty=True))
+
+
 @pytest.mark.parametrize("vocab", [{**BPE, "seq_postfix": [0]}, {"class": "Utf8ByteTargets"}])
 def test_subwords_as_lm_dataset_gives_them(vocab):
-    expected = epoch_of({"class": "LmDataset", "corpus_file": corpus(), "orth_vocab": vocab, "seq_end_symbol": None})
-    assert_same(dumped(TextSource(Subwords("data", corpus(), vocab), skip_empty=True))[0], expected)
+    options = {"class": "LmDataset", "corpus_file": corpus(), "orth_vocab": vocab, "seq_end_symbol": None}
+    expected = epoch_of(options)
+    delayed = [(tag, {**data, "delayed": [0, *data["data"]][:-1]}) for tag, data in expected]
+    assert_same(with_delayed(TextSource(Subwords("data", corpus(), vocab), skip_empty=True), 0), delayed)
 
 
 def test_an_end_label_for_subwords():

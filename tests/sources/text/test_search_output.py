@@ -13,8 +13,8 @@ from returnn.util.basic import better_repr
 
 from i6_hdf_recipes import SearchOutputSource, TextFile, dump_hdf
 from i6_hdf_recipes.sources.index import Scan
-from i6_hdf_recipes.sources.text import line_index, text_dict
-from i6_hdf_recipes.support.files import pieces
+from i6_hdf_recipes.sources.text import blocks, text_dict
+from i6_hdf_recipes.support.files import text as text_files
 from tests.helpers import TEXT, dumped, read, refused, text_file, tracing_memory, values_of
 
 BPE = {"bpe_file": TEXT / "bpe.codes", "vocab_file": TEXT / "bpe.vocab", "unknown_label": "<unk>"}
@@ -166,8 +166,8 @@ def test_a_returnn_vocabulary():
 
 def test_a_file_of_many_buffers_in_any_order(monkeypatch):
     monkeypatch.setattr(text_dict, "MAX_TEXT_LENGTH", 100)
-    monkeypatch.setattr(line_index, "_BLOCK_BYTES", 50)
-    monkeypatch.setattr(pieces, "_PIECE_BYTES", 7)
+    monkeypatch.setattr(blocks, "_BLOCK_BYTES", 50)
+    monkeypatch.setattr(text_files, "_PIECE_BYTES", 7)
     results = {f"c/{n}": [(-1.0, "b " * 30), (n / 4, "a " * (n % 7) + "ü")] for n in range(200)}
     source = SearchOutputSource(text_file("input", as_returnn_writes(results)), text_file("tokens", "a\nb\nü\n"))
     chosen = [199, *range(0, 199, 3)]
@@ -219,8 +219,8 @@ def test_a_file_that_ends_anywhere():
 
 def test_an_entry_takes_under_a_kilobyte_of_memory_even_if_its_text_is_longer(monkeypatch):
     monkeypatch.setattr(text_dict, "MAX_TEXT_LENGTH", 2**14)  # Else the buffers of a fixed size would make the peak.
-    monkeypatch.setattr(pieces, "_PIECE_BYTES", 2**14)
-    monkeypatch.setattr(line_index, "_BLOCK_BYTES", 2**14)
+    monkeypatch.setattr(text_files, "_PIECE_BYTES", 2**14)
+    monkeypatch.setattr(blocks, "_BLOCK_BYTES", 2**14)
     count = 5000
     n_best = repr([(-1.5, "a b " * 10), (-2.5, "b a " * 300)])
     path = text_file("input", "{\n" + "".join(f"'c/{number}': {n_best},\n" for number in range(count)) + "}\n")

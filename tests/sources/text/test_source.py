@@ -9,8 +9,8 @@ import pytest
 
 from i6_hdf_recipes import DataWarning, FactoredTokens, Numbers, Subwords, TextFile, TextSource, Tokens
 from i6_hdf_recipes.sources.index import Scan
-from i6_hdf_recipes.sources.text import line_index
-from i6_hdf_recipes.support.files import pieces
+from i6_hdf_recipes.sources.text import blocks
+from i6_hdf_recipes.support.files import text as text_files
 from tests.helpers import TEXT, dumped, refused, text_file, values_of
 
 POLISH = "żółć\nÓŁ\n"  # In ISO 8859-2, the second word happens to be valid UTF-8.
@@ -22,9 +22,9 @@ def tokens(text, vocab="a\nb\nü\n", unknown=None, **options):
 
 
 def test_many_lines_in_any_order(monkeypatch):
-    monkeypatch.setattr(line_index, "_LINES_AT_ONCE", 3000)
-    monkeypatch.setattr(line_index, "_BLOCK_BYTES", 20_000)
-    monkeypatch.setattr(pieces, "_PIECE_BYTES", 5001)
+    monkeypatch.setattr(blocks, "_LINES_AT_ONCE", 3000)
+    monkeypatch.setattr(blocks, "_BLOCK_BYTES", 20_000)
+    monkeypatch.setattr(text_files, "_PIECE_BYTES", 5001)
     draw = random.Random(0)
     lines = [[draw.randrange(500) for _ in range(draw.randrange(12))] for _ in range(7000)]
     text_file("input", gzip.compress("".join(" ".join(f"ü{n}" for n in line) + "\n" for line in lines).encode()))

@@ -72,7 +72,7 @@ def test_a_word_that_is_unknown_only_by_its_accents():
 @pytest.mark.parametrize("postfix", [None, [0, 1]])
 def test_any_text_gets_the_ids_of_returnn_s_bpe(postfix, monkeypatch):
     monkeypatch.setattr("i6_hdf_recipes.sources.text.bpe._MAX_CACHED_WORDS", 100)
-    monkeypatch.setattr("i6_hdf_recipes.sources.text.line_index._BLOCK_BYTES", 300)
+    monkeypatch.setattr("i6_hdf_recipes.sources.text.blocks._BLOCK_BYTES", 300)
     draw = random.Random(0)
     parts = [*(TEXT / "train.en").read_text().split(), *"theand$", "{", "}", *"        \xa0\u2028\x1c"]
     lines = ["".join(draw.choices(parts, k=draw.randrange(30))) for _ in range(500)]

@@ -104,7 +104,7 @@ def test_a_line_of_one_space_is_the_token_for_a_space(labels, end):
 
 def test_a_vocabulary_that_columns_share_is_held_once():
     columns = [Tokens(name, text_file("text", "b"), text_file("input", "a\nb")) for name in "xy"]
-    first, second = TextSource(columns).index(Scan(".")).parsers
+    (_, first), (_, second) = TextSource(columns).index(Scan(".")).columns
     assert first._vocab is second._vocab
 
 
