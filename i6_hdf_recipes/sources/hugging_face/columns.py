@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import Any, Iterable, NamedTuple, Sequence
+from typing import Any, Callable, Iterable, NamedTuple, Sequence
 
 import numpy as np
 
@@ -148,15 +148,7 @@ def check_fits(column: Column, stream: Stream) -> None:
         raise DataError(f"the column {column} does not fit {stream}; give its name in columns, not a stream")
 
 
-class MisfitError(DataError):
-    """A row has a list of another size than the stream."""
-
-    def __init__(self, row: int, message: str) -> None:
-        super().__init__(message)
-        self.row = row
-
-
-def rows_of(array: Any, stream: Stream) -> Ragged:
+def rows_of(array: Any, stream: Stream, place_of: Callable[[int], str]) -> Ragged:
     """Return strings, or numbers with at most one variable axis, as a block holds them. No value may be null."""
     levels = levels_of(array)
     if isinstance(stream, StringStream):
@@ -168,10 +160,10 @@ def rows_of(array: Any, stream: Stream) -> Ragged:
     for depth, size in zip(range(first, len(levels) - 1), (*stream.shape, 1)):  # Labels drop a last axis of 1.
         lengths = _lengths(levels[depth])
         if (is_other := lengths != size).any():
-            raise MisfitError(
-                int(_rows_where(is_other, levels[:depth])[0]),
-                f"it has a list of {lengths[is_other][0]} values where the stream has {size}; for an axis whose size "
-                f"varies, give a stream such as DenseStream({stream.name!r}, (None,)) in columns",
+            raise DataError(
+                f"{place_of(_rows_where(is_other, levels[:depth])[0])}: it has a list of {lengths[is_other][0]} values "
+                f"where the stream has {size}; for an axis whose size varies, give a stream such as "
+                f"DenseStream({stream.name!r}, (None,)) in columns"
             )
     values = levels[-1].to_numpy(zero_copy_only=False).reshape(len(levels[first]), *stream.shape)
     return Ragged(values, _lengths(levels[0]) if first else np.ones(len(array), np.int64))

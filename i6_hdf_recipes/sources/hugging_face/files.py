@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import contextlib
 import json
 import os
@@ -84,14 +85,14 @@ def path_to(name: str, schema: Any) -> list[str]:
     return [name] if name in schema.names else name.split(".")
 
 
-class DataFile:
+class DataFile(abc.ABC):
     """What both formats share. Each holds its rows in batches."""
 
     schema: Any
 
+    @abc.abstractmethod
     def _batches(self, names: Sequence[str], rows: np.ndarray | None) -> Iterator[tuple[int, Any]]:
         """Yield at least those batches that have these rows, each after the number of its first row."""
-        raise NotImplementedError
 
     def may_have_null(self, name: str) -> bool:
         """Say False only if that is known without reading the values."""

@@ -17,9 +17,9 @@ from ...support.arrays import Ragged, merged_runs, offsets_of, split_by_size
 _BLOCK_BYTES = 2**21
 
 
-def reordered(blocks: Iterable[Block], streams: Sequence[Stream], order: np.ndarray, folder: str) -> Iterator[Block]:
+def reordered(blocks: Iterable[Block], streams: Sequence[Stream], order: np.ndarray) -> Iterator[Block]:
     """
-    Yield the sequences of some checked blocks as ``order`` lists their positions. They wait on disk, in ``folder``.
+    Yield the sequences of some checked blocks as ``order`` lists their positions. They wait in temporary files.
 
     Reading them in that order would unpack a whole row group of Parquet for each.
     """
@@ -28,7 +28,7 @@ def reordered(blocks: Iterable[Block], streams: Sequence[Stream], order: np.ndar
     reasons: dict[int, str] = {}
     notes: Counter[str] = Counter()
     with contextlib.ExitStack() as stack:
-        files = [stack.enter_context(tempfile.TemporaryFile(dir=folder)) for _ in stored]
+        files = [stack.enter_context(tempfile.TemporaryFile()) for _ in stored]
         done = 0
         for block in blocks:
             for stream, file in zip(stored, files):

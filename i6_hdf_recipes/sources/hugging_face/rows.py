@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from collections import Counter
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ from ...support.arrays import Ragged
 from ...support.files import find_beside
 from ..audio_files import audio_value, exclude_or_raise
 from ..index import PER_SEQUENCE, Index
-from .columns import AUDIO, Column, MisfitError, null_rows, rows_of
+from .columns import AUDIO, Column, null_rows, rows_of
 from .files import DataFile, opened
 
 
@@ -35,7 +36,6 @@ class RowIndex(Index):
     first_rows: np.ndarray
     """Of each file, and then the number of all rows."""
     columns: list[Column]
-    workdir: str
 
     def sequence_files(self) -> Iterator[str]:
         for number in np.unique(self.first_rows.searchsorted(self.rows, side="right")).tolist():
@@ -119,7 +119,8 @@ class Batch:
         streams = self._index.streams or []
         for column, stream in zip(self._index.columns, streams):
             if column.content == AUDIO:
-                data.update(self._packed_audio(stream, on_unreadable, audio_options))
+                prepare = functools.partial(audio_value, stream, notes=self._notes, **audio_options)
+                data.update(self._packed(stream, self.audio(stream.name, on_unreadable), prepare))
             elif stream.is_packed and not isinstance(stream, StringStream):
                 values = zip(np.flatnonzero(self._has_values).tolist(), self.values(stream.name).to_pylist())
                 data.update(self._packed(stream, values, lambda value: value))
@@ -128,18 +129,11 @@ class Batch:
         return Block(data, self._excluded, self._notes).checked(streams, self._path, self._index.tags)
 
     def _rows(self, stream: Stream) -> Ragged:
-        try:
-            values, counts = rows_of(self.values(stream.name), stream)
-        except MisfitError as error:
-            row = np.flatnonzero(self._has_values)[error.row]
-            raise DataError(f"{self._where(stream.name, row)}: {error}") from None
+        rows = np.flatnonzero(self._has_values)
+        values, counts = rows_of(self.values(stream.name), stream, lambda n: self._where(stream.name, rows[n]))
         lengths = np.zeros(len(self._has_values), np.int64)
-        lengths[self._has_values] = counts
+        lengths[rows] = counts
         return Ragged(values, lengths)
-
-    def _packed_audio(self, stream: Stream, on_unreadable: str, options: Mapping[str, Any]) -> dict[str, Ragged]:
-        files = self.audio(stream.name, on_unreadable)
-        return self._packed(stream, files, lambda audio: audio_value(stream, audio, notes=self._notes, **options))
 
     def _packed(self, stream: Stream, values: Any, prepare: Callable[[Any], Any]) -> dict[str, Ragged]:
         """Pack pairs of row and value one by one."""

@@ -113,7 +113,7 @@ class HuggingFaceSource(BlockSource[RowIndex]):
         blocks = (batch.block(self.on_unreadable, sample_rate=self.sample_rate, dtype=self.dtype) for batch in batches)
         if (order[1:] > order[:-1]).all():
             return blocks
-        return reordered(blocks, index.streams or [], np.argsort(order), index.workdir)
+        return reordered(blocks, index.streams or [], np.argsort(order))
 
     def _list_rows(self, scan: Scan) -> RowIndex:
         origin = path_of(self.path[0]) + (f" and {len(self.path) - 1} more" if len(self.path) > 1 else "")
@@ -141,8 +141,7 @@ class HuggingFaceSource(BlockSource[RowIndex]):
             recordings = np.empty(first, object)
             recordings[list(outside)] = list(outside.values())
         first_rows = offsets_of(np.array([len(part) for part in tags]))
-        rows = np.arange(first)
-        return RowIndex(origin, None, join_tags(tags), rows, recordings, files, first_rows, columns, scan.workdir)
+        return RowIndex(origin, None, join_tags(tags), np.arange(first), recordings, files, first_rows, columns)
 
     def _tags_of(self, file: DataFile, path: str, first: int) -> Iterator[str]:
         """Yield the tags that RETURNN's ``HuggingFaceDataset`` gives. ``first`` counts the rows of earlier files."""
