@@ -36,46 +36,39 @@ def shard_numbers(folder: str) -> list[int]:
     return sorted(int(match[1]) for match in matches if match)
 
 
-def expand_folders(paths: Paths, *, allow_partial: bool = False) -> list[str]:
-    """Return the paths, with each folder replaced by its shards. These are checked against the folder's report."""
+def expand_folders(paths: Paths) -> list[str]:
+    """Return the paths, with each folder replaced by its shards, which must be the whole of one dump."""
     files = []
     for path in map(path_of, as_list(paths)):
-        if not os.path.isdir(path):
-            files.append(path)
-            continue
-        numbers = shard_numbers(path)
-        if not numbers:
-            raise DataError(f"{path} holds no data.hdf.* files; pass a dump's folder, or the HDF files themselves")
-        if not allow_partial and (fault := folder_fault(path)):
-            raise DataError(fault)
-        files += [shard_path(path, number) for number in numbers]
+        files += _whole_dump(path) if os.path.isdir(path) else [path]
     return files
 
 
-def folder_fault(folder: str) -> str | None:
-    """Say why the shards in a folder are not the whole of one dump, or return None if they are."""
+def _whole_dump(folder: str) -> list[str]:
     remedy = "run the dump again, or name the files that you mean"
     numbers, report = shard_numbers(folder), read_report(folder)
+    paths = [shard_path(folder, number) for number in numbers]
     if report is None and os.path.exists(os.path.join(folder, UNFINISHED)):
-        return f"the dump in {folder} is unfinished; run it again, or name the files that you mean"
-    if report is None and any(shard_checksum(shard_path(folder, number)) for number in numbers):
+        raise DataError(f"the dump in {folder} is unfinished; run it again, or name the files that you mean")
+    if not paths:
+        raise DataError(f"{folder} holds no data.hdf.* files; pass a dump's folder, or the HDF files themselves")
+    if report is None and any(map(shard_checksum, paths)):  # Other writers' folders have no report.
         state = "damaged" if os.path.exists(os.path.join(folder, REPORT)) else "missing"
-        return (
+        raise DataError(
             f"{os.path.join(folder, REPORT)} is {state}, so these shards may be only a part of their dump; "
             "wait until it has finished, copy all of it, or name the files that you mean"
         )
     count = len(numbers) if report is None else len(report["shards"])
     if missing := set(range(count)) - set(numbers):
-        return f"{shard_path(folder, min(missing))} is missing; {remedy}"
-    if surplus := set(numbers) - set(range(count)):
-        return f"{shard_path(folder, min(surplus))} is not of this dump, whose report lists {count} shard(s); remove it"
+        raise DataError(f"{shard_path(folder, min(missing))} is missing; {remedy}")
+    if len(paths) > count:
+        raise DataError(f"{paths[count]} is not of this dump, whose report lists {count} shard(s); remove it")
     for number, checksum in reported_checksums(report).items():
-        found = shard_checksum(shard_path(folder, number))
-        if found is None:
-            return f"{shard_path(folder, number)} is cut short, corrupt or from another writer; {remedy}"
+        if (found := shard_checksum(paths[number])) is None:
+            raise DataError(f"{paths[number]} is cut short, corrupt or from another writer; {remedy}")
         if found != checksum:
-            return f"{shard_path(folder, number)} is not of this dump: its checksum differs from the report; {remedy}"
-    return None
+            raise DataError(f"{paths[number]} is not of this dump: its checksum differs from the report; {remedy}")
+    return paths
 
 
 def read_report(folder: str) -> dict[str, Any] | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import zlib
 from collections import Counter
@@ -13,7 +12,7 @@ import numpy as np
 from ..errors import DataError, require
 from ..hdf.read.reader import HDFReader
 from ..streams import Stream
-from ..support.atomic import check_output_path, write_bytes
+from ..support.atomic import check_output_path, open_whole
 from .show import find_sequence, label_runs
 
 _MAX_NAMED_LABELS = 80
@@ -62,10 +61,9 @@ def plot_histograms(reader: HDFReader, path: str) -> None:
 
 def _count_labels(reader: HDFReader, stream: Stream) -> Counter[int]:
     counts: Counter[int] = Counter()
-    with HDFReader([file.path for file in reader.files], [stream.name], allow_repeated_tags=True) as single:
-        for _, data in single.blocks():
-            labels, times = np.unique(stream.labels_in(data[stream.name].values), return_counts=True)
-            counts.update(dict(zip(labels.tolist(), times.tolist())))
+    for _, data in reader.blocks(streams=[stream.name]):
+        labels, times = np.unique(stream.labels_in(data[stream.name].values), return_counts=True)
+        counts.update(dict(zip(labels.tolist(), times.tolist())))
     return counts
 
 
@@ -128,6 +126,5 @@ def _save(figure: Any, path: str) -> None:
     if kind not in ("png", "pdf", "svg"):
         raise DataError(f"cannot save a picture as {path}; end its name in .png, .pdf or .svg")
     check_output_path(path)
-    picture = io.BytesIO()
-    figure.savefig(picture, format=kind)
-    write_bytes(path, [picture.getvalue()])
+    with open_whole(path) as file:
+        figure.savefig(file, format=kind)

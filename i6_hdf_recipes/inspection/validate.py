@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import logging
 import os
-from collections import Counter
 from typing import Callable, Iterator, Mapping
 
 import numpy as np
@@ -14,7 +13,7 @@ from ..errors import DataError
 from ..hdf.layout import H5PY2_LAYOUT
 from ..hdf.read.reader import HDFReader
 from ..hdf.read.views import check_nextgen_views
-from ..hdf.shards import expand_folders, folder_fault
+from ..hdf.shards import expand_folders, shard_numbers, shard_path
 from ..streams import Stream
 from ..support.arrays import Ragged
 from ..support.files import Paths, as_list, path_of
@@ -36,8 +35,7 @@ def validate(files: Paths, *, allow_non_finite: bool = False) -> list[str]:
 
 def find_faults(files: Paths, allow_non_finite: bool, notify: Callable[[str], object]) -> list[str]:
     """Do what :func:`validate` does, but hand what it would log to a function."""
-    folders = filter(os.path.isdir, map(path_of, as_list(files)))
-    faults = [fault for fault in map(folder_fault, folders) if fault]
+    faults: list[str] = []
 
     @contextlib.contextmanager
     def noting_fault() -> Iterator[None]:
@@ -46,8 +44,13 @@ def find_faults(files: Paths, allow_non_finite: bool, notify: Callable[[str], ob
         except DataError as error:
             faults.append(str(error))
 
-    readable = []
-    for path in expand_folders(files, allow_partial=True):
+    paths, readable = [], []
+    for path in map(path_of, as_list(files)):
+        with noting_fault():
+            expand_folders(path)
+        # The shards of a folder that is refused as a whole may have faults of their own.
+        paths += [shard_path(path, number) for number in shard_numbers(path)] if os.path.isdir(path) else [path]
+    for path in paths:
         with noting_fault(), HDFReader(path, allow_repeated_tags=True, restore_shapes=True) as reader:
             readable.append(path)
             (file,) = reader.files
@@ -84,40 +87,40 @@ def _check_structure(reader: HDFReader) -> None:
 
 def _faults_in_values(reader: HDFReader, allow_non_finite: bool, notify: Callable[[str], object]) -> list[str]:
     """Return the first fault of each stream, and tell its count of -inf."""
-    (file,) = reader.files
-    faults: dict[str, str] = {}
-    minus_infinities: Counter[str] = Counter()
-    for positions, data in reader.blocks():
-        for name, stream in reader.streams.items():
-            if name in faults:
-                continue
-            # Other writers declare 1 class if they do not know the number.
-            checks_labels = stream.num_classes != 1 or file.description is not None
-            if fault := _first_fault(stream, data, checks_labels, allow_non_finite):
-                faults[name] = f"{file.where(name, positions[fault[0]])}: {fault[1]}"
-            elif stream.dtype.kind == "f":
-                minus_infinities[name] += int(np.count_nonzero(data[name].values == -np.inf))
-    for name, count in (+minus_infinities).items():
-        notify(f"{file.path}: stream {name!r} holds {count} values of -inf, as log probabilities may")
-    return list(faults.values())
+    faults = []
+    for name, stream in reader.streams.items():
+        try:
+            blocks = reader.blocks(streams=[name])
+            if count := sum(_check_block(reader, stream, *block, allow_non_finite) for block in blocks):
+                notify(
+                    f"{reader.files[0].path}: stream {name!r} holds {count} values of -inf, as log probabilities may"
+                )
+        except DataError as error:
+            faults.append(str(error))
+    return faults
 
 
-def _first_fault(
-    stream: Stream, data: Mapping[str, Ragged], checks_labels: bool, allow_non_finite: bool
-) -> tuple[int, DataError] | None:
-    def check(rows: np.ndarray) -> None:
-        if checks_labels:
+def _check_block(
+    reader: HDFReader, stream: Stream, positions: np.ndarray, data: Mapping[str, Ragged], allow_non_finite: bool
+) -> int:
+    """Return how many values are -inf."""
+
+    def check(rows: np.ndarray) -> int:
+        if reader.declares_classes(stream.name):
             stream.check(rows)
-        if rows.dtype.kind in "fc" and not allow_non_finite and not (np.isfinite(rows) | (rows == -np.inf)).all():
+        if rows.dtype.kind not in "fc":
+            return 0
+        if not allow_non_finite and not (np.isfinite(rows) | (rows == -np.inf)).all():
             raise DataError("it holds NaN or +inf; correct the input, or leave it out with i6-hdf convert --segments")
+        return int(np.count_nonzero(rows == -np.inf))
 
     if stream.is_packed:  # Its sizes must fit, and its audio or text must decode.
-        for number, rows in enumerate(zip(*(data[stored.name].split() for stored in stream.stored()))):
+        for position, rows in zip(positions, zip(*(data[stored.name].split() for stored in stream.stored()))):
             try:
                 stream.unpack(rows)
             except DataError as error:
-                return number, error
-    return data[stream.name].first_fault(check)
+                raise DataError(f"{reader.where(stream.name, position)}: {error}") from None
+    return data[stream.name].apply(check, lambda number: reader.where(stream.name, positions[number]))
 
 
 def _check_agreement(paths: list[str]) -> None:

@@ -14,7 +14,7 @@ from .._sisyphus import Task, gs
 from ..dump.recipe import Sources
 from ..errors import MissingDependencyError
 from ..statistics.posteriors import sources_among
-from ..statistics.prior_files import derive_from_xml
+from ..statistics.priors import derive_from_xml
 from ..support.files import Paths, as_list, path_of
 from ..support.hashing import resolved
 from .base import StableJob

@@ -14,7 +14,7 @@ from typing import Callable, Collection, Iterator, Mapping, Sequence
 import numpy as np
 
 from ..errors import DataError, DataWarning, check_choice
-from ..hdf.read.excerpt import Locations, read_excerpt
+from ..hdf.read.excerpt import Excerpt
 from ..hdf.read.file import SIZES
 from ..hdf.read.reader import HDFReader
 from ..hdf.shards import expand_folders
@@ -33,7 +33,7 @@ from .repeats import ON_REPEATED, repeat_error, resolve_repeats
 @dataclass(frozen=True)
 class _HDFIndex(Index):
     files: SequenceFiles = field(metadata=PER_SEQUENCE)
-    locations: Locations = field(metadata=PER_SEQUENCE)
+    locations: Excerpt = field(metadata=PER_SEQUENCE)
 
 
 class HDFSource(BlockSource[_HDFIndex]):
@@ -92,7 +92,7 @@ class HDFSource(BlockSource[_HDFIndex]):
             kept, tags = self._tags(reader, origin, scan)
             reader.verify()
             old_streams = _writable_streams(reader, num_classes)
-            locations = Locations.of(reader, [stream.name for stream in old_streams])
+            locations = Excerpt.of(reader, [stream.name for stream in old_streams])
             file_numbers = np.repeat(np.arange(len(paths)), [len(file.tags) for file in reader.files])
         files = SequenceFiles(map(os.path.abspath, paths), file_numbers[kept])
         streams = [stream.renamed(self._new_name(stream.name)) for stream in old_streams]
@@ -101,7 +101,7 @@ class HDFSource(BlockSource[_HDFIndex]):
     def blocks(self, index: _HDFIndex) -> Iterator[Block]:
         """Read the sequences of one shard, without opening the files' own indices again."""
         streams = stored_streams(index.streams or ())
-        for data in read_excerpt(index.files.paths, index.files.numbers, index.locations):
+        for data in index.locations.read(index.files.paths, index.files.numbers):
             block = Block({})
             for stream, (values, lengths) in zip(streams, data):
                 # This turns (T, 1) into (T,) where integers were declared to be labels, or the reverse.
@@ -167,9 +167,7 @@ def _warn_of_unknown_rates(reader: HDFReader) -> None:
 
 def _check_is_no_label(reader: HDFReader, name: str) -> None:
     """Refuse integers without a number of classes, unless one is negative. Their largest may differ between corpora."""
-    lowest = highest = 0
-    for _, data in reader.blocks():
-        lowest, highest = int(data[name].values.min(initial=lowest)), int(data[name].values.max(initial=highest))
+    lowest, highest = reader.value_range(name)
     fault = f"{reader.files[0].path}: stream {name!r} declares no number of classes"
     if lowest == 0:
         raise DataError(
@@ -186,9 +184,8 @@ def _writable_streams(reader: HDFReader, num_classes: Mapping[str, int]) -> list
         count = num_classes.get(stream.name)
         if not stream.is_writable:
             stream = StringStream(stream.name)
-        if count is None and stream.num_classes == 1 and not first.description:  # Others declare 1 for unknown.
-            with HDFReader([file.path for file in reader.files], [stream.name], allow_repeated_tags=True) as values:
-                _check_is_no_label(values, stream.name)
+        if count is None and stream.sparse and not reader.declares_classes(stream.name):
+            _check_is_no_label(reader, stream.name)
             count = 0
         if count == 0 and stream.sparse:
             stream = DenseStream(stream.name, stream.shape or 1, stream.dtype)

@@ -19,5 +19,4 @@ from .counts import CONTEXT_STREAMS, context_priors, label_counts, label_priors
 from .moments import MeanVariance, mean_variance
 from .network import network_priors
 from .posteriors import posterior_priors
-from .prior_files import save_priors, write_log_priors
-from .priors import FLOOR, ContextPriors
+from .priors import FLOOR, ContextPriors, save_priors, write_log_priors

@@ -8,10 +8,10 @@ import numpy as np
 
 from ..errors import DataError
 from ..hdf.read.reader import HDFReader
-from ..streams import SparseStream
+from ..streams import SparseStream, Stream
 from ..support.files import Paths
 from .priors import FLOOR, MAX_TABLE_CELLS, ContextPriors, check_floor
-from .rows import error_at, read_rows
+from .rows import checked_blocks
 
 CONTEXT_STREAMS = ("pastLabel", "centerState", "futureLabel")
 
@@ -29,11 +29,13 @@ def label_counts(files: Paths, stream: str = "classes", *, num_classes: int | No
         counts = np.zeros(_num_classes(reader, stream, num_classes, "pass num_classes"), np.int64)
         counted = SparseStream(stream, len(counts), "int64")
 
-        def labels_of(rows: np.ndarray) -> np.ndarray:
-            return counted.checked(stored.labels_in(rows).ravel())
+        def checked(_: Stream, rows: np.ndarray) -> np.ndarray:
+            counted.checked(stored.labels_in(rows).ravel())
+            return rows.astype(np.int64)
 
-        for (rows,) in read_rows(reader, lambda _, rows: labels_of(rows)):
-            counts += np.bincount(labels_of(rows), stored.durations_in(rows), len(counts)).astype(np.int64)
+        for (rows,) in checked_blocks(reader, checked):
+            labels = stored.labels_in(rows).ravel()
+            counts += np.bincount(labels, stored.durations_in(rows), len(counts)).astype(np.int64)
     return counts
 
 
@@ -67,12 +69,15 @@ def context_priors(files: Paths, streams: Sequence[str] = CONTEXT_STREAMS, *, fl
         shape = tuple(_num_classes(reader, name, None, "convert the files with num_classes") for name in streams)
         if np.prod(shape, dtype=float) > MAX_TABLE_CELLS:
             raise DataError(f"{streams} have {shape} classes, too many for a table; check the stream names")
-        for name in streams[1:]:
-            differs = np.flatnonzero(reader.lengths(name) != reader.lengths(streams[0]))
+        for name in streams:
+            if not (stream := reader.streams[name]).has_frames:
+                raise DataError(f"{reader.files[0].path}: {stream} has no labels per frame; choose an alignment")
+            differs = np.flatnonzero(reader.lengths(name, compact=True) != reader.lengths(streams[0], compact=True))
             if differs.size:
-                raise error_at(reader, name, differs[0], f"its length differs from {streams[0]!r}; dump them together")
+                where = reader.where(name, differs[0])
+                raise DataError(f"{where}: its length differs from {streams[0]!r}; dump them together")
         counts = np.zeros(shape, np.int64)  # by left context, centre state and right context
-        for labels in read_rows(reader, lambda stream, rows: stream.check(rows)):
+        for labels in checked_blocks(reader, Stream.checked):
             cells = np.ravel_multi_index(tuple(labels), shape).ravel()
             counts += np.bincount(cells, minlength=counts.size).reshape(shape)
     return ContextPriors(
@@ -85,7 +90,7 @@ def context_priors(files: Paths, streams: Sequence[str] = CONTEXT_STREAMS, *, fl
 def undeclared_classes(files: Sequence[str], name: str, remedy: str) -> DataError:
     """Return the error for labels whose number of classes nothing declares. The largest one need not be the last."""
     with HDFReader(files, [name], allow_repeated_tags=True) as reader:
-        largest = max((data[name].values.max(initial=0) for _, data in reader.blocks()), default=0)
+        largest = reader.value_range(name)[1]
     return DataError(
         f"{files[0]} does not declare how many classes stream {name!r} has. Its largest value is {largest}; {remedy}"
     )
@@ -93,13 +98,12 @@ def undeclared_classes(files: Sequence[str], name: str, remedy: str) -> DataErro
 
 def _num_classes(reader: HDFReader, name: str, given: int | None, remedy: str) -> int:
     stream = reader.streams[name]
-    # Other writers store labels as plain integers, or declare one class when they were told no number.
-    declared = None if reader.files[0].description is None and stream.num_classes == 1 else stream.num_classes
+    # Other writers may store labels as plain integers.
     if not stream.num_classes and not (stream.has_time_axis and stream.dtype.kind in "iu"):
         raise DataError(f"{reader.files[0].path}: {stream} has no usable classes; choose a stream of labels")
-    num_classes = declared if given is None else given
-    if num_classes is None:
+    if given is None and not reader.declares_classes(name):
         raise undeclared_classes([file.path for file in reader.files], name, remedy)
+    num_classes = stream.dim if given is None else given
     if not 0 < num_classes <= MAX_TABLE_CELLS:
         raise DataError(f"{reader.files[0].path}: no table can have {num_classes} classes; correct num_classes")
     return num_classes

@@ -9,7 +9,7 @@ import numpy as np
 from ..hdf.read.reader import HDFReader
 from ..support.atomic import write_text
 from ..support.files import AnyPath, Paths, path_of
-from .rows import check_finite, read_rows, require_dense
+from .rows import check_finite, checked_blocks, require_dense
 
 
 class MeanVariance(NamedTuple):
@@ -43,7 +43,7 @@ def mean_variance(files: Paths, stream: str = "features") -> MeanVariance:
     squares = np.zeros(())  # the sum of the squared distances from the mean
     with HDFReader(files, [stream]) as reader:
         require_dense(reader.files[0].path, reader.streams[stream])
-        for (rows,) in read_rows(reader, check_finite):
+        for (rows,) in checked_blocks(reader, lambda _, rows: check_finite(rows)):
             # Each block is centred on its own mean, and merged by Chan's formula. Summing x and x * x instead
             # would lose all digits of a small variance around a large mean.
             values = rows.astype(np.float64)

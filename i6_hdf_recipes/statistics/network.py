@@ -28,7 +28,7 @@ from ..support.arrays import as_array
 from ..support.atomic import write_bytes
 from ..support.files import Paths
 from .priors import FLOOR, MAX_TABLE_CELLS, ContextPriors, check_floor
-from .rows import check_finite, error_at, verify_files
+from .rows import check_finite, verify_files
 
 _logger = logging.getLogger("i6_hdf_recipes")
 _SUM_TOLERANCE = 0.02
@@ -144,10 +144,10 @@ def sum_posteriors(
     for position in map(int, positions):
         features = read(position)
         try:
-            check_finite(reader.streams[stream], features)
+            check_finite(features)
             sums.add(_sums_of_sequence(model, model.encode(features), triphone))
         except DataError as error:
-            raise error_at(reader, stream, position, error) from None
+            raise DataError(f"{reader.where(stream, position)}: {error}") from None
         except Exception:
             _logger.error("the model failed on the sequence %r", reader.tag(position))
             raise

@@ -7,7 +7,7 @@ import functools
 import logging
 import tempfile
 from collections import Counter
-from typing import Any, Generator
+from typing import Any, Callable, Generator
 
 import numpy as np
 
@@ -21,9 +21,10 @@ from ..streams import Stream
 from ..support.files import Paths, as_list
 from ..support.inputs import first_changed
 from .priors import FLOOR, check_floor
-from .rows import RowCheck, read_rows, require_dense
+from .rows import checked_blocks, require_dense
 
 _logger = logging.getLogger("i6_hdf_recipes")
+_Prepare = Callable[[np.ndarray], np.ndarray]
 _MAX_PROBABILITY = 1.01
 """It leaves room for logarithms that were rounded to half precision."""
 
@@ -42,24 +43,20 @@ def posterior_priors(
     """
 
     def probabilities(rows: np.ndarray) -> np.ndarray:
-        if not log_input:
-            return rows
         with np.errstate(over="ignore"):  # The check refuses the resulting infinity.
-            return np.asarray(np.exp(rows, dtype=np.float64))
-
-    def check(_: Stream, rows: np.ndarray) -> None:
-        values = probabilities(rows)
+            values = np.exp(rows, dtype=np.float64) if log_input else rows
         if not ((values >= 0) & (values <= _MAX_PROBABILITY)).all():
             expected = "log probabilities" if log_input else "probabilities"
             raise DataError(f"its values are not {expected}; check the stream and log_input")
+        return values
 
     check_floor(floor)
     inputs = as_list(files)
     read = _source_rows if sources_among(inputs) else _file_rows
     total, frames = np.zeros(()), 0
-    with contextlib.closing(read(inputs, stream, check)) as blocks:
+    with contextlib.closing(read(inputs, stream, probabilities)) as blocks:
         for rows in blocks:
-            total = total + probabilities(rows).sum(0, dtype=np.float64)
+            total = total + rows.sum(0, dtype=np.float64)
             frames += len(rows)
     return np.asarray(np.maximum(total / frames, floor))
 
@@ -72,14 +69,14 @@ def sources_among(inputs: list[Any]) -> list[BlockSource[Any]]:
     return sources
 
 
-def _file_rows(files: list[Any], name: str, check: RowCheck) -> Generator[np.ndarray, None, None]:
+def _file_rows(files: list[Any], name: str, prepare: _Prepare) -> Generator[np.ndarray, None, None]:
     with HDFReader(files, [name]) as reader:
         _require_posteriors(reader.files[0].path, reader.streams[name])
-        for (rows,) in read_rows(reader, check):
+        for (rows,) in checked_blocks(reader, lambda _, rows: prepare(rows)):
             yield rows
 
 
-def _source_rows(sources: list[Any], name: str, check: RowCheck) -> Generator[np.ndarray, None, None]:
+def _source_rows(sources: list[Any], name: str, prepare: _Prepare) -> Generator[np.ndarray, None, None]:
     """Yield the rows that a dump of the sources into one shard would write. Log what its report would count."""
     recipe = Recipe(sources, None, num_shards=1, layout="flat", compression=None, on_missing="error", match_lengths=())
     with tempfile.TemporaryDirectory() as workdir:
@@ -96,21 +93,20 @@ def _source_rows(sources: list[Any], name: str, check: RowCheck) -> Generator[np
             for tags, block in joined:
                 is_kept = np.ones(len(tags), bool)
                 is_kept[list(block.excluded)] = False
-                rows = block.data[name].keep(is_kept)
-                if fault := rows.first_fault(functools.partial(check, streams[name])):
-                    number, problem = fault
-                    raise DataError(
-                        f"{origin}: stream {name!r}, sequence {tags[is_kept][number].decode()!r}: {problem}"
-                    )
+                rows, kept = block.data[name].keep(is_kept), tags[is_kept]
                 counts += block.notes + Counter({"sequences left out": len(block.excluded)})
                 frames += len(rows.values)
-                yield rows.values
+                yield rows.apply(prepare, functools.partial(_where, origin, name, kept))
     if changed := first_changed(shard.inputs):
         raise DataError(f"{changed} was changed while it was read; compute the priors again")
     if not frames:
         raise DataError(f"{origin}: stream {name!r} has no frames; choose another")
     for note, count in counts.items():
         _logger.warning("%s: %s: %d", origin, note, count)
+
+
+def _where(origin: str, name: str, tags: np.ndarray, number: int) -> str:
+    return f"{origin}: stream {name!r}, sequence {tags[number].decode()!r}"
 
 
 def _require_posteriors(origin: str, stream: Stream) -> None:

@@ -149,6 +149,10 @@ class Stream(StreamValue):
             return 1, self.shape
         return math.prod(self.shape), ()
 
+    @property
+    def stored_row_bytes(self) -> int:
+        return self.dtype.itemsize * math.prod(self.stored_rows()[1])
+
     def declared_size(self) -> tuple[int, int]:
         """Return RETURNN's (dim, ndim). RETURNN takes an ndim of 1 to mean sparse, whatever the shape."""
         if self.sparse:

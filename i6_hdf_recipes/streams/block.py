@@ -39,17 +39,16 @@ class Block:
 
     def checked(self, streams: Sequence[Stream], origin: str, tags: np.ndarray) -> Block:
         """Return the block in the streams' dtypes, or name its first faulty sequence. ``tags`` start at its first."""
-        data, notes = {}, Counter(self.notes)
-        for stream in stored_streams(streams):
+        notes = Counter(self.notes)
+
+        def check(stream: Stream) -> Ragged:
             rows, where = self.data[stream.name], f"{origin}: stream {stream.name!r}"
             if rows.lengths.sum() != len(rows.values):
                 raise DataError(f"{where}: the lengths of a block do not add up to its rows; mend the source")
-            try:
-                data[stream.name] = Ragged(stream.checked(rows.values, notes), rows.lengths)
-            except DataError as error:
-                number, problem = rows.first_fault(stream.checked) or (0, error)
-                raise DataError(f"{where}, sequence {tags[number].decode()!r}: {problem}") from None
-        return Block(data, self.excluded, notes, streams)
+            values = rows.apply(lambda x: stream.checked(x, notes), lambda n: f"{where}, sequence {tags[n].decode()!r}")
+            return Ragged(values, rows.lengths)
+
+        return Block({stream.name: check(stream) for stream in stored_streams(streams)}, self.excluded, notes, streams)
 
     def sequences(self, streams: Sequence[Stream]) -> Iterator[dict[str, Any] | Excluded]:
         """Yield each sequence as the reader would give it, or the reason why it is left out."""

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable, Iterator, NamedTuple
+from typing import Any, Callable, Iterator, NamedTuple, TypeVar
 
 import numpy as np
 
 from ..errors import DataError
+
+_T = TypeVar("_T")
 
 
 class Ragged(NamedTuple):
@@ -26,18 +28,17 @@ class Ragged(NamedTuple):
     def keep(self, mask: np.ndarray) -> Ragged:
         return Ragged(self.values[np.repeat(mask, self.lengths)], self.lengths[mask])
 
-    def first_fault(self, check: Callable[[np.ndarray], object]) -> tuple[int, DataError] | None:
-        """Return the number of the first sequence that fails a check, and its error; or None if all pass."""
+    def apply(self, function: Callable[[np.ndarray], _T], where: Callable[[int], str]) -> _T:
+        """Call a function on all rows at once. If it refuses them, let ``where`` name the first faulty sequence."""
         try:
-            check(self.values)
+            return function(self.values)
         except DataError as overall:
             for number, sequence in enumerate(self.split()):
                 try:
-                    check(sequence)
+                    function(sequence)
                 except DataError as error:
-                    return number, error
-            return 0, overall
-        return None
+                    raise DataError(f"{where(number)}: {error}") from None
+            raise DataError(f"{where(0)}: {overall}") from None
 
 
 def sequence_of(row: int, lengths: np.ndarray) -> int:

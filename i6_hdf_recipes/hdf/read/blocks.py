@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Callable, Iterator, Sequence
 
 import numpy as np
@@ -29,7 +28,7 @@ def read_blocks(
     ``readers`` has a function for each file and stream. ``starts`` and ``counts`` are (sequences, streams), and
     count stored rows.
     """
-    row_bytes = [stream.dtype.itemsize * math.prod(stream.stored_rows()[1]) for stream in streams]
+    row_bytes = [stream.stored_row_bytes for stream in streams]
     for part in split_by_size(counts @ row_bytes, _BLOCK_BYTES):
         data = []
         for column, stream in enumerate(streams):

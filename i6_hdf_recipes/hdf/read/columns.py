@@ -27,7 +27,7 @@ _MAX_LAZY_COLUMNS = 8
 
 
 @dataclass
-class Column:
+class StoredColumn:
     """One stored stream of one file. All counts are of stored rows, as in ``seqLengths``."""
 
     stream: Stream
@@ -63,7 +63,7 @@ class Column:
 
     def cache_bytes(self) -> int:
         """Return the size of the values, or 0 if the sequences are too long to gain from a cache."""
-        size = self.total * self.stored_dtype.itemsize * math.prod(self.stream.stored_rows()[1])
+        size = self.total * self.stream.stored_row_bytes
         return size if size < len(self.table) * self.storage.cache_below else 0
 
     def reader(self, stream: Stream, cached: bool) -> Callable[[int], np.ndarray]:
@@ -78,7 +78,7 @@ class Column:
 
 def flat_columns(
     file: h5py.File, handle: Handle, tags: TagTable | np.ndarray, checksum: Checksum | None
-) -> dict[str, Column]:
+) -> dict[str, StoredColumn]:
     """Return the streams of the flat layout in the order of ``seqLengths``. The checksum gets lengths and labels."""
     sizes = dict(file["targets/size"].attrs) if "targets" in file else {}
     datasets = {INPUT_STREAM: file["inputs"]} if "inputs" in file else {}
@@ -98,11 +98,11 @@ def flat_columns(
         stream = inferred_stream(name, dataset.shape[1:], dataset.dtype, declared, labels)
         counts = totals[number], longest[number], len(dataset) - totals[number]
         storage = storage_of(dataset, handle)
-        columns[name] = Column(stream, storage, dataset.dtype, declared, labels, table, number, *counts)
+        columns[name] = StoredColumn(stream, storage, dataset.dtype, declared, labels, table, number, *counts)
     return columns
 
 
-def nextgen_columns(file: h5py.File, handle: Handle, tags: np.ndarray) -> dict[str, Column]:
+def nextgen_columns(file: h5py.File, handle: Handle, tags: np.ndarray) -> dict[str, StoredColumn]:
     """Return the streams of the NextGen layout. This opens every dataset, so the flat layout is preferred."""
     names = [nextgen_name(tag) for tag in unpack_tags(tags)]
     if not names or not len(file["streams"]):
@@ -164,7 +164,7 @@ def _declared_of_target(dataset: h5py.Dataset, size: Any) -> tuple[int, int]:
     return int(size[0]), int(size[1])
 
 
-def _nextgen_column(name: str, group: h5py.Group, handle: Handle, names: list[str]) -> Column:
+def _nextgen_column(name: str, group: h5py.Group, handle: Handle, names: list[str]) -> StoredColumn:
     parser = group.attrs["parser"]
     if isinstance(parser, bytes):
         parser = parser.decode()
@@ -186,4 +186,4 @@ def _nextgen_column(name: str, group: h5py.Group, handle: Handle, names: list[st
         stream: Stream = SegmentAlignmentStream(name, declared[0], storage.dtype, labels=labels)
     else:
         stream = inferred_stream(name, storage.shape, storage.dtype, declared, labels)
-    return Column(stream, storage, storage.dtype, declared, labels, lengths[:, None], 0, total, longest)
+    return StoredColumn(stream, storage, storage.dtype, declared, labels, lengths[:, None], 0, total, longest)

@@ -18,22 +18,21 @@ import numpy as np
 
 from ...errors import DataError
 from ...streams import Stream, StringStream, stored_streams
-from ...streams.base import INPUT_STREAM
 from ...support.arrays import Ragged, offsets_of
 from ...support.tags import unpack_tags
 from ..layout import nextgen_name
 from .blocks import ReadRows, read_blocks, rows_by_file
 from .handle import Handle, damage_as_data_error, open_structure
 from .reader import MAX_OPEN_FILES, HDFReader
-from .storage import PerSequence, storage_of
+from .storage import PerSequence, ThroughHDF5, storage_of
 
 _MIN_SHARE_FOR_CHUNK_TABLE = 0.1
 """Listing all chunks of a dataset pays only if a fair share of its rows is read."""
 
 
 @dataclass(frozen=True)
-class Locations:
-    """Where some sequences lie in their files. ``locations[rows]`` chooses among them."""
+class Excerpt:
+    """Where some sequences lie in their files. ``excerpt[rows]`` chooses among them."""
 
     streams: list[Stream]
     """The stored streams."""
@@ -45,7 +44,7 @@ class Locations:
     """(sequences, streams): the number of stored rows."""
 
     @classmethod
-    def of(cls, reader: HDFReader, names: Sequence[str]) -> Locations:
+    def of(cls, reader: HDFReader, names: Sequence[str]) -> Excerpt:
         """Locate all sequences of some streams. Another writer's strings will come as those of a ``StringStream``."""
         streams = stored_streams(reader.streams[name] for name in names)
         file_numbers, starts, counts = reader.locate(np.arange(len(reader)), streams)
@@ -53,57 +52,47 @@ class Locations:
         for stream, own_counts in zip(streams, counts.T):
             if not stream.is_writable and len(others := np.flatnonzero(own_counts * math.prod(stream.shape) != 1)):
                 raise DataError(
-                    f"{reader.file_of(others[0]).path}: stream {stream.name!r}, sequence {reader.tag(others[0])!r} "
-                    "does not hold exactly one string, so it cannot be stored; leave it out with streams"
+                    f"{reader.where(stream.name, others[0])} does not hold exactly one string, so it cannot be "
+                    "stored; leave it out with streams"
                 )
         return cls(streams, reader.packed_tags, starts, counts)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> Locations:
-        return Locations(self.streams, self.tags[rows], self.starts[rows], self.counts[rows])
+    def __getitem__(self, rows: np.ndarray | slice) -> Excerpt:
+        return Excerpt(self.streams, self.tags[rows], self.starts[rows], self.counts[rows])
+
+    def read(self, paths: Sequence[str], file_numbers: np.ndarray) -> Iterator[list[Ragged]]:
+        """
+        Yield the rows of each stored stream, for a few megabytes of sequences at a time.
+
+        Each file holds some of the sequences, and is as it was when they were located.
+        """
+        starts, readers = self.starts.copy(), []
+        with contextlib.ExitStack() as stack:
+            for number, (path, rows) in enumerate(zip(paths, rows_by_file(file_numbers))):
+                handle = stack.enter_context(contextlib.closing(Handle(path, keep_open=number < MAX_OPEN_FILES)))
+                readers.append(_readers_of(handle, self[rows]))
+                if starts[rows[0], 0] < 0:  # Such a reader numbers the rows of only these sequences.
+                    starts[rows] = np.transpose([offsets_of(lengths)[:-1] for lengths in self.counts[rows].T])
+            for _, data in read_blocks(self.streams, readers, file_numbers, starts, self.counts):
+                yield [
+                    rows if stream.is_writable else StringStream.rows_of(rows.values.ravel().tolist())
+                    for stream, rows in zip(self.streams, data)
+                ]
 
 
-def read_excerpt(paths: Sequence[str], file_numbers: np.ndarray, locations: Locations) -> Iterator[list[Ragged]]:
-    """
-    Yield the rows of each stored stream, for a few megabytes of sequences at a time.
-
-    Each file holds some of the sequences, and is as it was when they were located.
-    """
-    streams, starts, counts = locations.streams, locations.starts.copy(), locations.counts
-    with contextlib.ExitStack() as stack:
-        readers = []
-        for number, (path, rows) in enumerate(zip(paths, rows_by_file(file_numbers))):
-            handle = stack.enter_context(contextlib.closing(Handle(path, keep_open=number < MAX_OPEN_FILES)))
-            readers.append(_readers_of(handle, locations[rows]))
-            if starts[rows[0], 0] < 0:  # Such a reader numbers the rows of only these sequences.
-                starts[rows] = np.transpose([offsets_of(lengths)[:-1] for lengths in counts[rows].T])
-        for _, data in read_blocks(streams, readers, file_numbers, starts, counts):
-            yield [
-                rows if stream.is_writable else StringStream.rows_of(rows.values.ravel().tolist())
-                for stream, rows in zip(streams, data)
-            ]
-
-
-def _readers_of(handle: Handle, locations: Locations) -> list[ReadRows]:
+def _readers_of(handle: Handle, excerpt: Excerpt) -> list[ReadRows]:
     """Return a function that reads each stored stream of one file."""
     with damage_as_data_error(handle.path, "its streams"), open_structure(handle.path) as file:
-        if locations.starts[0, 0] < 0:
-            names = [nextgen_name(tag) for tag in unpack_tags(locations.tags)]
-            return [PerSequence(handle, file["streams"][s.name]["data"], names).read for s in locations.streams]
-        return [
-            _flat_reader(handle, _dataset_of(file, stream.name), num_rows)
-            for stream, num_rows in zip(locations.streams, locations.counts.sum(axis=0))
-        ]
+        if excerpt.starts[0, 0] < 0:
+            names = [nextgen_name(tag) for tag in unpack_tags(excerpt.tags)]
+            return [PerSequence(handle, file["streams"][s.name]["data"], names).read for s in excerpt.streams]
+        totals = excerpt.counts.sum(axis=0)
+        return [_flat_reader(handle, file, stream.name, total) for stream, total in zip(excerpt.streams, totals)]
 
 
-def _dataset_of(file: h5py.File, name: str) -> h5py.Dataset:
-    # Other writers may keep a stream named "data" among the targets.
-    if name == INPUT_STREAM and f"targets/data/{name}" not in file:
-        return file["inputs"]
-    return file[f"targets/data/{name}"]
-
-
-def _flat_reader(handle: Handle, dataset: h5py.Dataset, num_rows: int) -> ReadRows:
-    if not dataset.chunks or num_rows >= _MIN_SHARE_FOR_CHUNK_TABLE * len(dataset):
-        return storage_of(dataset, handle).read
-    name = dataset.name
-    return lambda start, count: handle.read_hdf5(name, slice(start, start + count))
+def _flat_reader(handle: Handle, file: h5py.File, name: str, num_rows: int) -> ReadRows:
+    path = f"targets/data/{name}"  # Other writers may keep even a stream named "data" there.
+    dataset = file[path if path in file else "inputs"]
+    if dataset.chunks and num_rows < _MIN_SHARE_FOR_CHUNK_TABLE * len(dataset):
+        return ThroughHDF5(handle, dataset.name).read
+    return storage_of(dataset, handle).read

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 from typing import Any, Callable, Iterator
 
 import h5py
@@ -15,7 +14,7 @@ from ...streams.base import INPUT_STREAM
 from ...streams.describe import stream_from_description
 from ...support.checksums import XXH3, Checksum, available_algorithms
 from .. import layout as fmt
-from .columns import Column, flat_columns, nextgen_columns
+from .columns import StoredColumn, flat_columns, nextgen_columns
 from .handle import HDF5_ERRORS, Handle, open_structure
 from .links import check_stands_alone
 from .tables import open_tags, read_whole, slices_of
@@ -34,7 +33,7 @@ class HDFFile:
         self.handle = Handle(path, keep_open)
         self.streams: dict[str, Stream] = {}
         """By name, with packed streams whole."""
-        self.columns: dict[str, Column] = {}
+        self.columns: dict[str, StoredColumn] = {}
         """By the name of each stored stream."""
         self.description: dict[str, Any] | None = None
         """None in the files of other writers."""
@@ -109,18 +108,14 @@ class HDFFile:
             return
         for described in self.description["streams"]:
             for stored, key in zip(self.streams[described["name"]].stored(), ("checksum", "sizes_checksum")):
-                if self._checksum_of(self.columns[stored.name]) != described[key]:
+                column, checksum = self.columns[stored.name], Checksum(self.checksum_algorithm)
+                for rows in slices_of(0, column.total, stored.stored_row_bytes):
+                    fmt.add_to_checksum(checksum, column.storage.read(rows.start, rows.stop - rows.start))
+                if checksum.hexdigest() != described[key]:
                     raise DataError(
                         f"{self.path}: stream {stored.name!r} does not match its checksum, so its values have "
                         "changed since they were written; restore the file or dump it again"
                     )
-
-    def _checksum_of(self, column: Column) -> str:
-        row_bytes = column.stored_dtype.itemsize * math.prod(column.stream.stored_rows()[1])
-        checksum = Checksum(self.checksum_algorithm)
-        for rows in slices_of(0, column.total, row_bytes):
-            fmt.add_to_checksum(checksum, column.storage.read(rows.start, rows.stop - rows.start))
-        return checksum.hexdigest()
 
     def _load(self, file: h5py.File) -> None:
         if fmt.DESCRIPTION not in file.attrs:

@@ -110,6 +110,22 @@ class HDFReader(Mapping[str, Dict[str, Any]]):
     def file_of(self, position: int) -> HDFFile:
         return self.tags.file_of(position)
 
+    def where(self, stream: str, position: int) -> str:
+        """Name a sequence for a message."""
+        return f"{self.file_of(position).path}: stream {stream!r}, sequence {self.tag(position)!r}"
+
+    def declares_classes(self, stream: str) -> bool:
+        """Say whether a stream's number of classes is known. Other writers declare 1 if they were told none."""
+        num_classes = self._stream(stream).num_classes
+        return num_classes is not None and (num_classes > 1 or all(file.description for file in self.files))
+
+    def value_range(self, stream: str) -> tuple[int, int]:
+        """Read a stream of integers, and return the smallest range that holds 0 and all of them."""
+        lowest = highest = 0
+        for values in (data[stream].values for _, data in self.blocks(streams=[stream])):
+            lowest, highest = int(values.min(initial=lowest)), int(values.max(initial=highest))
+        return lowest, highest
+
     def reader_of(self, stream: str, *, cached: bool = False) -> Callable[[int], Any]:
         """Return the quickest function from a position to a value. ``cached`` serves short sequences from memory."""
         return self._by_position([file.reader(self._stream(stream), cached) for file in self.files])
@@ -118,9 +134,11 @@ class HDFReader(Mapping[str, Dict[str, Any]]):
         """Return such a function for the rows of each stored stream, which are not yet unpacked or decoded."""
         return self._by_position([file.stored_reader(self._stream(stream), cached) for file in self.files])
 
-    def blocks(self, positions: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, dict[str, Ragged]]]:
-        """Yield a few megabytes at a time, by default of all sequences: positions, and each *stored* stream's rows."""
-        stored = stored_streams(self.streams.values())
+    def blocks(
+        self, positions: np.ndarray | None = None, streams: Sequence[str] | None = None
+    ) -> Iterator[tuple[np.ndarray, dict[str, Ragged]]]:
+        """Yield a few megabytes at a time, by default of everything: positions, and each *stored* stream's rows."""
+        stored = stored_streams(map(self._stream, streams or self.streams))
         readers = [[file.columns[stream.name].storage.read for stream in stored] for file in self.files]
         if positions is None:
             batches = self._locate_all(stored)
@@ -228,10 +246,6 @@ class HDFReader(Mapping[str, Dict[str, Any]]):
             return readers[number](position - file_starts[number])
 
         return read
-
-
-def describe_repeated_tag(reader: HDFReader) -> str | None:
-    return reader.tags.describe_repeat()
 
 
 def _close_all(files: list[HDFFile]) -> None:

@@ -73,7 +73,7 @@ def storage_of(dataset: h5py.Dataset, handle: Handle) -> Storage:
         if dataset.chunks[1:] == dataset.shape[1:]:
             return _Chunks(handle, dataset, addresses)
         return _Tiles(handle, dataset, addresses)
-    return _ThroughHDF5(handle, dataset.name)
+    return ThroughHDF5(handle, dataset.name)
 
 
 class PerSequence(Storage):
@@ -124,7 +124,7 @@ class PerSequence(Storage):
         return rows
 
 
-class _ThroughHDF5(Storage):
+class ThroughHDF5(Storage):
     """Any dataset, at the speed of h5py."""
 
     def __init__(self, handle: Handle, name: str) -> None:

@@ -90,14 +90,12 @@ def write_flat_layout(descriptor: int, content: Content, first: Sink | None, slo
 
 
 def _shape_of(sink: Sink) -> tuple[int, ...]:
-    row_shape = sink.stream.stored_rows()[1]
-    return (sink.size // (sink.stream.dtype.itemsize * math.prod(row_shape)), *row_shape)
+    return (sink.size // sink.stream.stored_row_bytes, *sink.stream.stored_rows()[1])
 
 
 def _write_dataset(file: h5py.File, sink: Sink, compression: str | None) -> None:
-    dtype = sink.stream.dtype
+    dtype, row_bytes = sink.stream.dtype, sink.stream.stored_row_bytes
     count, *row_shape = shape = _shape_of(sink)
-    row_bytes = dtype.itemsize * math.prod(row_shape)
     chunk_rows = max(1, min(count, _CHUNK_BYTES // row_bytes))
     options = {}
     if compression and count:

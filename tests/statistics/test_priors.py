@@ -7,7 +7,7 @@ import pytest
 
 from i6_hdf_recipes import SparseStream
 from i6_hdf_recipes.statistics import save_priors, write_log_priors
-from i6_hdf_recipes.statistics.prior_files import derive_from_xml
+from i6_hdf_recipes.statistics.priors import derive_from_xml
 from tests.helpers import refused, write
 from tests.statistics.support import probabilities
 
