@@ -14,11 +14,7 @@ from i6_hdf_recipes import HDFReader, HDFWriter, NextGenHDFWriter, SparseStream
 
 
 def peak_memory(work: Callable[[], object]) -> int:
-    """
-    Return the most bytes that Python and NumPy held during some work. HDF5's own memory is not counted.
-
-    :param work: is called once
-    """
+    """Return the most bytes that Python and NumPy held during some work. HDF5's own memory is not counted."""
     tracemalloc.start()
     try:
         work()
@@ -28,13 +24,7 @@ def peak_memory(work: Callable[[], object]) -> int:
 
 
 def measure(writer_class: type[HDFWriter], tags: list[str], path: Path) -> list[int]:
-    """
-    Return the size of a file, and the memory to write it and to open it. Each sequence is only one label.
-
-    :param writer_class: sets the layout
-    :param tags: of the sequences
-    :param path: of the file
-    """
+    """Return the size of a file, and the memory to write it and to open it. Each sequence is only one label."""
     data = {"classes": np.ones(1, np.int32)}
 
     def write() -> None:
@@ -51,7 +41,6 @@ def measure(writer_class: type[HDFWriter], tags: list[str], path: Path) -> list[
 
 
 def main() -> None:
-    """Print the table."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks.long_tag", description=__doc__)
     parser.add_argument("--count", type=int, default=50_000, help="the number of short tags")
     tags = [f"seq-{number}" for number in range(parser.parse_args().count)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import zlib
 from collections import Counter
 from typing import Any
@@ -21,6 +20,7 @@ _CHARACTERS_ACROSS = 120
 
 def plot_sequence(reader: HDFReader, tag: str, path: str) -> None:
     """Draw one sequence: features and matrices as images, samples as a waveform, and the labels under them."""
+    _check_path(path)
     data = find_sequence(reader, tag)
     numeric = [stream for stream in reader.streams.values() if stream.dtype.kind in "biufc"]
     in_time = [stream for stream in numeric if stream.has_time_axis]
@@ -43,6 +43,7 @@ def plot_sequence(reader: HDFReader, tag: str, path: str) -> None:
 
 def plot_histograms(reader: HDFReader, path: str) -> None:
     """Draw for each stream its lengths, and how often each label occurs."""
+    _check_path(path)
     figure, axes = _figure([2.5] * len(reader.streams), 2)
     for (name, stream), (left, right) in zip(reader.streams.items(), axes):
         left.hist(reader.lengths(name), bins=40)
@@ -121,10 +122,12 @@ def _plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def _save(figure: Any, path: str) -> None:
-    kind = os.path.splitext(path)[1][1:].lower()
-    if kind not in ("png", "pdf", "svg"):
+def _check_path(path: str) -> None:
+    if not path.lower().endswith((".png", ".pdf", ".svg")):
         raise DataError(f"cannot save a picture as {path}; end its name in .png, .pdf or .svg")
     check_output_path(path)
+
+
+def _save(figure: Any, path: str) -> None:
     with open_whole(path) as file:
-        figure.savefig(file, format=kind)
+        figure.savefig(file, format=path[-3:].lower())

@@ -105,7 +105,11 @@ class StreamValue(HashedByArguments):
         for key in ("time_axis", "shape", "num_classes", "codec", "kind"):
             if mine.get(key) != theirs.get(key):
                 return f"the streams differ in {key}: {self} and {other}"
-        if any(rates) and self.dtype != other.dtype and {self.dtype.kind, other.dtype.kind} != {"f"}:
+        dtypes = {self.dtype, other.dtype}
+        are_floats = [dtype.kind == "f" for dtype in dtypes]
+        # Other writers record no rate, but int16 beside floats is nearly always audio: ±32768 beside ±1.
+        is_audio = any(rates) or (np.dtype(np.int16) in dtypes and any(are_floats))
+        if is_audio and len(dtypes) > 1 and not all(are_floats):
             return f"the samples differ in scale: {self.dtype} and {other.dtype}"
         return None
 

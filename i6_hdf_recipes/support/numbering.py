@@ -7,6 +7,7 @@ one line apart. All that shows it is that they end at different numbers.
 
 from __future__ import annotations
 
+import itertools
 import re
 from typing import Any, Iterable
 
@@ -20,29 +21,24 @@ def check_numbering(sides: Iterable[tuple[str, Any]], remedy: str) -> None:
     """
     Refuse to join sides whose tags are numbered by position, but up to different numbers.
 
-    Skip this where a list of tags says which are wanted. It looks at a few tags of each side, and at all only if they
-    are numbered and shuffled.
-
-    :param sides: each side's name for the message, and its tags: anything with ``len`` and ``[position]`` that gives
-        ``str`` or ``bytes``. No tag may repeat.
-    :param remedy: how to pass a list of tags, such as "pass segments"
+    A side is its name and its tags, of which none repeats. Only a few are looked at, unless they are numbered and
+    shuffled. ``remedy`` says how to list the wanted tags; where the user has done so, skip this check.
     """
     numbered = [(name, tags, *last) for name, tags in sides if len(tags) and (last := _split(tags[len(tags) - 1]))]
-    for name, tags, prefix, _ in numbered:
-        others = [side for side in numbered if side[2] == prefix and len(side[1]) != len(tags)]
-        if not others or not _counts_from_zero(tags, prefix):
+    for (name, tags, prefix, _), (other_name, other_tags, other_prefix, end) in itertools.permutations(numbered, 2):
+        may_end_elsewhere = len(other_tags) != len(tags) or end >= len(tags)
+        if other_prefix != prefix or not may_end_elsewhere or not _counts_from_zero(tags, prefix):
             continue
-        for other_name, other_tags, _, last_number in others:
-            # A side with gaps has been filtered, so its end tells something only if it lies beyond the whole side's.
-            if _counts_from_zero(other_tags, prefix):
-                last_number = len(other_tags) - 1
-            elif last_number < len(tags):
-                continue
-            raise DataError(
-                f"the tags of {name} run from {prefix}0 to {prefix}{len(tags) - 1}, but those of {other_name} to "
-                f"{prefix}{last_number}. Such tags only count, so the pairs may be shifted, as when one side skips "
-                f"empty lines. Number both alike, or, if equal tags do belong together, {remedy}"
-            )
+        # A side with gaps has been filtered, so its end tells something only if it lies beyond the whole side's.
+        if _counts_from_zero(other_tags, prefix):
+            end = len(other_tags) - 1
+        elif end < len(tags):
+            continue
+        raise DataError(
+            f"the tags of {name} run from {prefix}0 to {prefix}{len(tags) - 1}, but those of {other_name} to "
+            f"{prefix}{end}. Such tags only count, so the pairs may be shifted, as when one side skips "
+            f"empty lines. Number both alike, or, if equal tags do belong together, {remedy}"
+        )
 
 
 def _counts_from_zero(tags: Any, prefix: str) -> bool:

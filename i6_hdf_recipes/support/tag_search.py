@@ -151,5 +151,8 @@ def _hashes(tags: np.ndarray) -> np.ndarray:
     words = tags.astype(f"S{8 * num_words}").view(np.uint64).reshape(len(tags), num_words)
     # Each word has an odd factor of its own, so that the order of the words counts.
     words *= np.arange(1, 2 * num_words, 2, dtype=np.uint64) * _MIXER
+    # A product spreads a byte only upwards. With less mixing, digits at the ends of two words would cancel out.
     words ^= words >> np.uint64(32)
+    words *= _MIXER
+    words ^= words >> np.uint64(29)
     return np.asarray(words @ np.full(num_words, _MIXER))

@@ -37,6 +37,13 @@ def test_every_reader_of_a_folder_checks_its_shards(damage, fault):
     assert list(read("one/data.hdf.0")) == ["a"]
 
 
+def test_a_folder_without_shards_is_one_fault_among_others():
+    os.mkdir("empty")
+    empty, absent = validate(["empty", "absent.hdf"])
+    assert "empty holds no data.hdf.* files" in empty
+    assert "absent.hdf does not exist" in absent
+
+
 def test_another_writers_folder_needs_no_report():
     os.mkdir("theirs")
     for number, tag in enumerate("ab"):

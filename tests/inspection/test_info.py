@@ -9,6 +9,7 @@ from tests.helpers import DUMP_RASR, LABELS, TAGS, write
 from tests.inspection.files import STREAMS, TWO, edited, odd, old, ours, simple
 
 
+@pytest.mark.slow
 def test_info(cli):
     cli("dump-rasr", "out", *DUMP_RASR, "--num-shards", 11)
     summary, frames = json.loads(cli("info", "out", "--json")), [LABELS[tag]["frames"] for tag in TAGS]

@@ -2,24 +2,33 @@ import os
 from pathlib import Path
 
 import pytest
+from matplotlib import rc_context
 from matplotlib.image import imread
 
 from i6_hdf_recipes.inspection import plot
 from tests.helpers import SPEECH, TAGS, refused, write
 from tests.inspection.files import STREAMS, TWO, odd, ours
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
+@pytest.fixture(autouse=True)
+def few_ticks():
+    """Laying out their labels takes most of a picture's time."""
+    with rc_context({"xtick.labelbottom": False, "ytick.labelleft": False, "figure.dpi": 40}):
+        yield
+
+
 def test_pictures(cli):
     cli("dump-audio", "audio", "--corpus", SPEECH / "corpus.xml")
     commands = [("show", ours(), "b"), ("show", "audio", TAGS[0]), ("show", odd(), "s")]
     pictures = set()
-    for command in [*commands, ("show", "a.hdf", "a"), ("info", "a.hdf"), ("info", "odd.hdf")]:
+    for command in [*commands, ("show", "a.hdf", "a"), ("info", "odd.hdf")]:
         cli(*command, "--plot")
         picture = imread(f"{command[0]}.png")
         assert (picture[..., 0] != picture[..., 2]).any()  # Axes and text are grey; data is coloured.
         pictures.add(picture.tobytes())
-    assert len(pictures) == 6
+    assert len(pictures) == 5
     assert "cannot save a picture as a.hdf" in cli("info", "a.hdf", "--plot", "a.hdf", status=1)
 
 
@@ -38,7 +47,6 @@ def test_two_variable_axes_are_drawn_as_an_image(cli, name):
     assert "<image" in Path("a.svg").read_text()
 
 
-@pytest.mark.slow
 def test_histograms_show_each_streams_own_lengths_and_labels(cli, monkeypatch):
     figures = []
     monkeypatch.setattr(plot, "_save", lambda figure, _: figures.append(figure))

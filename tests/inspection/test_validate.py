@@ -16,6 +16,7 @@ def replaced(name, value):
         file[name] = value
 
 
+@pytest.mark.slow
 def test_sound_files_have_no_faults(cli):
     cli("dump-rasr", "out", *DUMP_RASR, "--num-shards", 2)
     for path in (

@@ -1,6 +1,7 @@
 from collections import Counter
 
 import numpy as np
+import pytest
 
 from i6_hdf_recipes import SegmentAlignmentStream, SparseStream
 from i6_hdf_recipes.statistics import context_priors, label_priors
@@ -8,6 +9,7 @@ from tests.helpers import ALIGNMENTS, CORPUS, LABELS, refused, write, write_simp
 from tests.statistics.support import probabilities
 
 
+@pytest.mark.usefixtures("no_pictures")
 def test_label_priors_with_flooring(cli):
     streams = [SparseStream("classes", 4), SegmentAlignmentStream("d", 4)]
     write("a.hdf", streams, {"a": {"classes": [0, 2, 2], "d": [[0, 1], [2, 2]]}, "b": {"classes": [2], "d": [[2, 1]]}})
@@ -28,6 +30,7 @@ def test_label_priors_of_a_file_that_declares_no_classes():
     assert label_priors("a.hdf", "data", num_classes=3).tolist() == [0.5, 1e-8, 0.5]
 
 
+@pytest.mark.usefixtures("no_pictures")
 def test_context_priors_in_rasrs_layout(cli):
     inputs = ["--alignment", ALIGNMENTS, "--lexicon", CORPUS / "lexicon.xml", "--state-classes", "word-end"]
     cli("dump-factored-hybrid", "dump", *inputs, "--num-shards", 2)
@@ -55,6 +58,9 @@ def test_mistakes():
         context_priors("a.hdf", ["l", "c", "r"])
     with refused("name the left context"):
         context_priors("a.hdf", ["l", "c", "c"])
+    write("b.hdf", [SegmentAlignmentStream(name, 5) for name in "lcr"], {"s": dict.fromkeys("lcr", ((1, 3),))})
+    with refused("has no labels per frame", "b.hdf"):
+        context_priors("b.hdf", ["l", "c", "r"])
     with refused("has the streams", "a.hdf", "'classes'"):
         label_priors("a.hdf")
     with refused("floor is 0"):

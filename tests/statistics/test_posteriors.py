@@ -13,6 +13,7 @@ STREAMS = [DenseStream("data", 2)]
 GOOD = {"a": {"data": [[0.9, 0.1]]}, "b": None, "c": {"data": [[0.1, 0.9]] * 3}}
 
 
+@pytest.mark.usefixtures("no_pictures")
 def test_the_average_of_posteriors_is_over_frames(cli):
     sequences = {"a": np.array([[0.9, 0.1]], "f4"), "b": np.array([[0.1, 0.9]] * 3, "f4")}
     write_simple("p.hdf", {tag: {"data": x} for tag, x in sequences.items()}, 2, 2)

@@ -1,5 +1,4 @@
 import os
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +13,7 @@ from tests.statistics.support import probabilities
 PNG = b"\x89PNG"
 
 
+@pytest.mark.slow
 def test_the_command_writes_i6_cores_three_files(cli):
     write("a.hdf", [SparseStream("classes", 3)], {"a": {"classes": [0, 2, 2, 2]}})
     assert cli("stats", "label-priors", "out", "a.hdf").split() == ["out/prior.xml", "out/prior.txt", "out/prior.png"]
@@ -23,6 +23,7 @@ def test_the_command_writes_i6_cores_three_files(cli):
 
 
 @pytest.mark.parametrize("priors", [[0.1, 0.2, 0.7], [[0.1, 0.2, 0.7], [0.5, 0.25, 0.25]]])
+@pytest.mark.slow
 def test_text_and_picture_can_be_made_again_from_the_xml(priors):
     _, *others = save_priors("out", {"x": np.array(priors)})
     np.testing.assert_allclose(probabilities("out/x.xml"), priors)
@@ -35,9 +36,9 @@ def test_text_and_picture_can_be_made_again_from_the_xml(priors):
         assert Path(path).read_bytes() == content
 
 
-def test_without_matplotlib_there_is_no_picture_and_no_old_one(monkeypatch, caplog):
+@pytest.mark.usefixtures("no_pictures")
+def test_without_matplotlib_there_is_no_picture_and_no_old_one(caplog):
     Path("prior.png").write_bytes(PNG)
-    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
     save_priors(".", {"prior": np.array([0.5, 0.5])})
     assert sorted(os.listdir()) == ["prior.txt", "prior.xml"]
     assert "the extra 'plot'" in caplog.text

@@ -15,6 +15,7 @@ def array(tags, form):
     return np.array([tag.encode() for tag in tags], form)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hashes_collide", [False, True])
 @given(tags=TAGS, wanted=TAGS, forms=st.tuples(FORMS, FORMS))
 def test_searching_agrees_with_lists(hashes_collide, tags, wanted, forms):
@@ -38,6 +39,12 @@ def test_searching_agrees_with_lists(hashes_collide, tags, wanted, forms):
                 lookup.find(tag)
             with refused("on_repeated", "here", repr(tag)):
                 lookup.find_all(array([*single, tag], forms[1]))
+
+
+@pytest.mark.parametrize("pattern", ["train/{:02}-rec-{:03}/seg-{:03}", "train-{:02}-{:07}-{:07}"])
+def test_tags_with_several_counters_need_not_be_held_to_rule_out_repeats(pattern):
+    tags = array([pattern.format(*numbers) for numbers in np.ndindex(30, 30, 30)], "S")
+    assert not may_repeat([tags], len(tags))
 
 
 def test_one_long_tag_does_not_widen_the_others():

@@ -75,6 +75,7 @@ def shard_checksum(path: str) -> str | None:
 
 
 def _open_for_values(path: str) -> h5py.File:
+    # Within a process HDF5 refuses to open a file both with and without a lock, and RETURNN's readers take one.
     try:
         return h5py.File(path, "r", rdcc_nbytes=2**20)
     except OSError as error:

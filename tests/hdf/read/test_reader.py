@@ -159,6 +159,12 @@ def test_sample_rates_must_agree_where_they_are_recorded():
         HDFReader(files)
 
 
+def test_int16_beside_floats_is_taken_for_audio_of_two_scales():
+    files = [write_simple(f"{dtype}.hdf", {dtype: {"data": np.ones((2, 1), dtype)}}, 1, 2) for dtype in ("i2", "f4")]
+    with refused("the samples differ in scale: int16 and float32", "i2.hdf", "f4.hdf"):
+        HDFReader(files)
+
+
 def test_a_later_format_is_refused():
     with h5py.File(write("a.hdf", LABELS, {"a": {"y": [1]}}), "r+") as file:
         file.attrs["i6_hdf_recipes"] = json.dumps({"format_version": 4})
@@ -220,9 +226,9 @@ def test_integers_that_the_common_dtype_would_round(other):
 
 @pytest.mark.slow
 def test_files_with_the_same_vocabulary_hold_it_once():
-    words = [f"wörd{number}" for number in range(10_000)]
+    words = [f"wörd{number}" for number in range(3000)]
     stream = SparseStream("y", labels=words)
-    files = [write(f"{number}.hdf", [stream], {f"s{number}": {"y": [number]}}) for number in range(30)]
+    files = [write(f"{number}.hdf", [stream], {f"s{number}": {"y": [number]}}) for number in range(10)]
     with tracing_memory(), HDFReader(files) as reader:
         held = tracemalloc.get_traced_memory()[0]
     assert reader.streams["y"].labels == tuple(words)

@@ -72,6 +72,7 @@ def test_tags_of_several_files_by_position_even_after_closing():
         HDFReader(ours).tag(2)
 
 
+@pytest.mark.slow
 def test_only_files_that_a_report_lists_together_are_spared_the_search_for_repeats(monkeypatch):
     for folder, tags in (("one", "ab"), ("two", "ba")):
         dump_hdf(ListSource(LABELS, {tag: {"y": [tags.index(tag)]} for tag in tags}), folder, num_shards=2)

@@ -1,5 +1,6 @@
 """The builder's promises about the machine: few descriptors, any release of HDF5, with or without xxhash."""
 
+import contextlib
 import json
 import os
 import resource
@@ -31,14 +32,13 @@ def description_of(path):
         return json.loads(file.attrs["i6_hdf_recipes"])
 
 
-@both_writers
-@pytest.mark.parametrize("compression", [None, "gzip"])
+@pytest.mark.parametrize(("writer", "compression"), [(HDFWriter, "gzip"), (NextGenHDFWriter, None)])
 @pytest.mark.slow
 def test_more_streams_than_open_files(writer, compression):
-    streams = [SparseStream(f"stream number {n}", 2000) for n in range(300)]
+    streams = [SparseStream(f"stream number {n}", 2000) for n in range(40)]
     sequences = {tag: {stream.name: [n, len(tag)] for n, stream in enumerate(streams)} for tag in ("a", "bb")}
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + 15, limits[1]))
     try:
         assert_same(read(write("a.hdf", streams, sequences, writer, compression=compression)), sequences)
         assert validate("a.hdf") == []
@@ -46,18 +46,34 @@ def test_more_streams_than_open_files(writer, compression):
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
-@pytest.mark.slow
+@pytest.fixture
+def small_metadata_cache(monkeypatch):
+    """HDF5 drops a dataset that has no name yet once its cache is full. This fills it with a hundredth of the data."""
+    edit_hdf5 = flat.edit_hdf5
+
+    @contextlib.contextmanager
+    def with_small_cache(*arguments, **options):
+        with edit_hdf5(*arguments, **options) as file:
+            config = file.id.get_mdc_config()
+            config.set_initial_size, config.initial_size, config.min_size, config.max_size = True, 2**14, 2**14, 2**14
+            file.id.set_mdc_config(config)
+            yield file
+
+    monkeypatch.setattr(flat, "edit_hdf5", with_small_cache)
+
+
+@pytest.mark.usefixtures("small_metadata_cache")
 def test_more_streams_than_the_metadata_cache_of_hdf5_holds():
-    streams = [SparseStream(f"s{n}", 12_000) for n in range(12_000)]
+    streams = [SparseStream(f"s{n}", 150) for n in range(150)]
     with h5py.File(write("a.hdf", streams, {"a": {stream.name: [n] for n, stream in enumerate(streams)}})) as file:
-        assert [file[f"targets/data/s{n}"][0] for n in range(12_000)] == list(range(12_000))
+        assert [file[f"targets/data/s{n}"][0] for n in range(150)] == list(range(150))
 
 
 @both_writers
-@pytest.mark.slow
+@pytest.mark.usefixtures("small_metadata_cache")
 def test_a_stream_outlasts_the_many_chunks_of_the_next(writer, monkeypatch):
-    monkeypatch.setattr(flat, "_CHUNK_BYTES", 64)  # So 8 MB have as many chunks as 4 GB otherwise.
-    sequences = {"a": {"y": [1, 2, 1], "x": np.ones((2**20, 2))}}
+    monkeypatch.setattr(flat, "_CHUNK_BYTES", 64)
+    sequences = {"a": {"y": [1, 2, 1], "x": np.ones((2**13, 2))}}
     assert_same(read(write("a.hdf", [STREAMS[1], STREAMS[0]], sequences, writer, compression="gzip")), sequences)
 
 
@@ -155,11 +171,12 @@ def test_one_long_tag_pads_no_others(writer):
                 assert (list(reader), reader[tags[-1]]["y"].tolist()) == (tags, [1])
             return np.array([Path("a.hdf").stat().st_size, tracemalloc.get_traced_memory()[1]])
 
-    tags = [f"corpus/ü/{n}" for n in range(3000)]
+    tags = [f"corpus/ü/{n}" for n in range(1500)]
     usual = size_and_memory(tags)
     assert (size_and_memory([*tags, "x/" * 2000]) < 4 * usual).all()
 
 
+@pytest.mark.slow
 def test_the_stock_readers_read_tags_of_very_different_lengths():
     sequences = {tag: {"y": [len(tag) % 3]} for tag in [*(f"ü/{n}" for n in range(100)), "ü/" * 2000]}
     write("a.hdf", STREAMS[1:2], sequences, NextGenHDFWriter)

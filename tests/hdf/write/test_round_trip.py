@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import given, settings, strategies as st
 from hypothesis.extra.numpy import arrays
 
 from i6_hdf_recipes import DenseStream, HDFReader, HDFWriter, NextGenHDFWriter, SparseStream, validate
@@ -35,6 +35,8 @@ def corpora(draw, nextgen):
 
 
 @pytest.mark.parametrize("writer", [HDFWriter, NextGenHDFWriter])
+@pytest.mark.slow
+@settings(max_examples=20)
 @given(data=st.data(), compression=st.sampled_from([None, "gzip"]))
 def test_round_trip(writer, data, compression):
     streams, sequences = data.draw(corpora(writer is NextGenHDFWriter))

@@ -19,6 +19,7 @@ from i6_hdf_recipes import (
     VectorStream,
 )
 from i6_hdf_recipes.errors import DataError
+from i6_hdf_recipes.hdf.write import virtual
 from tests.helpers import assert_same, read, refused, stock_epoch, write
 
 STREAMS = [DenseStream("x", 2), SparseStream("y", 3)]
@@ -47,12 +48,12 @@ def test_both_stock_readers_read_one_file(compression, frames):
         assert file["streams/x/data/c\\müller\\1"].is_virtual
 
 
-@pytest.mark.slow
-def test_many_sequences_each_see_their_own_rows():
-    sequences = {f"s/{n}": {"y%": np.arange(n, n + n % 3)} for n in range(25_000)}
-    write("a.hdf", [SparseStream("y%", 30_000)], sequences, NextGenHDFWriter)
+def test_many_sequences_each_see_their_own_rows(monkeypatch):
+    monkeypatch.setattr(virtual, "_BATCH", 128)  # So there are several batches, of two heaps each.
+    sequences = {f"s/{n}": {"y%": np.arange(n, n + n % 3)} for n in range(420)}
+    write("a.hdf", [SparseStream("y%", 500)], sequences, NextGenHDFWriter)
     with h5py.File("a.hdf") as file:
-        for n in [*range(0, 25_000, 97), *range(24_570, 24_580), 24_999]:
+        for n in range(420):
             assert file[f"streams/y%/data/s\\{n}"][...].tolist() == list(range(n, n + n % 3))
 
 
