@@ -14,7 +14,8 @@ from ...errors import DataError, MissingFileError, require
 from ...support.files import AnyPath, path_of, read_text
 from ..index import Scan
 
-_BATCH_BYTES = 2**20
+_BATCH_BYTES = 2**23
+"""Each batch costs over a millisecond, so it should hold a hundred utterances."""
 _MAX_PARQUET_ROWS = 2**12
 """Parquet stores a repeated value once, so the size of a row group can say little about that of its rows."""
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"

@@ -89,6 +89,7 @@ class Tokens(TextColumn):
         :param dtype: of the stream
         :param encoding: of the vocabulary
         """
+        check_choice("clean_brackets", clean_brackets, (None, True, False))
         self.name = name
         self._keep_paths(path)
         self.vocab = vocab

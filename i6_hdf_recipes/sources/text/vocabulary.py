@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import ast
+import io
 import json
+import pickle
 import re
 import warnings
+from collections import OrderedDict
 from typing import Any, Iterable, NamedTuple
 
 from ...errors import DataError, accents_hint
-from ...support.files import AnyPath, held_in_memory, path_of, read_text
-from .pickled import is_pickle, pickled_entries
+from ...support.files import AnyPath, decode, held_in_memory, open_input, path_of, read_bytes, read_text
 
-MAX_CLASSES = 2**25
 MAX_UNUSED_IDS = 2**20
 """Each id without a token still costs a class with a name."""
 
+_PICKLED_DICT = re.compile(rb"\x80[\x02-\x05][}c\x95]|\}q[\x00\x01]|\(dp\d\n|ccollections\nOrderedDict\n")
 # A list of tokens may start with "{" or "[" too. So a dict is known by its first key and colon, after any comments,
 # and a JSON list by its first string.
 _DICT = re.compile(r"""\s*(#[^\n]*\n\s*)*\{\s*(#[^\n]*\n\s*)*(u?'(\\.|[^'\\\n])*'|u?"(\\.|[^"\\\n])*")\s*:""")
@@ -70,10 +72,8 @@ def read_vocabulary(path: AnyPath) -> Vocabulary:
 def _checked(entries: list[tuple[Any, Any]], name: str) -> Vocabulary:
     ids: dict[str, int] = {}
     for token, number in entries:
-        if not isinstance(token, str) or type(number) is not int or not 0 <= number < MAX_CLASSES:
-            raise DataError(
-                f"{name}: {token!r:.80} has the id {number!r:.80}; map strings to integers in 0..{MAX_CLASSES - 1}"
-            )
+        if not isinstance(token, str) or type(number) is not int or number < 0:
+            raise DataError(f"{name}: {token!r:.80} has the id {number!r:.80}; map strings to integers from 0 on")
         if ids.setdefault(token, number) != number:
             raise DataError(f"{name}: the token {token!r} is listed twice; remove one")
     if not ids:
@@ -89,14 +89,35 @@ def _checked(entries: list[tuple[Any, Any]], name: str) -> Vocabulary:
 
 def _entries(path: AnyPath) -> list[tuple[Any, Any]]:
     """Return the unchecked pairs of token and id."""
-    if is_pickle(path):
-        return pickled_entries(path)
-    name, text = path_of(path), read_text(path)
+    name = path_of(path)
+    with open_input(path) as file:
+        if _PICKLED_DICT.match(file.read(32)) or re.search(r"\.(pkl|pickle)(\.gz)?$", name):
+            return _pickled_entries(path)
+    text = read_text(path)
     if "".join(text.split(None, 2)) in ("", "{}", "[]"):
         return []
     if _DICT.match(text) or _LIST.match(text) or re.search(r"\.(json|py)(\.gz)?$", name):
         return _literal_entries(text, name)
     return _line_entries(text, name)
+
+
+class _DictUnpickler(pickle._Unpickler):  # The one in C takes gigabytes when a damaged byte names a far memo slot.
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) != ("collections", "OrderedDict"):
+            raise pickle.UnpicklingError(f"it needs {module}.{name}")
+        return OrderedDict
+
+
+def _pickled_entries(path: AnyPath) -> list[tuple[Any, Any]]:
+    """Return the items of a ``dict`` or ``OrderedDict``. Python 2's byte strings have the path's encoding."""
+    data = read_bytes(path)
+    try:
+        items = dict.items(_DictUnpickler(io.BytesIO(data), encoding="bytes").load())
+    except Exception as error:  # A damaged pickle raises all kinds.
+        raise DataError(
+            f"{path_of(path)} is not a pickled plain dict from str to int ({error!r:.200}); save the vocabulary as JSON"
+        ) from error
+    return [(decode(token, path) if isinstance(token, bytes) else token, number) for token, number in items]
 
 
 class _Pairs(list):

@@ -32,6 +32,7 @@ def test_an_unknown_label_for_one_factor():
         (lambda: FactoredTokens(["x"], "input", ["table"], unknown={"y": "?"}), "must be among ['x']"),
         (lambda: Numbers("x", "input", "vector", num_classes=3), "use one of 'scalar', 'sequence'"),
         (lambda: Tokens("x", "input", "table", encoding="klingon"), "the encoding 'klingon' is unknown"),
+        (lambda: Tokens("x", "input", "table", clean_brackets="no"), "use one of None, True, False"),
         (lambda: TextSource("input"), "expected one or more columns"),
     ],
 )

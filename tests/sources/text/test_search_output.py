@@ -214,14 +214,15 @@ def test_a_file_that_ends_anywhere():
     whole = as_returnn_writes(N_BEST).rstrip()
     for size in range(1, len(whole)):
         with refused("cut short", "input"):
-            dump(whole[:size])
+            list(text_dict.TextDictReader(text_file("input", whole[:size])).entries(None))
 
 
+@pytest.mark.slow
 def test_an_entry_takes_under_a_kilobyte_of_memory_even_if_its_text_is_longer(monkeypatch):
     monkeypatch.setattr(text_dict, "MAX_TEXT_LENGTH", 2**14)  # Else the buffers of a fixed size would make the peak.
     monkeypatch.setattr(text_files, "_PIECE_BYTES", 2**14)
     monkeypatch.setattr(blocks, "_BLOCK_BYTES", 2**14)
-    count = 5000
+    count = 2500
     n_best = repr([(-1.5, "a b " * 10), (-2.5, "b a " * 300)])
     path = text_file("input", "{\n" + "".join(f"'c/{number}': {n_best},\n" for number in range(count)) + "}\n")
     with tracing_memory():

@@ -21,6 +21,7 @@ def tokens(text, vocab="a\nb\nü\n", unknown=None, **options):
     return values_of(dumped(TextSource(column, **options))[0], "x")
 
 
+@pytest.mark.slow
 def test_many_lines_in_any_order(monkeypatch):
     monkeypatch.setattr(blocks, "_LINES_AT_ONCE", 3000)
     monkeypatch.setattr(blocks, "_BLOCK_BYTES", 20_000)

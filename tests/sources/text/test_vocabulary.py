@@ -123,7 +123,7 @@ def test_a_vocabulary_that_columns_share_is_held_once():
         ('{"a": 0, "b": 1', "neither JSON"),
         ('{"a": -1}', "has the id -1"),
         ('{"a": true}', "has the id True"),
-        ('{"a": 33554432}', "integers in 0..33554431"),
+        ('{"a": 99999999999999999999}', "ids without a token"),
         ('{"a": 0, "b": 33554431}', "'b' has the id 33554431, which leaves over 1048576 ids without a token"),
         ("a\n\nb\n", "line 2 is empty"),
         ("\na\n", "line 1 is empty"),

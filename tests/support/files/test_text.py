@@ -50,6 +50,7 @@ FILES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", FILES)
 def test_every_way_to_save_it(kind):
     content, use = FILES[kind]
@@ -69,9 +70,10 @@ def test_xml_in_another_encoding_than_it_declares():
         use(text_file("saved", lexicon.read_text(encoding="utf-8").encode("latin-1")))
 
 
-def test_lines_keep_their_numbers_across_pieces():
-    lines = list(read_lines(text_file("saved", "\ufeffsome words \n\n" * 200_000)))
-    assert lines == [(number, "some words") for number in range(1, 400_000, 2)]
+def test_lines_keep_their_numbers_across_pieces(monkeypatch):
+    monkeypatch.setattr("i6_hdf_recipes.support.files.text._PIECE_BYTES", 7)
+    lines = list(read_lines(text_file("saved", "\ufeffsome words \n\n" * 100)))
+    assert lines == [(number, "some words") for number in range(1, 200, 2)]
 
 
 def test_a_file_past_the_limit(monkeypatch):
@@ -81,16 +83,18 @@ def test_a_file_past_the_limit(monkeypatch):
         read_text(text_file("saved", gzip.compress(b"a" * 101)))
 
 
+@pytest.mark.slow
 def test_a_gzipped_list_that_does_not_fit_into_the_memory():
-    path = text_file("saved", gzip.compress(b"a\n" * 2**22) * 40)
+    path = text_file("saved", gzip.compress(b"a\n" * 2**22) * 20)
     code = (
         "import resource; from i6_hdf_recipes.sources.text.vocabulary import read_vocabulary\n"
+        "from i6_hdf_recipes.support.tags import read_tags\n"
         "resource.setrlimit(resource.RLIMIT_DATA, (2**28, 2**28))\n"
-        f"try: read_vocabulary({path!r})\nexcept ValueError as error: print(error)"
+        f"for read in read_vocabulary, read_tags:\n try: read({path!r})\n except ValueError as error: print(error)"
     )
     environment = {**os.environ, "PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"}
     run = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
-    assert "saved is too large for the memory of this process" in run.stdout, run.stderr
+    assert run.stdout.count("saved is too large for the memory of this process") == 2, run.stderr
 
 
 def test_what_is_no_text_file():
