@@ -8,12 +8,17 @@ import numpy as np
 
 from ..errors import DataError
 from ..hdf.layout import data_path
-from ..hdf.read.handle import open_structure
+from ..hdf.read.handle import open_structure, shard_checksum
 from ..hdf.read.reader import HDFReader
 from ..hdf.read.views import check_nextgen_views
 
 
-def is_intact(path: str) -> bool:
+def is_sound(path: str, known_checksum: str) -> bool:
+    """Say whether a file is the one that had this checksum, and is undamaged."""
+    return shard_checksum(path) == known_checksum and _is_intact(path)
+
+
+def _is_intact(path: str) -> bool:
     """Say whether a file opens, whether its values match their checksums, and whether both layouts show them."""
     try:
         with HDFReader(path, allow_repeated_tags=True) as reader:
@@ -31,14 +36,14 @@ def have_same_content(old: str, new: str) -> bool:
 
     Their bytes may still differ: one may come from another release of this package or of h5py.
     """
-    filecmp.clear_cache()
+    filecmp.clear_cache()  # It would remember the result for files of the same names, sizes and times.
     if filecmp.cmp(old, new, shallow=False):
         return True
     try:
         # Opening them together also checks that their streams agree.
         HDFReader([old, new], allow_repeated_tags=True).close()
         with HDFReader(old) as first, HDFReader(new) as second:
-            return _form(first) == _form(second) and _have_same_sequences(first, second) and is_intact(old)
+            return _form(first) == _form(second) and _have_same_sequences(first, second) and _is_intact(old)
     except DataError:
         return False
 

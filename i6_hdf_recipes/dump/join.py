@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any, Iterator, Sequence
+from typing import Any, Generator, Iterator, Sequence
 
 import numpy as np
 
@@ -41,7 +41,8 @@ class JoinedSources:
     def close(self) -> None:
         """Let the sources close their files and end their processes, also if they were not read to the end."""
         for cursor in self._cursors:
-            cursor.close()
+            if isinstance(cursor.blocks, Generator):
+                cursor.blocks.close()
 
 
 class _Cursor:
@@ -50,7 +51,7 @@ class _Cursor:
     def __init__(self, source: BlockSource[Any], index: Index) -> None:
         self._index = index
         self._streams = index.streams
-        self._blocks = iter(source.blocks(index))
+        self.blocks = iter(source.blocks(index))
         self._block = Block({})
         self._offsets: dict[str, np.ndarray] = {}
         self._num_loaded = 0  # sequences in all blocks so far
@@ -73,7 +74,7 @@ class _Cursor:
         for name, (values, lengths) in self._block.data.items():
             offsets = self._offsets[name]
             joined.data[name] = Ragged(values[offsets[start] : offsets[stop]], lengths[start:stop])
-        if self._block.excluded:
+        if self._block.excluded:  # Most blocks have none, and are spared the loop.
             for position in range(start, stop):
                 if position in self._block.excluded:
                     joined.excluded.setdefault(position - start, self._block.excluded[position])
@@ -82,15 +83,11 @@ class _Cursor:
         self._used = stop
 
     def check_end(self) -> None:
-        if any(map(len, self._blocks)):
+        if any(map(len, self.blocks)):
             raise self._miscount("more")
 
-    def close(self) -> None:
-        if hasattr(self._blocks, "close"):  # a generator
-            self._blocks.close()
-
     def _load(self) -> None:
-        block = next(self._blocks, None)
+        block = next(self.blocks, None)
         tags = self._index.tags[self._num_loaded :]
         if block is None:
             raise self._miscount("fewer")

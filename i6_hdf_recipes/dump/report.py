@@ -8,7 +8,7 @@ import logging
 import os
 import re
 from collections import Counter
-from typing import Any, Mapping, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
 from ..errors import DataError
 from ..hdf.read.agreement import check_same_labels, common_streams
@@ -34,17 +34,41 @@ def write_report(
     planned: Mapping[str, Any],
     fingerprint: str | None = None,
 ) -> dict[str, Any]:
-    """
-    Check that the shards belong together, and write these files from them. The report comes last, and seals the folder.
-    """
+    """Check that the shards belong together, and write these files. The report comes last, and seals the folder."""
     remove_leftovers(folder)
     paths = [shard_path(folder, number) for number in range(recipe.num_shards)]
     for number, path in enumerate(paths):
         if shard_checksum(path) != checksums[number]:
             raise DataError(f"{path} was changed or removed after it was written; write this shard again")
-    totals = _Totals(planned)
-    _write_lists(folder, paths, totals)
-    report = totals.as_report(recipe, checksums)
+
+    remarks, shards = Remarks(), []
+    remarks.add(planned)
+    streams: dict[str, Stream] = {}
+    rows: Counter[str] = Counter()
+    non_finite: Counter[str] = Counter()
+    for number, shard in enumerate(_write_lists(folder, paths)):
+        for name, stream in shard.streams.items():
+            streams[name] = streams.get(name, stream).merged(stream)
+            rows[name] += shard.total_length(name)
+        non_finite.update({stream["name"]: stream["non_finite"] for stream in (shard.description or {})["streams"]})
+        shards.append({"file": shard_path("", number), "num_sequences": len(shard), "checksum": checksums[number]})
+        remarks.add(shard.notes)
+
+    report: dict[str, Any] = {
+        "num_sequences": sum(shard["num_sequences"] for shard in shards),
+        "num_excluded": len(remarks.excluded),
+        "layout": recipe.layout,
+        "streams": {
+            name: {**stream.describe(), "rows": rows[name], "non_finite": non_finite[name]}
+            for name, stream in streams.items()
+        },
+        "same_length": recipe.equal_lengths(list(streams.values())),
+        "shards": shards,
+        **({"models": remarks.models} if remarks.models else {}),
+        "counts": dict(remarks.counts),
+        "warnings": remarks.warnings,
+        "excluded": remarks.excluded,
+    }
     if fingerprint is not None:
         report["fingerprint"] = fingerprint
     write_text(os.path.join(folder, EXCLUDED), (f"{tag}\n" for tag in report["excluded"]))
@@ -61,59 +85,9 @@ def log_report(folder: str, report: Mapping[str, Any]) -> None:
         _logger.warning("%s: %d", note, count)
 
 
-class _Totals:
-    """Adds up the shards of a dump, and refuses one that does not go with the first."""
-
-    def __init__(self, planned: Mapping[str, Any]) -> None:
-        self.streams: dict[str, Stream] = {}
-        """In the order of the first shard."""
-        self._first: HDFFile | None = None
-        self._shard_sizes: list[int] = []
-        self._rows: Counter[str] = Counter()
-        self._non_finite: Counter[str] = Counter()
-        self._remarks = Remarks()
-        self._remarks.add(planned)
-
-    def add(self, shard: HDFFile) -> None:
-        """Count the next shard."""
-        if self._first is None:
-            self._first, self.streams = shard, dict(shard.streams)
-        _check_agreement(self._first, shard)
-        for name, stream in shard.streams.items():
-            self.streams[name] = self.streams[name].merged(stream)
-            self._rows[name] += shard.total_length(name)
-        for described in (shard.description or {})["streams"]:
-            self._non_finite[described["name"]] += described["non_finite"]
-        self._shard_sizes.append(len(shard))
-        self._remarks.add(shard.notes)
-
-    def as_report(self, recipe: Recipe, checksums: Mapping[int, str]) -> dict[str, Any]:
-        """Return the content of the report, once all shards are counted."""
-        streams = {
-            name: {**stream.describe(), "rows": self._rows[name], "non_finite": self._non_finite[name]}
-            for name, stream in self.streams.items()
-        }
-        shards = [
-            {"file": shard_path("", number), "num_sequences": size, "checksum": checksums[number]}
-            for number, size in enumerate(self._shard_sizes)
-        ]
-        return {
-            "num_sequences": sum(self._shard_sizes),
-            "num_excluded": len(self._remarks.excluded),
-            "layout": recipe.layout,
-            "streams": streams,
-            "same_length": recipe.equal_lengths(list(self.streams.values())),
-            "shards": shards,
-            **({"models": self._remarks.models} if self._remarks.models else {}),
-            "counts": dict(self._remarks.counts),
-            "warnings": self._remarks.warnings,
-            "excluded": self._remarks.excluded,
-        }
-
-
-def _write_lists(folder: str, paths: Sequence[str], totals: _Totals) -> None:
+def _write_lists(folder: str, paths: Sequence[str]) -> Iterator[HDFFile]:
     """
-    Write the segment lists and the dict of lengths, and add each shard to the totals.
+    Write the segment lists and the dict of lengths, and yield each shard while it is open.
 
     The shards are read piece by piece, since under Sisyphus this is a mini task with little memory.
     """
@@ -123,18 +97,26 @@ def _write_lists(folder: str, paths: Sequence[str], totals: _Totals) -> None:
         for number, path in enumerate(paths):
             # The plan has ruled repeats out.
             with HDFReader(path, allow_repeated_tags=True) as reader, open_whole(f"{segments_path}.{number}") as own:
-                totals.add(reader.files[0])
-                for packed, lengths in reader.pieces(_name_for_lengths(list(totals.streams.values()))):
+                (shard,) = reader.files
+                if number == 0:  # Shards that learn their streams may list them in different orders.
+                    first, streams = shard, list(shard.streams.values())
+                    measured = next((stream for stream in streams if stream.has_time_axis), streams[0])
+                _check_agreement(first, shard)
+                for packed, lengths in reader.pieces(measured.name):
                     tags = packed.tolist()
                     lines = b"\n".join(tags) + b"\n"
                     segments.write(lines)
                     own.write(lines)
-                    if _NEEDS_ESCAPES.search(lines):
-                        seq_lens.write("".join(map(_dict_entry, tags, lengths.tolist())).encode())
-                    else:  # The usual tags need no decoding, and one format for all is twice as quick.
-                        items = itertools.chain.from_iterable(zip(tags, lengths.tolist()))
-                        seq_lens.write(b"'%b': %d,\n" * len(tags) % tuple(items))
+                    seq_lens.write(_dict_entries(tags, lengths.tolist(), bool(_NEEDS_ESCAPES.search(lines))))
+                yield shard
         seq_lens.write(b"}\n")
+
+
+def _dict_entries(tags: list[bytes], lengths: list[int], needs_escapes: bool) -> bytes:
+    if needs_escapes:
+        return "".join(f"{tag.decode()!r}: {length},\n" for tag, length in zip(tags, lengths)).encode()
+    # The usual tags need no decoding, and one format for all is twice as quick.
+    return b"'%b': %d,\n" * len(tags) % tuple(itertools.chain.from_iterable(zip(tags, lengths)))
 
 
 def _check_agreement(first: HDFFile, shard: HDFFile) -> None:
@@ -147,12 +129,3 @@ def _check_agreement(first: HDFFile, shard: HDFFile) -> None:
                 f"the shards disagree: stream {name!r} is {first.columns[name].stream.dtype} in {first.path}, "
                 f"but {column.stream.dtype} in {shard.path}; let the source give one dtype, or declare its streams"
             )
-
-
-def _name_for_lengths(streams: Sequence[Stream]) -> str:
-    """Return the name of the first stream with a time axis, or else of the first of all."""
-    return next((stream for stream in streams if stream.has_time_axis), streams[0]).name
-
-
-def _dict_entry(tag: bytes, length: int) -> str:
-    return f"{tag.decode()!r}: {length},\n"

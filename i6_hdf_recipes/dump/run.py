@@ -5,19 +5,19 @@ from __future__ import annotations
 import contextlib
 import os
 from dataclasses import dataclass
-from typing import Any, Callable, Generator, Sequence
+from typing import Any, Generator, Sequence
 
 from ..errors import DataError
 from ..hdf.read.handle import shard_checksum
 from ..hdf.shards import read_report, shard_numbers, shard_path
 from ..support.atomic import replace_synced
 from ..support.files import AnyPath, path_of
-from .comparison import have_same_content, is_intact
+from .comparison import have_same_content, is_sound
 from .fingerprint import Fingerprint
 from .folder import OutputFolder
 from .parallel import run_in_processes
 from .plan import make_plan
-from .progress import progress_bar
+from .progress import Progress, no_progress, progress_bar
 from .recipe import LengthMatches, Recipe, Segments, Sources
 from .report import log_report, write_report
 from .shard import write_shard
@@ -124,7 +124,7 @@ class _Run:
         present = shard_numbers(folder)
         if not set(present) <= set(checksums):
             raise self._refusal(f"such as {shard_path('', present[-1])}")
-        sound = {number for number in present if _is_sound(shard_path(folder, number), checksums[number])}
+        sound = {number for number in present if is_sound(shard_path(folder, number), checksums[number])}
         confirmed = {}
         # Closing the generator stops the other processes if a shard differs.
         with contextlib.closing(self._write(staging, list(checksums), {})) as computed:
@@ -146,7 +146,7 @@ class _Run:
         os.makedirs(folder, exist_ok=True)
         shards = self._plan.shards
 
-        def write(number: int, progress: Callable[[int], object] | None = None) -> str:
+        def write(number: int, progress: Progress = no_progress) -> str:
             return write_shard(self._recipe, shards[number], folder, progress, known.get(number))
 
         with progress_bar(sum(len(shards[number].tags) for number in numbers), self._show_progress) as advance:
@@ -168,7 +168,3 @@ class _Run:
             f"{self._output.path} holds files from other inputs, options or code, {detail}; "
             "choose another folder, or replace them with --force (force=True)"
         )
-
-
-def _is_sound(path: str, reported_checksum: str) -> bool:
-    return shard_checksum(path) == reported_checksum and is_intact(path)

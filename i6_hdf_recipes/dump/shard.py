@@ -6,7 +6,7 @@ import contextlib
 import logging
 import os
 import tempfile
-from typing import Callable, Sequence
+from typing import Sequence
 
 import numpy as np
 
@@ -16,10 +16,11 @@ from ..hdf.shards import shard_path
 from ..hdf.write.builder import FileBuilder
 from ..support.atomic import explain_full_disk, remove_leftovers, replace_synced
 from ..support.inputs import first_changed
-from .comparison import have_same_content, is_intact
+from .comparison import have_same_content, is_sound
 from .join import JoinedSources
 from .lengths import LengthMatch, apply_matches
-from .plan import Shard
+from .plan import Shard, empty_shard_error
+from .progress import Progress, no_progress
 from .recipe import Recipe
 from .remarks import Remarks
 
@@ -27,11 +28,7 @@ _logger = logging.getLogger("i6_hdf_recipes")
 
 
 def write_shard(
-    recipe: Recipe,
-    shard: Shard,
-    folder: str,
-    progress: Callable[[int], object] | None = None,
-    known_checksum: str | None = None,
+    recipe: Recipe, shard: Shard, folder: str, progress: Progress = no_progress, known_checksum: str | None = None
 ) -> str:
     """
     Make sure that the folder holds this shard, and return its checksum.
@@ -40,20 +37,27 @@ def write_shard(
     if computing the shard again gives the same content.
     """
     path = shard_path(folder, shard.number)
-    remove_leftovers(folder, os.path.basename(path))
+    name = os.path.basename(path)
+    remove_leftovers(folder, name)
     if not os.path.exists(path):
         _build(recipe, shard, path, progress)
-    elif known_checksum is not None and shard_checksum(path) == known_checksum and is_intact(path):
+    elif known_checksum is not None and is_sound(path, known_checksum):
         _check_inputs(shard)
         _logger.info("%s is kept from an earlier run", path)
-        if progress:
-            progress(len(shard.tags))
+        progress(len(shard.tags))
     else:
-        _build_beside(recipe, shard, path, progress)
+        candidate = os.path.join(folder, f".{name}.partial-new")  # After a kill, this name counts as a leftover.
+        _build(recipe, shard, candidate, progress)
+        if have_same_content(path, candidate):
+            os.remove(candidate)
+            _logger.info("%s is kept from an earlier run", path)
+        else:
+            replace_synced(candidate, path)
+            _logger.warning("%s is damaged or from another run, and was written again", path)
     return str(shard_checksum(path))
 
 
-def _build(recipe: Recipe, shard: Shard, path: str, progress: Callable[[int], object] | None) -> None:
+def _build(recipe: Recipe, shard: Shard, path: str, progress: Progress) -> None:
     """Compute a shard on the local disk. It carries its own part of the report, and appears whole or not at all."""
     scratch = tempfile.gettempdir()
     remarks = Remarks()
@@ -70,25 +74,9 @@ def _build(recipe: Recipe, shard: Shard, path: str, progress: Callable[[int], ob
             raise
         _check_inputs(shard)
         if not len(kept_tags):
-            tag, reason = next(iter(remarks.excluded.items()))
-            raise DataError(
-                f"all {len(shard.tags)} sequences of shard {shard.number} are excluded, such as {tag!r} ({reason}), "
-                "and RETURNN cannot open an empty file; check the input or lower num_shards"
-            )
+            fault = f"all {len(shard.tags)} sequences of shard {shard.number} are excluded"
+            raise empty_shard_error(fault, remarks, "check the input or lower num_shards")
         builder.finish(kept_tags, remarks.as_json())
-
-
-def _build_beside(recipe: Recipe, shard: Shard, path: str, progress: Callable[[int], object] | None) -> None:
-    """Compute a shard that seems to be there already, and replace the file only if it differs."""
-    folder, name = os.path.split(path)
-    candidate = os.path.join(folder, f".{name}.partial-new")  # After a kill, this name counts as a leftover.
-    _build(recipe, shard, candidate, progress)
-    if have_same_content(path, candidate):
-        os.remove(candidate)
-        _logger.info("%s is kept from an earlier run", path)
-    else:
-        replace_synced(candidate, path)
-        _logger.warning("%s is damaged or from another run, and was written again", path)
 
 
 def _fill(
@@ -97,7 +85,7 @@ def _fill(
     matches: Sequence[LengthMatch],
     shard: Shard,
     remarks: Remarks,
-    progress: Callable[[int], object] | None,
+    progress: Progress,
 ) -> np.ndarray:
     """Move all sequences into the builder, and return the tags of those that were not excluded."""
     excluded_positions, done = [], 0
@@ -112,8 +100,7 @@ def _fill(
             remarks.excluded[tags[position].decode()] = reason
         remarks.counts.update(block.notes)
         done += len(tags)
-        if progress:
-            progress(len(tags))
+        progress(len(tags))
     return np.delete(shard.tags, excluded_positions) if excluded_positions else shard.tags
 
 

@@ -7,16 +7,13 @@ import itertools
 from collections import Counter
 from typing import Any, Generic, Iterable, Iterator, Mapping, Sequence, TypeVar
 
-import numpy as np
-
 from ..errors import DataError
 from ..streams import Stream
 from ..streams.block import Block, Excluded
-from ..support.arrays import as_array
 from ..support.files import AnyPath, as_list
 from ..support.hashing import HashedByArguments, is_our_class
 from ..support.tags import pack_tags, unpack_tags
-from .gather import SequenceData, blocks_from_sequences, stream_for_array
+from .gather import SequenceData, blocks_from_sequences
 from .index import Index, Scan
 from .locations import LocatedIndex, Locations
 
@@ -25,7 +22,8 @@ _IndexT = TypeVar("_IndexT", bound=Index)
 
 class BlockSource(HashedByArguments, abc.ABC, Generic[_IndexT]):
     """
-    The interface between an input and the pipeline, made for speed. :class:`Source` is the easier one to implement.
+    What the pipeline asks of a source. Write a :class:`Source`, unless a benchmark shows that its Python object for
+    each tag costs too much, as with a hundred million lines.
 
     The constructor only keeps its arguments. :meth:`index` scans the input once per dump, and :meth:`blocks` reads
     one shard. The other methods describe the source while a graph is built, so they open no file.
@@ -118,16 +116,14 @@ class Source(BlockSource[Index]):
         # The extra tag lets a surplus sequence through, so that the pipeline can report it.
         tags = itertools.chain(unpack_tags(index.tags), ["(none)"])
         left_out = Excluded(f"left out by {index.origin}")
-        sequences: Iterator[Any] = ((tag, left_out if data is None else data) for tag, data in zip(tags, items))
-        if index.streams is None:
-            sequences = _of_first_precision(index.origin, sequences)
-        yield from blocks_from_sequences(index.origin, index.streams or _dense_streams, sequences, notes)
+        sequences = ((tag, left_out if data is None else data) for tag, data in zip(tags, items))
+        yield from blocks_from_sequences(index.origin, index.streams, sequences, notes)
 
 
 def check_methods_are_not_hidden(source: BlockSource[Any]) -> None:
     """Refuse a source whose constructor has stored a value under the name of a method that the pipeline calls."""
     methods = ["index", "blocks", "default_num_shards"]
-    if isinstance(source, Source) and not is_our_class(type(source)):
+    if next(filter(is_our_class, type(source).__mro__)) is Source:  # Ours keep such names, which job ids hold.
         methods += ["streams", "tags", "read"]
     for name in methods:
         if name in vars(source) and not callable(vars(source)[name]):
@@ -140,29 +136,3 @@ def check_methods_are_not_hidden(source: BlockSource[Any]) -> None:
 def stream_names_of(source: BlockSource[Any]) -> list[str] | None:
     """Ask the class, because that method is optional, and a user may keep an attribute of the same name."""
     return type(source).stream_names(source)
-
-
-def _dense_streams(first: Mapping[str, Any]) -> list[Stream]:
-    return [stream_for_array(name, value) for name, value in first.items()]
-
-
-def _of_first_precision(
-    origin: str, sequences: Iterable[tuple[str, SequenceData]]
-) -> Iterator[tuple[str, SequenceData]]:
-    """Pass the sequences on, but refuse floats that the dtype learned from the first one would round."""
-    first: dict[str, np.dtype] = {}
-    for tag, data in sequences:
-        if isinstance(data, Mapping):  # Anything else is excluded, or is refused by the caller.
-            for name, value in data.items():
-                where = f"{origin}: stream {name!r}, sequence {tag!r}"
-                try:
-                    array = as_array(value)
-                except DataError as error:
-                    raise DataError(f"{where}: {error}") from None
-                learned = first.setdefault(name, array.dtype)
-                if array.size and {array.dtype.kind, learned.kind} <= set("fc") and array.itemsize > learned.itemsize:
-                    raise DataError(
-                        f"{where} is {array.dtype}, but the first sequence was {learned}; "
-                        "give one dtype, or choose it with the method streams()"
-                    )
-        yield tag, data

@@ -32,6 +32,9 @@ class _DerivedIndex(Index):
     inner: Index = field(metadata=PER_SEQUENCE)
     """That of the other source."""
 
+    def sequence_files(self) -> Iterator[str]:
+        return self.inner.sequence_files()
+
 
 class _DerivedSource(BlockSource[_DerivedIndex]):
     source: BlockSource[Any]

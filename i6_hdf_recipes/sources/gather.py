@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from typing import Any, Callable, Container, Iterable, Iterator, Mapping, Sequence, Union
+from typing import Iterable, Iterator, Mapping, Sequence, Tuple, Union
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,7 @@ from ..support.arrays import Ragged, as_array
 
 SequenceData = Union[Mapping[str, ArrayLike], Excluded]
 """An array or list for every stream, or the reason to leave the sequence out."""
+_Pairs = Iterator[Tuple[str, SequenceData]]
 
 _BLOCK_BYTES = 2**21
 _SMALL_ARRAY_BYTES = 2**14
@@ -26,53 +27,27 @@ _BYTES_PER_ARRAY = 100
 
 def blocks_from_sequences(
     origin: str,
-    streams: Sequence[Stream] | Callable[[Mapping[str, Any]], Sequence[Stream]],
+    streams: Sequence[Stream] | None,
     sequences: Iterable[tuple[str, SequenceData]],
     notes: Counter[str] | None = None,
 ) -> Iterator[Block]:
     """
     Check each sequence, and yield them in blocks of a few megabytes.
 
-    :param origin: names the source in messages
-    :param streams: the streams, or a function that makes them from the data of the first sequence
-    :param sequences: pairs of tag and data. The arrays are copied at once, so the source may reuse them.
-    :param notes: a counter that the source fills as it goes; its counts are moved into the blocks
+    The arrays are copied at once, so the source may reuse them. Without ``streams``, they are learned from the first
+    sequence. ``notes`` is a counter that the source fills as it goes; its counts are moved into the blocks.
     """
-    pairs = iter(sequences)
-    if callable(streams):
-        streams, pairs = _learn_streams(origin, streams, pairs)
-    while (block := _next_block(origin, streams, pairs)) is not None:
+    pairs, are_learned = iter(sequences), streams is None
+    if streams is None:
+        streams, pairs = _learn_streams(origin, pairs)
+    while (block := _next_block(origin, streams, pairs, are_learned)) is not None:
         if notes:
             block.notes.update(notes)
             notes.clear()
         yield block
 
 
-def stream_for_array(name: str, value: ArrayLike) -> Stream:
-    """Describe a stream by its first sequence: a string, a scalar, or an array whose first axis is time."""
-    array = as_array(value)
-    if array.ndim == 0 and isinstance(array.item(), str):
-        return StringStream(name)
-    if array.ndim == 0:
-        return ScalarStream(name, array.dtype)
-    return DenseStream(name, array.shape[1:], array.dtype)
-
-
-def noting_roundings(
-    streams: Sequence[Stream],
-    sequences: Iterable[tuple[str, SequenceData]],
-    notes: Counter[str],
-    wanted: Container[str] | None = None,
-) -> Iterator[tuple[str, SequenceData]]:
-    """Do nothing, since blocks_from_sequences counts."""
-    return iter(sequences)
-
-
-def _learn_streams(
-    origin: str,
-    describe: Callable[[Mapping[str, Any]], Sequence[Stream]],
-    pairs: Iterator[tuple[str, SequenceData]],
-) -> tuple[Sequence[Stream], Iterator[tuple[str, SequenceData]]]:
+def _learn_streams(origin: str, pairs: _Pairs) -> tuple[list[Stream], _Pairs]:
     """Return the streams of the first sequence that is not excluded, and all pairs from the start."""
     seen = []
     for tag, data in pairs:
@@ -82,7 +57,7 @@ def _learn_streams(
         if not isinstance(data, Mapping) or not data:
             raise DataError(f"{origin}: sequence {tag!r} is {data!r:.80}; give a dict with an array for each stream")
         try:
-            return describe(data), itertools.chain(seen, pairs)
+            return [_stream_for(name, as_array(value)) for name, value in data.items()], itertools.chain(seen, pairs)
         except ValueError as error:
             raise DataError(f"{origin}, sequence {tag!r}: {error}") from None
     example = "".join(f", such as {tag!r} ({data.reason})" for tag, data in seen[:1] if isinstance(data, Excluded))
@@ -92,7 +67,24 @@ def _learn_streams(
     )
 
 
-def _next_block(origin: str, streams: Sequence[Stream], pairs: Iterator[tuple[str, SequenceData]]) -> Block | None:
+def _stream_for(name: str, array: np.ndarray) -> Stream:
+    if array.ndim > 0:
+        return DenseStream(name, array.shape[1:], array.dtype)
+    return StringStream(name) if isinstance(array.item(), str) else ScalarStream(name, array.dtype)
+
+
+def _check_precision(streams: Sequence[Stream], tag: str, data: Mapping[str, ArrayLike]) -> None:
+    """Refuse floats that are wider than those of the first sequence, since nobody has asked for rounding them."""
+    for stream in streams:
+        array = as_array(data[stream.name])
+        if array.size and {array.dtype.kind, stream.dtype.kind} <= set("fc") and array.itemsize > stream.dtype.itemsize:
+            raise DataError(
+                f"stream {stream.name!r}, sequence {tag!r} is {array.dtype}, but the first sequence was "
+                f"{stream.dtype}; give one dtype, or choose it with the method streams()"
+            )
+
+
+def _next_block(origin: str, streams: Sequence[Stream], pairs: _Pairs, are_learned: bool) -> Block | None:
     """Take sequences until a block is full. Return None if there are no more."""
     stored = stored_streams(streams)
     no_rows = [np.empty((0, *stream.shape), stream.dtype) for stream in stored]
@@ -108,6 +100,8 @@ def _next_block(origin: str, streams: Sequence[Stream], pairs: Iterator[tuple[st
         else:
             try:
                 arrays = convert_sequence(streams, tag, data, notes)
+                if are_learned:
+                    _check_precision(streams, tag, data)
             except DataError as error:
                 raise DataError(f"{origin}: {error}") from None
         for buffer, rows in zip(buffers, arrays):

@@ -23,17 +23,20 @@ from ..streams.block import Block
 from ..support.arrays import Ragged
 from ..support.files import Paths, as_list
 from ..support.hashing import resolved
-from ..support.tag_search import find_tags, first_repeat
 from ..support.tags import pack_tags
 from .base import BlockSource
-from .index import PER_SEQUENCE, Index, Scan, SequenceFiles
-from .repeats import ON_REPEATED, repeat_error, resolve_repeats
+from .index import PER_SEQUENCE, Index, Scan
+from .repeats import ON_REPEATED, first_wanted_repeat, repeat_error, resolve_repeats
 
 
 @dataclass(frozen=True)
 class _HDFIndex(Index):
-    files: SequenceFiles = field(metadata=PER_SEQUENCE)
+    file_numbers: np.ndarray = field(metadata=PER_SEQUENCE)
     locations: Excerpt = field(metadata=PER_SEQUENCE)
+    paths: list[str]
+
+    def sequence_files(self) -> Iterator[str]:
+        return (self.paths[number] for number in np.unique(self.file_numbers))
 
 
 class HDFSource(BlockSource[_HDFIndex]):
@@ -76,7 +79,6 @@ class HDFSource(BlockSource[_HDFIndex]):
         return {"mem": 6}
 
     def index(self, scan: Scan) -> _HDFIndex:
-        """Open and verify the files, and note where each sequence lies."""
         paths = expand_folders([scan.declare(path) for path in self.files])
         for path in paths:
             scan.declare(path)
@@ -94,14 +96,13 @@ class HDFSource(BlockSource[_HDFIndex]):
             old_streams = _writable_streams(reader, num_classes)
             locations = Excerpt.of(reader, [stream.name for stream in old_streams])
             file_numbers = np.repeat(np.arange(len(paths)), [len(file.tags) for file in reader.files])
-        files = SequenceFiles(map(os.path.abspath, paths), file_numbers[kept])
         streams = [stream.renamed(self._new_name(stream.name)) for stream in old_streams]
-        return _HDFIndex(origin, streams, tags, files, locations[kept])
+        return _HDFIndex(origin, streams, tags, file_numbers[kept], locations[kept], list(map(os.path.abspath, paths)))
 
     def blocks(self, index: _HDFIndex) -> Iterator[Block]:
-        """Read the sequences of one shard, without opening the files' own indices again."""
         streams = stored_streams(index.streams or ())
-        for data in index.locations.read(index.files.paths, index.files.numbers):
+        _, file_numbers = np.unique(index.file_numbers, return_inverse=True)  # They now count this shard's files.
+        for data in index.locations.read(list(index.sequence_files()), file_numbers):
             block = Block({})
             for stream, (values, lengths) in zip(streams, data):
                 # This turns (T, 1) into (T,) where integers were declared to be labels, or the reverse.
@@ -118,14 +119,10 @@ class HDFSource(BlockSource[_HDFIndex]):
             warnings.warn(f"rename_tags changed no tag of {reader.files[0].path}", DataWarning, stacklevel=2)
         if self.on_repeated != "error":
             return resolve_repeats(tags, self.on_repeated, origin, scan.notes)
-        # A tag that is not wanted may repeat.
-        suspects = np.arange(len(tags))
-        if scan.wanted is not None:
-            suspects = suspects[find_tags(tags, scan.wanted) >= 0]
-        if repeat := first_repeat(tags[suspects]):
-            first, second = (reader.file_of(suspects[position]).path for position in repeat)
+        if repeat := first_wanted_repeat(tags, scan.wanted):
+            first, second = (reader.file_of(position).path for position in repeat)
             where = first if first == second else f"both {first} and {second}"
-            raise repeat_error(f"in {where}", tags[suspects[repeat[0]]].decode())
+            raise repeat_error(f"in {where}", tags[repeat[0]].decode())
         return slice(None), tags
 
     def _new_name(self, name: str) -> str:

@@ -8,7 +8,7 @@ import dataclasses
 import os
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Iterable, Iterator, Sequence, TypeVar
+from typing import Any, Iterator, TypeVar
 
 import numpy as np
 
@@ -43,8 +43,8 @@ class Scan:
         """
         Seal an input file, and return the argument. Call it before reading, so that no change can slip in between.
 
-        Every shard checks the seal, unless the file is one of the index's :class:`SequenceFiles`: then only the
-        shards that read it do. None, a folder and a missing file have nothing to seal; the source reports the last.
+        Every shard checks the seal, unless the file is one of the index's :meth:`Index.sequence_files`. None, a folder
+        and a missing file have nothing to seal; the source reports the last.
         """
         if path is not None:
             name = path_of(path)
@@ -79,13 +79,8 @@ class Index:
     """
     What a source holds. It is made once per dump, cut into shards, and pickled for their tasks.
 
-    Each source adds typed fields of its own. A shard gets its own rows of those that are marked with
-    :data:`PER_SEQUENCE`, and all of the others, such as a vocabulary::
-
-        @dataclass(frozen=True)
-        class WordIndex(Index):
-            texts: np.ndarray = field(metadata=PER_SEQUENCE)
-            ids: dict[str, int]
+    A :class:`BlockSource` adds typed fields of its own. A shard gets its own rows of those that are declared with
+    ``field(metadata=PER_SEQUENCE)``, and all of the others, such as a vocabulary.
     """
 
     origin: str
@@ -105,12 +100,13 @@ class Index:
         return dataclasses.replace(self, **parts)
 
     def sequence_files(self) -> Iterator[str]:
-        """Yield the paths in all fields that are :class:`SequenceFiles`, also in those of an inner index."""
-        for value in vars(self).values():
-            if isinstance(value, SequenceFiles):
-                yield from value.paths
-            elif isinstance(value, Index):
-                yield from value.sequence_files()
+        """
+        Yield the absolute paths of the files that these sequences lie in, such as their caches or recordings.
+
+        They count as inputs without :meth:`Scan.declare`. A shard checks only its own, so that its work does not grow
+        with the corpus.
+        """
+        return iter(())
 
     def shared_values(self) -> Iterator[object]:
         """Yield the values that all shards get whole, so that a job can store them once."""
@@ -120,25 +116,3 @@ class Index:
                 yield from value.shared_values()
             elif item.metadata != PER_SEQUENCE:
                 yield value
-
-
-class SequenceFiles:
-    """
-    The file that each sequence is read from, such as its cache or its recording, as a field of an index.
-
-    These files count as inputs without :meth:`Scan.declare`. A shard's part lists only its own, so a shard checks
-    only those, and its size does not grow with the corpus.
-    """
-
-    def __init__(self, paths: Iterable[str], numbers: Sequence[int] | np.ndarray) -> None:
-        """``numbers`` has each sequence's position in ``paths``. Those are absolute, since tasks change folders."""
-        self.paths: list[str] = list(paths)
-        self.numbers: np.ndarray = np.asarray(numbers, np.int64)
-
-    def __getitem__(self, rows: np.ndarray | slice) -> SequenceFiles:
-        used, numbers = np.unique(self.numbers[rows], return_inverse=True)
-        return SequenceFiles([self.paths[number] for number in used.tolist()], numbers)
-
-    def __iter__(self) -> Iterator[str]:
-        """Yield the path of each sequence in turn."""
-        return map(self.paths.__getitem__, self.numbers.tolist())

@@ -56,20 +56,16 @@ class Locations(Dict[str, Any]):
                 ) from None
 
     def as_index(self) -> LocatedIndex:
-        places = _objects([place for _, place in self._pairs])
+        # Unlike np.array, fromiter does not unpack the tuples among the objects.
+        places = np.fromiter((place for _, place in self._pairs), object)
         files = None
         if self._file_of:
             distinct: dict[tuple[str, ...], tuple[str, ...]] = {}  # Equal paths are held and pickled once.
             groups = ((paths,) if isinstance(paths, str) else tuple(paths) for paths in map(self._file_of, places))
-            files = _objects([distinct.setdefault(group, group) for group in groups])
-        return LocatedIndex(
-            self.origin,
-            None if self.streams is None else list(self.streams),
-            pack_tags((tag for tag, _ in self._pairs), self.origin),
-            places,
-            files,
-            self.shared,
-        )
+            files = np.fromiter((distinct.setdefault(group, group) for group in groups), object)
+        streams = None if self.streams is None else list(self.streams)
+        tags = pack_tags((tag for tag, _ in self._pairs), self.origin)
+        return LocatedIndex(self.origin, streams, tags, places, files, self.shared)
 
 
 @dataclass(frozen=True)
@@ -86,10 +82,3 @@ class LocatedIndex(Index):
     def as_locations(self) -> Locations:
         pairs = zip(unpack_tags(self.tags), self.places)
         return Locations(pairs, origin=self.origin, streams=self.streams, shared=self.shared)
-
-
-def _objects(values: list[Any]) -> np.ndarray:
-    array = np.empty(len(values), object)
-    for position, value in enumerate(values):  # Given all at once, NumPy would unpack tuples.
-        array[position] = value
-    return array

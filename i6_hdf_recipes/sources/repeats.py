@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 
 from ..errors import DataError
-from ..support.tag_search import repeated_positions
+from ..support.tag_search import find_tags, first_repeat, may_repeat, repeated_positions
 from ..support.tags import pack_tags, unpack_tags
 
 ON_REPEATED = ("error", "first", "number")
@@ -34,6 +34,15 @@ def resolve_repeats(
     affected = np.union1d(firsts, repeats).tolist()
     notes["sequences whose tag repeats, and was given a number"] += len(affected)
     return positions, pack_tags(_numbered(list(unpack_tags(tags)), affected), origin)
+
+
+def first_wanted_repeat(tags: np.ndarray, wanted: np.ndarray | None) -> tuple[int, int] | None:
+    """Return both positions of the first tag that occurs again. One that is not wanted may repeat."""
+    if not may_repeat([tags], len(tags)):  # This needs a fraction of the memory of the search.
+        return None
+    suspects = np.arange(len(tags)) if wanted is None else np.flatnonzero(find_tags(tags, wanted) >= 0)
+    repeat = first_repeat(tags[suspects])
+    return repeat and (suspects[repeat[0]], suspects[repeat[1]])
 
 
 def repeat_error(origin: str, tag: str) -> DataError:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from i6_hdf_recipes import Source, SparseStream, TransformedSource, dump_hdf
+from i6_hdf_recipes import ArraySource, Source, SparseStream, TransformedSource, dump_hdf
 from tests.helpers import ListSource, assert_same, dumped, refused, text_file, values_of
 
 
@@ -23,6 +23,7 @@ class Located(Source):
         return ({"place": list(place), "shard_size": len(tags)} for place in tags.values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_a_shard_gets_its_part_of_the_locations(jobs):
     source = Located({"a": (1, 2), "b": (3, 4), "c": (5, 6), "d": (7, 8)})
@@ -56,6 +57,16 @@ def test_an_argument_that_hides_a_method():
 
     with refused("sets self.tags, which hides its method tags()", "Listed"):
         dumped(Listed(["a"]))
+
+
+def test_a_subclass_of_one_of_our_sources_may_keep_its_attributes():
+    class Embeddings(ArraySource):
+        def __init__(self, path):
+            super().__init__(path, "x", tags="list")
+
+    np.save("a.npy", [3, 4])
+    text_file("list", "a\nb")
+    assert_same(dumped(Embeddings("a.npy"))[0], {"a": {"x": 3}, "b": {"x": 4}})
 
 
 def test_streams_learned_from_the_first_sequence():

@@ -62,9 +62,7 @@ class Runs(NamedTuple):
 
 
 def decode_alignment(content: memoryview, labeler: Labeler) -> Runs:
-    """
-    Return one label for each frame from 0 on. A weighted frame takes its heaviest label, or the first of equal ones.
-    """
+    """Return a label for each frame from 0 on. A weighted frame takes its heaviest, or the first of equal ones."""
     cursor, decoder = Cursor(content), _Decoder()
     labels: list[int] = []
     for datatype, count in cursor.blocks():

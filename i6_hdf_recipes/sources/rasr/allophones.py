@@ -70,9 +70,7 @@ class StateTying:
 
 
 def read_allophones(path: AnyPath | None, scan: Scan) -> Allophones:
-    """
-    Read an allophone file. Alignments that embed their alphabet never use it, so a fault in it is not raised here.
-    """
+    """Read an allophone file. Alignments that embed their alphabet never use it, so its faults are raised later."""
     if path is None:
         return Allophones()
     try:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING, Iterator, NamedTuple
+from typing import TYPE_CHECKING, Iterator
 
 import numpy as np
 
@@ -26,14 +26,6 @@ if TYPE_CHECKING:
 _BLOCK_BYTES = 2**20
 
 
-class _First(NamedTuple):
-    """The first wanted segment that has frames. All others must share its datatype and width."""
-
-    tag: str
-    datatype: str
-    width: int
-
-
 class RasrFeatureSource(CacheSource):
     """Reads RASR's feature caches: vectors as (T, D), scalars as (T, 1), and 16-bit samples as (samples, 1)."""
 
@@ -54,7 +46,7 @@ class RasrFeatureSource(CacheSource):
         return [self.name]
 
     def tags(self) -> Locations:
-        places = self._locate(lambda content: not decode_features(content).parts)
+        places = self._locate(lambda content: not decode_features(content)[1])
         asked = current_scan().wanted
         tags = places if asked is None else unpack_tags(asked)
         wanted = [(tag, places[tag]) for tag in tags if tag in places]
@@ -66,26 +58,26 @@ class RasrFeatureSource(CacheSource):
                 # Features have a "sample-rate" too, but that is their frame rate.
                 rate = common_sample_rate(wanted, self.encoding) if datatype == SAMPLES else None
                 places.streams = [DenseStream(self.name, width, self.dtype or parts[0].dtype, sample_rate=rate)]
-                places.shared = _First(segment.tag, datatype, width)
+                places.shared = segment.tag, datatype, width  # All other segments must be of this kind.
                 return places
         raise DataError(f"{places.origin} holds no features; check that RASR has written the cache")
 
     def read(self, tags: Locations) -> Iterator[Block]:
         # A block takes the frames out of the entries in one copy. Single sequences would need two.
-        first: _First = tags.shared
+        first_tag, first_datatype, width = tags.shared
         for segments in batches(read_segments(tags.items(), self.encoding), _BLOCK_BYTES):
             views, lengths, excluded = [], [], {}
             for position, segment in enumerate(segments):
                 datatype, parts = segment.decoded(decode_features)
                 if not parts:
                     excluded[position] = EMPTY
-                elif (datatype, parts[0].shape[1]) != (first.datatype, first.width):
+                elif (datatype, parts[0].shape[1]) != (first_datatype, width):
                     problem = (
-                        f"it holds {datatype!r} of width {parts[0].shape[1]}, but {first.tag!r} holds "
-                        f"{first.datatype!r} of width {first.width}; dump the two kinds separately"
+                        f"it holds {datatype!r} of width {parts[0].shape[1]}, but {first_tag!r} holds "
+                        f"{first_datatype!r} of width {width}; dump the two kinds separately"
                     )
                     raise segment_error(segment.file, segment.tag, problem)
                 views += parts
                 lengths.append(sum(map(len, parts)))
-            values = np.concatenate(views) if views else np.empty((0, first.width))
+            values = np.concatenate(views) if views else np.empty((0, width))
             yield Block({self.name: Ragged(values, np.array(lengths))}, excluded)

@@ -14,7 +14,7 @@ the last chunk of audio is shorter as a rule. So the width fields are read with 
 from __future__ import annotations
 
 import struct
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Iterator
 
 import numpy as np
 
@@ -79,16 +79,12 @@ class Cursor:
             yield datatype, self.u32()
 
 
-class Features(NamedTuple):
-    """The frames of one entry."""
+def decode_features(content: memoryview) -> tuple[str, list[np.ndarray]]:
+    """
+    Return the datatype, and the frames in parts, which are mostly views of the entry. An empty entry has none.
 
-    datatype: str
-    parts: list[np.ndarray]
-    """Each is (frames, width), and mostly a view of the entry. An empty entry has none."""
-
-
-def decode_features(content: memoryview) -> Features:
-    """Return vectors as (T, D), scalars as (T, 1), and chunks of 16-bit samples as (samples, 1)."""
+    Vectors are (T, D), scalars (T, 1), and chunks of 16-bit samples (samples, 1).
+    """
     cursor = Cursor(content)
     datatype = ""
     parts: list[np.ndarray] = []
@@ -113,7 +109,7 @@ def decode_features(content: memoryview) -> Features:
                 f"the width of its vectors changes from {parts[0].shape[1]} to {part.shape[1]}; "
                 f"cache frames of one width, or samples as {SAMPLES!r}"
             )
-    return Features(datatype, [part for part in parts if part.size])
+    return datatype, [part for part in parts if part.size]
 
 
 def _vectors(cursor: Cursor, dtype: np.dtype, count: int) -> Iterator[np.ndarray]:

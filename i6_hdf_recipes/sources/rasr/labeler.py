@@ -35,11 +35,9 @@ class Labeler:
 
     def of_names(self, ids: np.ndarray, names: np.ndarray) -> np.ndarray:
         """
-        Return the number of each name in some embedded alphabets.
+        Return the number of each name in some embedded alphabets. A name is a row of int64, padded with zeros.
 
-        :param ids: (count,) int64: the id of each name. It only says where to look first, so it may differ between
-            alphabets.
-        :param names: (count, words) int64: the bytes of each name, padded with zeros
+        Its id only says where to look first, so it may differ between alphabets.
         """
         return self._names.look_up(ids, names)
 
