@@ -9,7 +9,7 @@ from ..errors import DataError
 from ..sources import BlissAudioSource, BlissPhonemeSource, BlissSpeakerSource, BlissWordSource
 from ..sources.audio_files import ON_UNREADABLE
 from ..support.files import with_encoding
-from .common import Commands, add_dump_command, run_dump
+from .common import Commands, add_dump_command, options_of, run_dump
 from .values import text_file
 
 
@@ -17,7 +17,7 @@ def add_commands(commands: Commands) -> None:
     audio = add_dump_command(commands, "dump-audio", "dump the samples of a Bliss corpus", _audio, "flat")
     add = audio.add_argument
     add("--dtype", choices=["int16", "float32"], default="int16")
-    add("--channel", metavar="N", type=_channel, help="from 0, or mix for the mean (default: each segment's track)")
+    add("--channel", metavar="N", type=channel, help="from 0, or mix for the mean (default: each segment's track)")
     add("--sample-rate", metavar="HZ", type=int, help="resample to this rate")
     add("--codec", choices=CODECS, help="store each segment encoded (default: as samples)")
     add("--on-unreadable", choices=ON_UNREADABLE, default="error", help="for a missing or damaged recording")
@@ -40,32 +40,27 @@ def add_commands(commands: Commands) -> None:
         parser.add_argument("--name", help=f"of the stream (default: {default})")
 
 
-def _channel(text: str) -> int | str:
-    if text == "mix":
-        return text
-    try:
-        return int(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"expected a number from 0 or mix, not {text!r}") from None
+def channel(text: str) -> int | str:
+    """Parse ``--channel``. argparse names this function in its message for a bad value."""
+    return text if text == "mix" else int(text)
 
 
 def _audio(args: argparse.Namespace) -> None:
-    options = {name: getattr(args, name) for name in ("dtype", "channel", "sample_rate", "codec", "on_unreadable")}
+    options = options_of(args, "dtype", "channel", "sample_rate", "codec", "on_unreadable")
     run_dump(args, BlissAudioSource(args.corpus, name=args.name or "audio", **options))
 
 
 def _transcriptions(args: argparse.Namespace) -> None:
     if args.lexicon is not None:
-        lexicon = with_encoding(args.lexicon, args.encoding)
-        options = {"word_separator": args.word_separator, "unknown": args.unknown}
+        lexicon, options = with_encoding(args.lexicon, args.encoding), options_of(args, "word_separator", "unknown")
         run_dump(args, BlissPhonemeSource(args.corpus, lexicon, name=args.name or "phonemes", **options))
+    elif args.word_separator is not None:
+        raise DataError("--word-separator is for phonemes; pass --lexicon in place of --vocab")
     else:
-        if args.word_separator is not None:
-            raise DataError("--word-separator is for phonemes; pass --lexicon in place of --vocab")
-        options = {"unknown": args.unknown, "encoding": args.encoding}
+        options = options_of(args, "unknown", "encoding")
         run_dump(args, BlissWordSource(args.corpus, args.vocab, name=args.name or "words", **options))
 
 
 def _speakers(args: argparse.Namespace) -> None:
-    options = {"speakers": args.speakers, "encoding": args.encoding}
+    options = options_of(args, "speakers", "encoding")
     run_dump(args, BlissSpeakerSource(args.corpus, name=args.name or "speaker", **options))

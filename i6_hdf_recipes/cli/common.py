@@ -12,7 +12,7 @@ from ..dump import LengthMatch, dump_hdf
 from ..dump.recipe import ON_MISSING, Sources
 from ..errors import DataError
 from ..hdf.layout import LAYOUTS
-from ..support.files import with_encoding
+from ..support.files import AnyPath, with_encoding
 from .values import text_file
 
 FILES_HELP = "HDF files of any writer, or the folders of dumps"
@@ -60,6 +60,11 @@ def add_dump_command(
     return parser
 
 
+def options_of(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """Return the flags that are passed on under their own names."""
+    return {name: getattr(args, name) for name in names}
+
+
 def length_matches(args: argparse.Namespace) -> list[LengthMatch]:
     """Return the matches that the flags ask for, one for each reference."""
     given = {name: getattr(args, f"match_{name}") for name in ("factor", "tolerance", "fix", "pad_value")}
@@ -76,11 +81,11 @@ def length_matches(args: argparse.Namespace) -> list[LengthMatch]:
 
 
 def run_dump(args: argparse.Namespace, sources: Sources, matches: Sequence[LengthMatch] | None = None) -> None:
-    options = {name: getattr(args, name) for name in ("num_shards", "layout", "compression", "on_missing", "jobs")}
+    options = options_of(args, "num_shards", "layout", "compression", "on_missing", "jobs", "force")
     segments = args.segments and [with_encoding(text_file(path), args.segments_encoding) for path in args.segments]
     if matches is None:
         matches = length_matches(args)
-    dump_hdf(sources, args.out, segments=segments, match_lengths=matches, force=args.force, progress=True, **options)
+    dump_hdf(sources, args.out, segments=segments, match_lengths=matches, progress=True, **options)
 
 
 def by_name(values: Sequence[str] | None, flag: str, default: str | None = None) -> dict[str, list[str]]:
@@ -112,19 +117,17 @@ def one_by_name(values: Sequence[str] | None, flag: str, default: str | None = N
 
 
 def per_stream(values: Sequence[str] | None, flag: str, streams: Sequence[str]) -> dict[str, str]:
-    """
-    Return the value of a [NAME=]VALUE flag for each stream that has one. A value without a name is for all others.
-    """
+    """Return the value of a [NAME=]VALUE flag by stream. A value without a name is for all that have none."""
     given = one_by_name(values, flag, "")
     if unknown := sorted(set(given) - {"", *streams}):
-        raise DataError(
-            f"{flag} names the stream {unknown[0]!r}, but is for {list(streams) or 'no stream of this dump'}"
-        )
+        raise DataError(f"{flag} names the stream {unknown[0]!r}, but is for {list(streams) or 'no stream here'}")
     if given and not streams:
         raise DataError(f"{flag} is for no stream of this dump; add the input that it belongs to, or leave it out")
-    if "" in given:
-        return {name: given.get(name, given[""]) for name in streams}
-    return {name: given[name] for name in streams if name in given}
+    return {name: value for name in streams if (value := given.get(name, given.get(""))) is not None}
+
+
+def files_by_name(values: Sequence[str] | None, flag: str, default: str | None = None) -> dict[str, list[AnyPath]]:
+    return {name: list(map(text_file, paths)) for name, paths in by_name(values, flag, default).items()}
 
 
 def integers(values: dict[str, str], flag: str) -> dict[str, int]:

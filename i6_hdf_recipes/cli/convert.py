@@ -11,18 +11,11 @@ from ..sources import ArraySource, DurationSource, HDFSource, ReturnnDatasetSour
 from ..sources.hdf import restores_shapes
 from ..sources.repeats import ON_REPEATED
 from ..support.files import read_text
-from .common import FILES_HELP, Commands, add_dump_command, integers, one_by_name, run_dump
+from .common import FILES_HELP, Commands, add_dump_command, integers, one_by_name, options_of, run_dump
 from .values import parse_literal, text_file
 
 
 def add_commands(commands: Commands) -> None:
-    _add_convert(commands)
-    _add_durations(commands)
-    _add_dataset(commands)
-    _add_arrays(commands)
-
-
-def _add_convert(commands: Commands) -> None:
     summary = "merge, filter, re-shard, rename or repair HDF files"
     parser = add_dump_command(commands, "convert", summary, _convert, None)
     add = parser.add_argument
@@ -32,8 +25,6 @@ def _add_convert(commands: Commands) -> None:
     add("--num-classes", metavar="NAME=N", action="append", help="for labels with no or too few classes; 0: no labels")
     _add_choice_of_data(parser)
 
-
-def _add_durations(commands: Commands) -> None:
     parser = add_dump_command(commands, "dump-durations", "turn an alignment into durations", _durations, "flat")
     add = parser.add_argument
     add("files", metavar="FILE", nargs="+", help=FILES_HELP)
@@ -41,21 +32,18 @@ def _add_durations(commands: Commands) -> None:
     add("--name", default="durations", help="of the new stream (default: durations)")
     add("--num-classes", metavar="N", type=int, help="for files that do not declare it")
 
-
-def _add_dataset(commands: Commands) -> None:
     parser = add_dump_command(commands, "dump-dataset", "dump one epoch of a RETURNN dataset", _dataset, "flat")
     add = parser.add_argument
     add("--dataset", metavar="DICT", required=True, help="its dict as JSON or Python, or a file of it")
-    add("--epoch", metavar="N", type=int, default=1)
+    add("--epoch", metavar="N", type=int, help="needed if an epoch is only a part of the corpus (default: 1)")
     add("--dtype", metavar="KEY=DTYPE", action="append", help="store a data key in this dtype, such as float16")
+    add("--num-classes", metavar="KEY=N", action="append", help="for labels that declare none; 0: no labels")
     add("--split", action="store_true", default=None, help="let each shard load its own, even with augmentation")
     add("--no-split", action="store_false", dest="split", default=None, help="read the dataset in one pass")
     add("--returnn-root", metavar="FOLDER", help="the folder with rnn.py (default: the RETURNN that Python imports)")
     add("--returnn-python-exe", metavar="FILE", help="the Python that runs the dataset (default: this one)")
     _add_choice_of_data(parser)
 
-
-def _add_arrays(commands: Commands) -> None:
     parser = add_dump_command(commands, "dump-arrays", "dump arrays by tag from NumPy files", _arrays, "flat")
     add = parser.add_argument
     add("--arrays", metavar="NAME=PATH", required=True, help="an .npz file, a folder of .npy files, or one .npy file")
@@ -116,18 +104,19 @@ def _durations(args: argparse.Namespace) -> None:
 
 
 def _dataset(args: argparse.Namespace) -> None:
-    renames = one_by_name(args.rename_stream, "--rename-stream")
     is_inline = args.dataset.lstrip().startswith("{")
-    dataset = parse_literal(args.dataset if is_inline else read_text(text_file(args.dataset)), args.dataset)
-    names = ("epoch", "on_repeated", "split", "returnn_root", "returnn_python_exe")
-    options = {name: getattr(args, name) for name in names}
-    dtypes = one_by_name(args.dtype, "--dtype")
-    run_dump(args, ReturnnDatasetSource(dataset, streams=args.stream, rename_streams=renames, dtypes=dtypes, **options))
+    source = ReturnnDatasetSource(
+        parse_literal(args.dataset if is_inline else read_text(text_file(args.dataset)), args.dataset),
+        streams=args.stream,
+        rename_streams=one_by_name(args.rename_stream, "--rename-stream"),
+        dtypes=one_by_name(args.dtype, "--dtype"),
+        num_classes=integers(one_by_name(args.num_classes, "--num-classes"), "--num-classes"),
+        **options_of(args, "epoch", "on_repeated", "split", "returnn_root", "returnn_python_exe"),
+    )
+    run_dump(args, source)
 
 
 def _arrays(args: argparse.Namespace) -> None:
     ((name, path),) = one_by_name([args.arrays], "--arrays").items()
-    options = {
-        option: getattr(args, option) for option in ("tags", "lengths", "encoding", "kind", "dtype", "num_classes")
-    }
+    options = options_of(args, "tags", "lengths", "encoding", "kind", "dtype", "num_classes")
     run_dump(args, ArraySource(path, name, **options))

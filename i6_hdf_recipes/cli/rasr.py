@@ -8,7 +8,16 @@ from ..dump.rasr import feature_sources, frame_match, rasr_sources
 from ..sources import FactoredHybridSource
 from ..sources.rasr.dense import STATE_CLASSES
 from ..support.files import AnyPath
-from .common import Commands, add_dump_command, by_name, integers, length_matches, per_stream, run_dump
+from .common import (
+    Commands,
+    add_dump_command,
+    files_by_name,
+    integers,
+    length_matches,
+    options_of,
+    per_stream,
+    run_dump,
+)
 from .values import text_file
 
 
@@ -25,7 +34,7 @@ def add_commands(commands: Commands) -> None:
     factored = add_dump_command(commands, "dump-factored-hybrid", summary, _dump_factored, "nextgen")
     add = factored.add_argument
     add("--alignment", metavar="CACHE", action="extend", nargs="+", required=True, help="caches or bundles")
-    add("--lexicon", metavar="FILE", required=True, help="a Bliss lexicon, for its phoneme inventory")
+    add("--lexicon", metavar="FILE", type=text_file, required=True, help="a Bliss lexicon, for its phoneme inventory")
     add("--state-classes", choices=STATE_CLASSES, required=True, help="the places in a word to tell apart")
     add("--allophones", metavar="FILE", type=text_file, help="not needed if the alphabet is embedded")
     add("--states-per-phone", metavar="N", type=int, default=3, help="HMM states of a phoneme (default: 3)")
@@ -44,14 +53,14 @@ def tolerance(text: str) -> int | None:
 
 
 def _dump_rasr(args: argparse.Namespace) -> None:
-    alignments = _caches(args.alignment, "--alignment", "classes")
+    alignments = files_by_name(args.alignment, "--alignment", "classes")
 
     def files(values: list[str] | None, flag: str) -> dict[str, AnyPath]:
         return {name: text_file(path) for name, path in per_stream(values, flag, list(alignments)).items()}
 
     sources = rasr_sources(
         alignments,
-        _caches(args.features, "--features", "features"),
+        files_by_name(args.features, "--features", "features"),
         files(args.state_tying, "--state-tying"),
         files(args.allophones, "--allophones"),
         integers(per_stream(args.num_classes, "--num-classes", list(alignments)), "--num-classes"),
@@ -62,12 +71,7 @@ def _dump_rasr(args: argparse.Namespace) -> None:
 
 
 def _dump_factored(args: argparse.Namespace) -> None:
-    names = ("allophones", "states_per_phone", "center_phoneme", "cart_tying", "encoding")
-    options = {name: getattr(args, name) for name in names}
+    options = options_of(args, "allophones", "states_per_phone", "center_phoneme", "cart_tying", "encoding")
     labels = FactoredHybridSource(list(map(text_file, args.alignment)), args.lexicon, args.state_classes, **options)
-    sources = [labels, *feature_sources(_caches(args.features, "--features", "features"), args.encoding)]
+    sources = [labels, *feature_sources(files_by_name(args.features, "--features", "features"), args.encoding)]
     run_dump(args, sources, frame_match(sources, args.frame_tolerance, length_matches(args)))
-
-
-def _caches(values: list[str] | None, flag: str, default: str) -> dict[str, list[AnyPath]]:
-    return {name: list(map(text_file, paths)) for name, paths in by_name(values, flag, default).items()}

@@ -9,7 +9,7 @@ from ..errors import DataError
 from ..sources.text import FactoredTokens, Numbers, Strings, Subwords, TextSource, Tokens
 from ..sources.text.columns import TextColumn
 from ..support.files import AnyPath, with_encoding
-from .common import Commands, add_dump_command, by_name, integers, per_stream, run_dump
+from .common import Commands, add_dump_command, files_by_name, integers, per_stream, run_dump
 from .values import text_file
 
 
@@ -39,9 +39,9 @@ def add_commands(commands: Commands) -> None:
 
 
 def _run(args: argparse.Namespace) -> None:
-    texts = _columns(args.text, "--text")
-    strings = _columns(args.string, "--string")
-    numbers = {kind: _columns(getattr(args, kind), f"--{kind}") for kind in Numbers.KINDS}
+    texts = files_by_name(args.text, "--text")
+    strings = files_by_name(args.string, "--string")
+    numbers = {kind: files_by_name(getattr(args, kind), f"--{kind}") for kind in Numbers.KINDS}
     token_streams = [name for names in texts for name in names.split(",")]
     number_streams = [name for files in numbers.values() for name in files]
     if not (token_streams or number_streams or strings):
@@ -57,10 +57,6 @@ def _run(args: argparse.Namespace) -> None:
             columns.append(Numbers(name, path, kind, dtype=dtypes.get(name), num_classes=classes.get(name)))
     tags = args.tags and with_encoding(args.tags, args.tags_encoding)
     run_dump(args, TextSource(columns, tags=tags, encoding=args.encoding, skip_empty=args.skip_empty))
-
-
-def _columns(values: list[str] | None, flag: str) -> dict[str, list[AnyPath]]:
-    return {name: list(map(text_file, paths)) for name, paths in by_name(values, flag).items()}
 
 
 class _TokenFlags:

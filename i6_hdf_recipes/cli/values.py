@@ -50,7 +50,7 @@ def _parse_value(text: str, default: Any, known: set[str]) -> Any:
     if text == "None":
         return None
     if text.lstrip("[ ").split("(")[0] in CLASSES and "(" in text:
-        return parse_call(text)
+        return parse_literal(text, repr(text))
     if isinstance(default, bool) or known & _SWITCHES:
         if text.lower() not in _SWITCH:
             raise DataError(f"cannot read {text!r}; pass true or false")
@@ -75,40 +75,33 @@ def _parse_value(text: str, default: Any, known: set[str]) -> Any:
 
 def text_file(text: str) -> AnyPath:
     """Return a path, which may be typed with its encoding: ``TextFile('vocab.pl', 'iso-8859-2')``."""
-    return parse_call(text) if text.startswith("TextFile(") else text
+    return parse_literal(text, repr(text)) if text.startswith("TextFile(") else text
 
 
 def parse_literal(text: str, origin: str) -> Any:
-    """Return the value of JSON, or of Python that has only literals."""
+    """Return the value of JSON, or of Python that has only literals and calls of :data:`CLASSES`."""
     with contextlib.suppress(ValueError):
         return json.loads(text)
     try:
-        return ast.literal_eval(text.strip())
-    except (ValueError, SyntaxError, TypeError) as error:
-        raise DataError(
-            f"{origin} is not a dict of plain values ({error}); for anything else, call dump_hdf()"
-        ) from None
-
-
-def parse_call(text: str) -> Any:
-    """Return the value of Python that has only literals and calls of :data:`CLASSES`."""
-
-    def value_of(node: ast.expr) -> Any:
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in CLASSES:
-            keywords = {str(keyword.arg): value_of(keyword.value) for keyword in node.keywords}
-            return construct(CLASSES[node.func.id], [value_of(arg) for arg in node.args], keywords)
-        if isinstance(node, ast.List):
-            return [value_of(item) for item in node.elts]
-        if isinstance(node, ast.Dict):
-            return {value_of(key or node): value_of(item) for key, item in zip(node.keys, node.values)}
-        return ast.literal_eval(node)
-
-    try:
-        return value_of(ast.parse(text, mode="eval").body)
+        return _value_of(ast.parse(text.strip(), mode="eval").body)
     except DataError:
         raise
     except (SyntaxError, ValueError, TypeError, RecursionError) as error:
-        raise DataError(f"cannot read {text!r} ({error}); use only literals, and put paths in quotes") from None
+        raise DataError(
+            f"{origin} is not a dict of plain values, a list or one of our classes ({error}); "
+            "use only literals and put paths in quotes, or call dump_hdf()"
+        ) from None
+
+
+def _value_of(node: ast.expr) -> Any:
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in CLASSES:
+        keywords = {str(keyword.arg): _value_of(keyword.value) for keyword in node.keywords}
+        return construct(CLASSES[node.func.id], list(map(_value_of, node.args)), keywords)
+    if isinstance(node, ast.List):
+        return list(map(_value_of, node.elts))
+    if isinstance(node, ast.Dict) and all(node.keys):  # The key of ** is None.
+        return {_value_of(key): _value_of(item) for key, item in zip(node.keys, node.values) if key}
+    return ast.literal_eval(node)
 
 
 def construct(cls: type[Any], args: list[Any], keywords: dict[str, Any]) -> Any:

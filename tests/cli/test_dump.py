@@ -99,6 +99,7 @@ class Own(hdf.Source):
         (hdf.ReturnnDatasetSource, "split", "no", False),
         (hdf.ReturnnDatasetSource, "dataset", "dict.txt", {"a": 1}),
         (hdf.Subwords, "vocab", "dict.txt", {"a": 1}),
+        (hdf.Subwords, "vocab", "{'bpe_file': TextFile('c', 'latin2')}", {"bpe_file": hdf.TextFile("c", "latin2")}),
         (hdf.Tokens, "vocab", "dict.txt", "dict.txt"),
         (hdf.HDFSource, "files", '["a", "b"]', ["a", "b"]),
         (hdf.HDFSource, "rename_tags", "{'a': 'b'}", {"a": "b"}),
