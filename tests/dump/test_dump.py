@@ -257,6 +257,7 @@ def test_mistakes_leave_no_output(sources, options, words):
     assert sorted(os.listdir()) == ["one", "two"]
 
 
+@pytest.mark.slow
 def test_parallel_shards_have_the_same_bytes(cli):
     for jobs in (1, 3):
         cli("dump-rasr", jobs, *DUMP_RASR, "--num-shards", 5, "--compression", "gzip", "--jobs", jobs)

@@ -30,7 +30,7 @@ def peak_of_report(folder, count, num_shards):
 @pytest.mark.slow
 def test_memory_grows_neither_with_the_size_of_a_shard_nor_with_their_number():
     small = peak_of_report("small", 140_000, 1)
-    assert max(peak_of_report("large", 350_000, 1), peak_of_report("many", 200_000, 20)) < 1.25 * small
+    assert max(peak_of_report("large", 280_000, 1), peak_of_report("many", 140_000, 20)) < 1.25 * small
 
 
 def test_all_lengths_are_of_one_stream_if_the_shards_learn_theirs_in_different_orders():

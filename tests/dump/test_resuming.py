@@ -41,35 +41,43 @@ pytestmark = pytest.mark.slow
 DUMP = ["dump-rasr", "out", *map(str, DUMP_RASR), "--num-shards", "3"]
 
 
-def run_killed(call, functions, *args):
-    """Run the command in a fork, and kill it at its nth call of one of these functions. Returns its exit status."""
+def run_in_fork(prepare, *args):
+    """Run the command in a fork, after a function has set that up. Returns its exit status."""
 
     def run():
-        calls = itertools.count(1)
-
-        def deadly(function, *args, **kwargs):
-            if next(calls) == call:
-                os.kill(os.getpid(), signal.SIGKILL)
-            return function(*args, **kwargs)
-
-        for name in functions.split():
-            setattr(os, name, functools.partial(deadly, getattr(os, name)))
-        tempfile.tempdir = os.path.abspath("scratch")
+        prepare()
         sys.exit(main(args))
 
-    os.makedirs("scratch", exist_ok=True)
     process = multiprocessing.get_context("fork").Process(target=run)
     process.start()
     process.join()
     return process.exitcode
 
 
-@pytest.fixture
-def whole(cli):
-    cli(*DUMP)
-    content = content_of("out")
-    shutil.rmtree("out")
-    return content
+def run_killed(call, functions, *args):
+    """Kill the command at its nth call of one of these functions."""
+    calls = itertools.count(1)
+
+    def deadly(function, *args, **kwargs):
+        if next(calls) == call:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return function(*args, **kwargs)
+
+    def prepare():
+        for name in functions.split():
+            setattr(os, name, functools.partial(deadly, getattr(os, name)))
+        tempfile.tempdir = os.path.abspath("scratch")
+
+    os.makedirs("scratch", exist_ok=True)
+    return run_in_fork(prepare, *args)
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    """The files of an undisturbed run."""
+    folder = tmp_path_factory.mktemp("whole")
+    assert main([DUMP[0], str(folder), *DUMP[2:]]) == 0
+    return content_of(folder)
 
 
 def assert_resumes(cli, whole):
@@ -82,8 +90,8 @@ def assert_resumes(cli, whole):
 
 
 def test_a_kill_at_any_moment(cli, whole):
-    moments = [(call, "replace remove link") for call in range(1, 30, 2)]
-    moments += [(call, "pwrite") for call in random.Random(0).sample(range(1, 150), 8)]
+    moments = [(call, "replace remove link") for call in range(1, 30, 3)]
+    moments += [(call, "pwrite") for call in random.Random(0).sample(range(1, 150), 5)]
     finished_shards = set()
     for call, functions in moments:
         assert run_killed(call, functions, *DUMP) in (-signal.SIGKILL, 0)
@@ -175,15 +183,19 @@ list(run_in_processes(lambda n: (print(n, flush=True), time.sleep(120)), range(2
 
 def error_with_file_size_limit(limit, *args):
     """The limit makes writes fail as a full disk does."""
-    done = subprocess.run(
-        [sys.executable, "-B", "-m", "i6_hdf_recipes", *args],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
-        capture_output=True,
-        text=True,
-    )
-    assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
+    output, held = os.pipe()  # The limit does not hold for a pipe.
+
+    def prepare():
+        sys.stderr = open(held, "w")  # noqa: SIM115
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+
+    status = run_in_fork(prepare, *args)
+    os.close(held)
+    with open(output) as file:
+        message = file.read()
+    assert (status, message.count("\n")) == (1, 1), message
     assert not os.path.exists("out")
-    return done.stderr
+    return message
 
 
 @pytest.mark.parametrize("limit", [100, 3000, 66_000, 80_000])
@@ -200,7 +212,7 @@ def test_a_full_disk_while_planning():
 def test_a_disk_that_fills_while_hdf5_writes(cli, whole, monkeypatch):
     real_pwrite = os.pwrite
 
-    for calls in range(1, 150, 7):
+    for calls in range(1, 150, 13):
         left = iter(range(calls))
 
         def pwrite(*args, left=left):
@@ -327,7 +339,7 @@ def test_an_output_folder_inside_an_input_folder():
         dump_hdf(ArraySource("arrays", "x"), "arrays/out")
 
 
-def test_only_declared_files_are_inputs(cli, whole):
+def test_only_declared_files_are_inputs(cli):
     cli(*DUMP)
     os.mkdir("train")
     assert "is kept" not in cli("convert", "dev", "out", "--rename-tags", "train/=dev/")

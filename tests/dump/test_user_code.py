@@ -11,6 +11,8 @@ import pytest
 from i6_hdf_recipes import HDFSource, ScalarStream, TransformedSource, dump_hdf
 from tests.helpers import ListSource, content_of, read, refused, values_of, write
 
+pytestmark = pytest.mark.slow
+
 STREAMS = [ScalarStream("x", "int32")]
 
 

@@ -38,6 +38,7 @@ from tests.helpers import (
 TWO = ListSource([SparseStream("y", 4)], {"a": {"y": [1, 1, 2]}, "empty": {"y": []}, "b": {"y": [2, 3]}})
 
 
+@pytest.mark.slow
 def test_merging_and_changing_the_layout_gives_the_bytes_of_a_direct_dump(cli):
     cli("dump-rasr", "flat", *DUMP_RASR, "--layout", "flat", "--num-shards", 11, "--compression", "gzip")
     cli("dump-rasr", "direct", *DUMP_RASR)
@@ -45,6 +46,7 @@ def test_merging_and_changing_the_layout_gives_the_bytes_of_a_direct_dump(cli):
     assert content_of("merged")["data.hdf.0"] == content_of("direct")["data.hdf.0"]
 
 
+@pytest.mark.slow
 def test_filtering_renaming_and_joining(cli):
     cli("dump-rasr", "features", *DUMP_RASR[2:4], "--num-shards", 3)
     cli("dump-rasr", "classes", *DUMP_RASR[:2], *DUMP_RASR[4:])
@@ -172,6 +174,7 @@ def test_the_longest_prefix_is_replaced():
         dumped(HDFSource(path, rename_tags=lambda tag: tag.split("/")[1]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("num_shards", [1, 13])
 def test_files_of_all_writers_in_any_order(num_shards):
     parts = [

@@ -24,6 +24,7 @@ IDS = st.sampled_from([0, 1, 127, 128, 2**14, 2**20 + 1, 2**21, 2**26, 2**28, 15
 RUNS = st.lists(st.tuples(IDS, st.sampled_from([1, 1, 1, 2, 127, 128, 129, 300])), min_size=1, max_size=8)
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(RUNS, st.integers(0, 40)), min_size=1, max_size=6), st.booleans())
 def test_lockstep_decodes_what_was_encoded(entries, with_alphabet):
     """Each entry has an alphabet of its own, in which the same id has another name."""
@@ -52,6 +53,7 @@ def test_a_large_cache_of_allophone_ids():
     assert values_of(sequences, "classes") == [(10 * (x & 0xFF) + (x >> 26)).tolist() for x in ids]
 
 
+@pytest.mark.slow
 def test_long_runs_are_expanded_in_parts():
     lengths = [1_500_000, 0, 1_000_000, 3, 1_200_000]
     sequences, report = emissions(
@@ -95,6 +97,7 @@ def numbering(of_state=int):
     return Labeler(of_state, int, Allophones())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("magic", [b"AALPHRLE", b"ALIGNEMI"])
 def test_many_groups_of_entries_of_very_different_lengths(magic):
     random = np.random.default_rng(0)
@@ -108,6 +111,7 @@ def test_many_groups_of_entries_of_very_different_lengths(magic):
         assert runs.lengths.tolist() == [len(each) for each in ids[group]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("magic", [b"AALPHRLE", b"ALIGNEMI"])
 def test_the_fast_path_never_accepts_what_the_plain_one_reads_otherwise(magic):
     """Each byte of the middle entry's body and alphabet is changed in turn, in several ways."""
