@@ -10,6 +10,7 @@ from ..streams.choice import OutputOptions
 from ..support.files import AnyPath
 from ..support.hashing import HashedByArguments
 from .collector import Collector, file_collector
+from .config_checks import check_model, check_whole_corpus
 from .dims import check_batch, check_dims_are_named, output_of
 
 if TYPE_CHECKING:
@@ -93,6 +94,18 @@ class HDFForwardCallback(CollectingCallback, HashedByArguments):
         self.layout = layout
         self.compression = compression
         self.new_collector()  # It refuses a bad option now, before the model is loaded.
+
+    def init(self, *, model: object = None, **_: object) -> None:
+        from returnn.config import get_global_config
+
+        super().init()
+        config = None if model is None else get_global_config(raise_exception=False)
+        if config and config.value("task", None) == "forward":  # Otherwise a script drives the engine, not the config.
+            dataset = config.typed_value("forward_data", "eval")
+            check_model(self._collector.origin, config, model)
+            check_whole_corpus(
+                self._collector.origin, config, config.typed_value(dataset) if isinstance(dataset, str) else dataset
+            )
 
     def new_collector(self) -> Collector:
         options = OutputOptions(self.outputs, self.dtypes, self.num_classes)

@@ -11,6 +11,7 @@ from ..streams.choice import OutputOptions
 from ..support.arrays import as_array, cast_checked
 from ..support.files import AnyPath
 from .collector import Collector, file_collector
+from .config_checks import check_whole_corpus
 from .outputs import Output
 
 if TYPE_CHECKING:
@@ -46,8 +47,10 @@ def forward_init_hook(
     options = OutputOptions.checked(outputs, dtypes, num_classes)
     if hasattr(run_ctx, "hdf_collector"):  # A ReturnnForwardSource runs this pass, and takes the sequences itself.
         run_ctx.hdf_collector.options = run_ctx.hdf_collector.options.with_defaults(options)
-    else:
-        run_ctx.hdf_collector = file_collector(path, options, layout, compression)
+        return
+    run_ctx.hdf_collector = file_collector(path, options, layout, compression)
+    if engine := getattr(run_ctx, "engine", None):
+        check_whole_corpus(run_ctx.hdf_collector.origin, engine.config, engine.config.typed_value("forward"))
 
 
 def forward_finish_hook(run_ctx: Any, **_: object) -> None:

@@ -37,7 +37,8 @@ class Output(NamedTuple):
                     f"the output {name!r} has the size {size} for an axis of {array.shape[axis]}; give it sizes of its "
                     "own, such as those after subsampling, and not those of the input"
                 )
-        array = array[(*map(slice, self.sizes), ...)]
+        cut: tuple[Any, ...] = (*map(slice, self.sizes), ...)
+        array = array[cut]
         if self.hypotheses is None:
             return {name: array}
         lengths = self.hypotheses[: len(array)]

@@ -88,4 +88,4 @@ def root_of(month):
 def run_script(root, code):
     """Run code that imports this RETURNN. Returns what it printed."""
     Path("script.py").write_text(f"import sys\nsys.path.insert(0, {str(root)!r})\n{code}")
-    return python("script.py", executable=warm_python())
+    return python(os.path.abspath("script.py"), executable=warm_python())

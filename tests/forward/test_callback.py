@@ -31,7 +31,9 @@ from tests.helpers import assert_same, read, refused, stock_epoch, values_of
 
 @pytest.mark.training
 @BOTH_RETURNNS
-def test_each_output_is_cut_by_its_own_sizes_or_refused(month):
+def test_a_pass_is_stored_without_padding_or_refused(month):
+    write_checkpoint("net.004.pt")
+    write_checkpoint("net.009.pt")
     write_config(
         "returnn",
         "from i6_hdf_recipes.datasets import FastHDFDataset",
@@ -45,12 +47,16 @@ def test_each_output_is_cut_by_its_own_sizes_or_refused(month):
         assert list(reader.streams.values()) == STREAMS
     assert values_of(read("with room.hdf"), "x") == [FEATURES[tag].tolist() for tag in SORTED]
     assert read("strings.hdf") == {tag: {"text": f"Tür {tag}"} for tag in SORTED}
+    assert list(read("random on request.hdf")) == SORTED
     refusals = {
         "halved": "'x' has the size 7 for an axis of 4",
         "doubled": "'x' has an axis of 14, but is marked with an input's dim",
         **dict.fromkeys(["no sizes", "one size", "one numpy size"], "without a size for each sequence"),
         "no dims": "'x' is a raw tensor that was marked without dims",
         "chunked": "the tag 'c/f' comes twice. Switch off chunking",
+        "random": "would run a random model",
+        "epoch 4": "net.004.pt in place of net.009.pt; drop start_epoch",
+        "a part": "only a part of the corpus, because of partition_epoch",
     }
     assert_messages(json.loads(Path("refusals.json").read_text()), refusals)
     assert not [path for name in refusals for path in Path().glob(f"*{name}.hdf*")]

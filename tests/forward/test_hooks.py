@@ -29,8 +29,15 @@ def test_a_pass_under_minireturnn():
         f"forward = dict({write_features()}, **{{'class': FastHDFDataset}})",
         f"load = {write_checkpoint()!r}",
     )
-    printed = run_script(find_minireturnn(), f"from returnn.__main__ import main\nmain(['rnn.py', {config!r}])")
-    assert os.path.exists("output.hdf"), printed
+    code = f"""
+import returnn.__main__ as main
+main.init(config_filename={config!r})
+main.execute_main_task()
+main.config.set("max_seq_length", 6)
+main.execute_main_task()
+"""
+    printed = run_script(find_minireturnn(), code)
+    assert "output.hdf would get only a part of the corpus, because of max_seq_length" in printed
     assert_same(sorted(read("output.hdf").items()), expected(sorted(FEATURES)))
     with HDFReader("output.hdf") as reader:
         assert list(reader.streams.values()) == STREAMS

@@ -2,6 +2,7 @@
 A Python that has already imported PyTorch, which is most of the time of a small forward pass.
 
 A server imports it once. The tests' executable hands its streams, folder and arguments to a fork of that server.
+The server imports nothing of RETURNN or of this package, so each pass loads and runs the real ones from the start.
 """
 
 import atexit

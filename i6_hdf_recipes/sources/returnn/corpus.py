@@ -8,29 +8,18 @@ from typing import Any, Mapping
 import numpy as np
 
 from ...errors import DataError, require
+from ...support.returnn_config import PARTIAL_OPTIONS, nested_dicts
 from ...support.tag_search import find_tags
 from ...support.tags import pack_tags
-from .dataset_options import class_name, dataset_origin, list_epoch, mapped, nested_datasets, opened_dataset
+from .dataset_options import class_name, dataset_origin, list_epoch, mapped, opened_dataset
+from .dataset_reading import epoch_sequences
 from .dataset_split import doubt_about_tags, without_workers
-
-_PARTS = {"partition_epoch": 1, "epoch_wise_filter": None, "sampling_sizes": None, "_num_shards": 1, "_shard_index": 0}
-"""RETURNN's options that make an epoch a part of the corpus, each with the value that switches it off."""
-_REPEATS = {"repeat_epoch": 1, "multi_epoch": 1}
 
 
 def whole(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return a dataset's dict without the options, at any level, by which an epoch lacks or repeats sequences."""
-    switched_off = {**_PARTS, **_REPEATS}
+    switched_off = {**PARTIAL_OPTIONS, "_shard_index": 0, "repeat_epoch": 1, "multi_epoch": 1}
     return dict(mapped(options, lambda name, value: switched_off.get(str(name), value)))
-
-
-def partial_option(options: Mapping[str, Any]) -> str | None:
-    """Return the name of an option by which an epoch is only a part of the corpus."""
-    for dataset in nested_datasets(options):
-        for name, off in _PARTS.items():
-            if isinstance(dataset, dict) and dataset.get(name) and dataset[name] != off:
-                return name
-    return None
 
 
 def corpus_tags(options: Mapping[str, Any], epoch: int, must_be_whole: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -39,7 +28,7 @@ def corpus_tags(options: Mapping[str, Any], epoch: int, must_be_whole: bool) -> 
     inner = options if doubt_about_tags(options) else without_workers(options)
     with opened_dataset(inner, epoch) as dataset:
         listing = None if doubt_about_tags(options) else list_epoch(dataset, origin)
-        tags = _tags_of_a_pass(dataset, origin) if listing is None else listing.tags
+        tags = listing.tags if listing else pack_tags((tag for tag, _ in epoch_sequences(dataset, [], origin)), origin)
         missing = missing_tags(inner, dataset, epoch, tags)
     if len(missing) and must_be_whole and not skips_on_purpose(options):
         raise DataError(
@@ -63,16 +52,16 @@ def missing_tags(options: Mapping[str, Any], dataset: Any, epoch: int, tags: np.
             return tags[:0]
     if (find_tags(tags, corpus) < 0).any():  # A function has renamed or merged sequences.
         return tags[:0]
-    for inner in nested_datasets(options):  # A list of the user's says what the corpus is.
-        if isinstance(inner, dict):
-            corpus = _listed_in(inner.get("seq_list_filter_file"), corpus)
+    for inner in nested_dicts(options):  # A list of the user's says what the corpus is.
+        corpus = _listed_in(inner.get("seq_list_filter_file"), corpus)
     return corpus[find_tags(corpus, tags) < 0]
 
 
 def skips_on_purpose(options: Mapping[str, Any]) -> bool:
     """Say whether the user has allowed a dataset to drop sequences as it loads them."""
-    datasets = [dataset for dataset in nested_datasets(options) if isinstance(dataset, dict)]
-    return any(dataset.get("map_seq_stream") or not dataset.get("error_on_invalid_seq", True) for dataset in datasets)
+    return any(
+        each.get("map_seq_stream") or not each.get("error_on_invalid_seq", True) for each in nested_dicts(options)
+    )
 
 
 def _ordering_dataset(options: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -90,14 +79,3 @@ def _listed_in(file: str | None, tags: np.ndarray) -> np.ndarray:
         return tags
     listed = require("returnn.datasets", "returnn").Dataset._load_seq_list_file(file)
     return tags[find_tags(tags, pack_tags(set(listed), str(file))) >= 0]
-
-
-def _tags_of_a_pass(dataset: Any, origin: str) -> np.ndarray:
-    tags: list[str] = []
-    try:
-        while dataset.is_less_than_num_seqs(number := len(tags)):
-            dataset.load_seqs(number, number + 1)
-            tags.append(str(dataset.get_tag(number)))
-    except Exception as error:  # RETURNN raises all kinds.
-        raise DataError(f"{origin} cannot load sequence {len(tags)}: {error!r}; check its dict") from error
-    return pack_tags(tags, origin)

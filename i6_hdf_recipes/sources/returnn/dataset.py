@@ -13,13 +13,13 @@ from ...streams import ScalarStream
 from ...streams.block import Block
 from ...support.files import AnyPath, as_list
 from ...support.hashing import resolved
+from ...support.returnn_config import partial_options
 from ..base import BlockSource
 from ..index import PER_SEQUENCE, Index, Scan
 from ..repeats import ON_REPEATED
-from .corpus import partial_option
 from .dataset_copy import CopyIndex
-from .dataset_options import declare_dataset_inputs, plain_options
-from .dataset_plan import DatasetRequest, plan_dataset
+from .dataset_options import checked_dict, dataset_origin, declare_dataset_inputs, plain_options
+from .dataset_plan import DatasetPlanner
 from .dataset_reading import SplitIndex, read_shard
 from .dataset_streams import KeyChoice
 from .process import Returnn, find_returnn, run_with_returnn
@@ -75,8 +75,6 @@ class ReturnnDatasetSource(BlockSource[_DatasetIndex]):
             ``recipe/returnn``, else the RETURNN that the Python imports.
         :param returnn_python_exe: the Python that runs the dataset; by default that of the settings, else this one
         """
-        if not isinstance(dataset, Mapping) or "class" not in dataset:
-            raise DataError(f"expected a dataset dict with the key 'class', got {dataset!r}")
         if dtypes is not None and not isinstance(dtypes, Mapping):
             raise DataError(f"dtypes is {dtypes!r}; pass a dict by data key, such as {{'data': 'float16'}}")
         counts = {} if num_classes is None else num_classes
@@ -84,7 +82,7 @@ class ReturnnDatasetSource(BlockSource[_DatasetIndex]):
             raise DataError(f"num_classes is {num_classes!r}; pass a dict by data key, such as {{'classes': 9001}}")
         check_choice("on_repeated", on_repeated, ON_REPEATED)
         check_choice("split", split, (None, True, False))
-        self.dataset = dict(dataset)
+        self.dataset = checked_dict(dataset)
         self.streams = None if streams is None else as_list(streams)
         self.rename_streams = dict(rename_streams) if rename_streams else None
         self.epoch = epoch
@@ -113,22 +111,22 @@ class ReturnnDatasetSource(BlockSource[_DatasetIndex]):
         declare_dataset_inputs(self.dataset, scan)
         choice = KeyChoice(self.streams, self.rename_streams or {}, self.dtypes or {}, self.num_classes or {})
         options, epoch = plain_options(self.dataset), 1 if self.epoch is None else resolved(self.epoch)
-        must_be_whole = self.epoch is None and scan.wanted is None  # For wanted tags, on_missing decides.
-        request = DatasetRequest(
-            options, epoch, must_be_whole, choice, self.on_repeated, self.split, scan.workdir, scan.wanted
-        )
-        origin = request.origin
-        if self.epoch is None and (option := partial_option(options)):
+        origin = dataset_origin(options)
+        if self.epoch is None and (names := partial_options(options)):
             raise DataError(
-                f"{origin} has the option {option}, so an epoch is only a part of it; drop that for the whole corpus, "
-                "or name the epoch, such as epoch=1, for that part"
+                f"{origin} has the option {names[0]}, so an epoch is only a part of it; drop that for the whole "
+                "corpus, or name the epoch, such as epoch=1, for that part"
             )
+        must_be_whole = self.epoch is None and scan.wanted is None  # For wanted tags, on_missing decides.
+        planner = DatasetPlanner(
+            origin, options, epoch, must_be_whole, choice, self.on_repeated, self.split, scan.workdir, scan.wanted
+        )
         returnn = find_returnn(self.returnn_root, self.returnn_python_exe)
-        (plan,) = _run(returnn, origin, plan_dataset, request)
-        if plan.why_one_pass:
-            _logger.info("%s was read in one pass, since %s", origin, plan.why_one_pass)
-        scan.notes.update(plan.notes)
-        return _DatasetIndex(origin, plan.index.streams, plan.index.tags, plan.index, returnn)
+        index, notes, why_one_pass = _run(returnn, origin, DatasetPlanner.plan, planner)
+        if why_one_pass:
+            _logger.info("%s was read in one pass, since %s", origin, why_one_pass)
+        scan.notes.update(notes)
+        return _DatasetIndex(origin, index.streams, index.tags, index, returnn)
 
     def blocks(self, index: _DatasetIndex) -> Iterator[Block]:
         if isinstance(index.sequences, CopyIndex):

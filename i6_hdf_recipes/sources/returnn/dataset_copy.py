@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import io
 import math
 import os
 from collections import Counter
@@ -43,8 +42,7 @@ class CopyIndex(Index):
         for part in split_by_size(sizes, _BLOCK_BYTES):
             data = {}
             for column, (stream, path) in enumerate(zip(streams, self.paths)):
-                with open(path, "rb") as file:
-                    data[stream.name] = _read_rows(file, stream, self.starts[part, column], self.lengths[part, column])
+                data[stream.name] = _read_rows(path, stream, self.starts[part, column], self.lengths[part, column])
             yield Block(data)
 
 
@@ -69,12 +67,13 @@ def _row_bytes(stream: Stream) -> int:
     return stream.dtype.itemsize * int(math.prod(stream.shape))
 
 
-def _read_rows(file: io.BufferedReader, stream: Stream, starts: np.ndarray, lengths: np.ndarray) -> Ragged:
+def _read_rows(path: str, stream: Stream, starts: np.ndarray, lengths: np.ndarray) -> Ragged:
     row_bytes = _row_bytes(stream)
     content = bytearray()
-    for _, start, count in merged_runs(starts, lengths):
-        file.seek(start * row_bytes)
-        content += file.read(count * row_bytes)
+    with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:  # A job removes it after its report.
+        for _, start, count in merged_runs(starts, lengths):
+            file.seek(start * row_bytes)
+            content += file.read(count * row_bytes)
     if len(content) != lengths.sum() * row_bytes:
-        raise DataError(f"the temporary copy {file.name} is cut short; start the dump again from its plan")
+        raise DataError(f"the temporary copy {path} is cut short or gone; start the dump again from its plan")
     return Ragged(np.frombuffer(content, stream.dtype).reshape(-1, *stream.shape), lengths)

@@ -34,6 +34,12 @@ class EpochListing(NamedTuple):
 # The dict. These functions need no RETURNN.
 
 
+def checked_dict(dataset: Any) -> dict[str, Any]:
+    if not isinstance(dataset, Mapping) or "class" not in dataset:
+        raise DataError(f"expected a dataset dict with the key 'class', got {dataset!r:.200}")
+    return dict(dataset)
+
+
 def declare_dataset_inputs(options: Any, scan: Scan, *, names_files: bool = False) -> None:
     """Declare each path object in a user's dict, and each string under an option that takes files."""
     if isinstance(options, Mapping):
@@ -73,7 +79,11 @@ def plain_options(options: Mapping[str, Any]) -> dict[str, Any]:
             return repr(value)
         if type(value).__name__ == "MetaDatasetClass":  # In a config, this entry of HDFData stands for our subclass.
             return _OUR_META_DATASET
-        return str(value) if isinstance(value, str) else value  # A subclass may carry code for a config.
+        if type(value).__name__ == "OurSubclass":
+            raise DataError("a source splits a dataset into shards by itself; leave out distribute")
+        if isinstance(value, str):  # A subclass carries code for a config, which may give a function or an object.
+            return str(value) if (meant := getattr(value, "stands_for", None)) is None else meant
+        return value
 
     return dict(mapped(resolved(options), plain))
 
@@ -85,18 +95,6 @@ def class_name(options: Mapping[str, Any]) -> str:
 def dataset_origin(options: Mapping[str, Any]) -> str:
     """Return what messages call a dataset."""
     return f"the RETURNN dataset {class_name(options)}"
-
-
-def nested_datasets(options: Any) -> Iterator[Any]:
-    """Yield a dataset's dict, and those of all datasets that it wraps. An inner one need not be given as a dict."""
-    yield options
-    if isinstance(options, dict):
-        inner = options.get("datasets") or ()
-        if isinstance(inner, dict):
-            inner = inner.values()
-        for dataset in [*inner, options.get("dataset")]:
-            if dataset is not None:
-                yield from nested_datasets(dataset)
 
 
 def _declare_folder(path: str, scan: Scan) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import os
 import warnings
 import weakref
@@ -79,29 +78,26 @@ def select(dataset: Any, epoch: int, positions: np.ndarray, origin: str) -> None
         raise DataError(f"{origin} takes no given order: {error!r}; pass split=False") from error
 
 
-def load_first(dataset: Any, origin: str, which: str) -> bool:
-    """Load sequence 0 of the epoch, which messages call ``which``, and say whether there is one."""
-    try:
-        if not dataset.is_less_than_num_seqs(0):
-            return False
-        dataset.load_seqs(0, 1)
-    except Exception as error:
-        raise _cannot_load(origin, which, error) from error
-    return True
-
-
-def epoch_sequences(dataset: Any, keys: Sequence[DataKey], origin: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Yield the tag and the data of each sequence of the epoch."""
+def epoch_sequences(
+    dataset: Any, keys: Sequence[DataKey], origin: str, expected: Sequence[str] = ()
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield the tag and the data of each sequence of the epoch. The tags that are ``expected`` only serve messages."""
     number, tag = 0, ""
     try:
-        for number in itertools.count():
-            if not dataset.is_less_than_num_seqs(number):
-                return
-            tag, data = _load(dataset, number, keys)
+        while dataset.is_less_than_num_seqs(number):
+            dataset.load_seqs(number, number + 1)
+            data = {}
+            for key in keys:
+                array = dataset.get_data(number, key.name)
+                data[key.stream.name] = array[:, None] if key.gets_axis else array
+            tag = str(dataset.get_tag(number))
             yield tag, data
+            number += 1
     except Exception as error:
         which = f"sequence {number}, the one after {tag!r}" if number else "its first sequence"
-        raise _cannot_load(origin, which, error) from error
+        if number < len(expected):
+            which = f"the sequence {expected[number]!r}"
+        raise DataError(f"{origin} cannot load {which}: {error!r}; check its dict and its files") from error
 
 
 def _open_for_shard(index: SplitIndex) -> Any:
@@ -114,27 +110,13 @@ def _open_for_shard(index: SplitIndex) -> Any:
 
 
 def _shard_sequences(dataset: Any, index: SplitIndex) -> Iterator[tuple[str, dict[str, Any]]]:
-    for number, (tag, expected) in enumerate(zip(unpack_tags(index.tags), unpack_tags(index.dataset_tags))):
-        try:
-            loaded, data = _load(dataset, number, index.keys)
-        except Exception as error:
-            raise _cannot_load(index.origin, f"the sequence {expected!r}", error) from error
-        if loaded != expected:
+    expected = list(unpack_tags(index.dataset_tags))
+    sequences = epoch_sequences(dataset, index.keys, index.origin, expected)
+    for tag, asked in zip(unpack_tags(index.tags), expected):
+        loaded, data = next(sequences, (None, {}))
+        if loaded != asked:
             raise DataError(
-                f"{index.origin} gave the sequence {loaded!r} when it was asked for {expected!r}; "
+                f"{index.origin} gave the sequence {loaded!r} when it was asked for {asked!r}; "
                 "pass split=False to read it in one pass"
             )
         yield tag, data
-
-
-def _load(dataset: Any, number: int, keys: Sequence[DataKey]) -> tuple[str, dict[str, Any]]:
-    dataset.load_seqs(number, number + 1)
-    data = {}
-    for key in keys:
-        array = dataset.get_data(number, key.name)
-        data[key.stream.name] = array[:, None] if key.gets_axis else array
-    return str(dataset.get_tag(number)), data
-
-
-def _cannot_load(origin: str, which: str, error: Exception) -> DataError:
-    return DataError(f"{origin} cannot load {which}: {error!r}; check its dict and its files")

@@ -13,7 +13,8 @@ from typing import Any, Iterator, Mapping
 import numpy as np
 
 from ...streams import Stream
-from .dataset_options import class_name, nested_datasets
+from ...support.returnn_config import nested_datasets, nested_dicts
+from .dataset_options import class_name
 
 _LISTING_DATASETS = {
     *("OggZipDataset", "LmDataset", "HDFDataset"),
@@ -57,10 +58,7 @@ def doubt_about_tags(options: Mapping[str, Any]) -> str | None:
 
 def doubt_about_values(options: Mapping[str, Any]) -> str | None:
     """Say why a sequence's values might depend on which sequences were loaded before, or return None if they do not."""
-    for dataset in nested_datasets(options):
-        if doubt := _own_doubt(dataset):
-            return doubt
-    return None
+    return next((doubt for dataset in nested_dicts(options) for doubt in _own_doubts(dataset)), None)
 
 
 def reseeded(options: Any, step: int, inherited_offset: int = 0) -> Any:
@@ -75,7 +73,7 @@ def reseeded(options: Any, step: int, inherited_offset: int = 0) -> Any:
         return options
     result = dict(options)
     offset = options.get("random_seed_offset") or inherited_offset
-    if _own_doubt(options):
+    if any(_own_doubts(options)):
         result["random_seed_offset"] = offset + step
         if options.get("fixed_random_seed") is not None:
             result["fixed_random_seed"] += step
@@ -104,13 +102,9 @@ def _is_stock(dataset_class: object) -> bool:
     return getattr(dataset_class, "__module__", "").startswith(("returnn.", "i6_hdf_recipes."))
 
 
-def _own_doubt(dataset: Any) -> str | None:
+def _own_doubts(dataset: dict[str, Any]) -> Iterator[str]:
     """Look at the options of one dataset, but not at the datasets that it wraps."""
-    if isinstance(dataset, dict):
-        for name, value in dataset.items():
-            if name not in _NOT_ABOUT_VALUES and (doubt := next(_doubts(name, value), None)):
-                return doubt
-    return None
+    return _doubts(None, {name: value for name, value in dataset.items() if name not in _NOT_ABOUT_VALUES})
 
 
 def _doubts(name: object, value: Any) -> Iterator[str]:

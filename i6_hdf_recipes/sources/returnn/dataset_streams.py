@@ -10,7 +10,8 @@ import numpy as np
 from ...errors import DataError, DataWarning
 from ...streams import DenseStream, ScalarStream, Stream, StringStream, VectorStream, check_no_clash
 from ...streams.describe import inferred_stream
-from .dataset_options import class_name, nested_datasets
+from ...support.returnn_config import nested_dicts
+from .dataset_options import class_name
 
 
 class KeyChoice(NamedTuple):
@@ -56,7 +57,7 @@ def describe_keys(dataset: Any, choice: KeyChoice, origin: str) -> list[DataKey]
 def warn_of_narrow_labels(keys: Sequence[DataKey], choice: KeyChoice, options: Mapping[str, Any], origin: str) -> None:
     """Warn of labels of 8 or 16 bits that nobody has chosen, as ``LmDataset`` gives them for a small vocabulary."""
     # The dtypes in HDF files were chosen when those were written.
-    names = {class_name(dataset) for dataset in nested_datasets(options) if isinstance(dataset, dict)}
+    names = map(class_name, nested_dicts(options))
     if all(name.endswith(("HDFDataset", "MetaDataset", "MultiProcDataset")) for name in names):
         return
     for key in keys:

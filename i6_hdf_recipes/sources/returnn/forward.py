@@ -6,10 +6,8 @@ import contextlib
 import copy
 import logging
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
-
-import numpy as np
 
 from ...errors import DataError, MissingFileError, check_choice
 from ...streams import Stream
@@ -17,15 +15,17 @@ from ...streams.block import Block
 from ...streams.choice import OutputOptions
 from ...support.files import AnyPath, path_of
 from ...support.hashing import resolved
-from ...support.tags import join_tags, unpack_tags
-from ..base import BlockSource
+from ...support.returnn_config import files_of
+from ...support.tags import unpack_tags
+from ..base import Source
 from ..gather import blocks_from_sequences
-from ..index import Index, Scan
-from .dataset_options import declare_dataset_inputs
+from ..index import current_scan
+from ..locations import Locations
+from .dataset_options import checked_dict, declare_dataset_inputs
 from .forward_dataset import without_code
 from .forward_order import in_order
 from .forward_plan import ForwardPass, plan_pass
-from .process import Returnn, find_returnn, run_with_returnn
+from .process import find_returnn, run_with_returnn
 from .work_folder import own_working_folder
 
 if TYPE_CHECKING:
@@ -35,16 +35,7 @@ if TYPE_CHECKING:
 _logger = logging.getLogger("i6_hdf_recipes")
 
 
-@dataclass(frozen=True)
-class ForwardIndex(Index):
-    returnn: Returnn
-    forward_pass: ForwardPass
-    model_files: list[str]
-    workdir: str
-
-
-# It makes its own blocks, since only the running pass tells the streams, with their classes and variable axes.
-class ReturnnForwardSource(BlockSource[ForwardIndex]):
+class ReturnnForwardSource(Source):
     """
     What a model computes for each sequence of a dataset, in a forward pass of RETURNN or MiniReturnn.
 
@@ -89,16 +80,14 @@ class ReturnnForwardSource(BlockSource[ForwardIndex]):
             self.config = copy.deepcopy(config)  # The user may go on to change it, after the job has its id.
         else:
             raise DataError(f"config has type {type(config).__name__}; pass a ReturnnConfig or the path of a config")
-        if not isinstance(dataset, Mapping) or "class" not in dataset:
-            raise DataError(f"expected a dataset dict with the key 'class', got {dataset!r:.200}")
         check_choice("device", device, ("gpu", "cpu"))
         options = OutputOptions.checked(streams, dtypes, num_classes)
-        self.dataset = dict(dataset)
+        self.dataset = checked_dict(dataset)
         self.checkpoint = checkpoint
         self.returnn_root = returnn_root
         self.returnn_python_exe = returnn_python_exe
         self.device = device
-        self.streams = options.names
+        self.streams: Any = options.names
         self.rename_streams = dict(rename_streams) if rename_streams else None
         self.dtypes = options.dtypes
         self.num_classes = options.num_classes
@@ -118,53 +107,53 @@ class ReturnnForwardSource(BlockSource[ForwardIndex]):
     def runs_outside_code(self) -> bool:
         return True  # A config can import and read anything.
 
-    def index(self, scan: Scan) -> ForwardIndex:
+    def tags(self) -> Locations:
         """Write the config, and settle the model and the tags. No weights are loaded."""
-        returnn = find_returnn(self.returnn_root, self.returnn_python_exe)
-        origin = "the forward pass"
+        scan, returnn = current_scan(), find_returnn(self.returnn_root, self.returnn_python_exe)
+        origin, workdir = "the forward pass", os.path.abspath(scan.workdir)
         if isinstance(self.config, (str, os.PathLike)):
-            config_file = _declared_file(path_of(self.config), "config", scan)
+            config_file = _declared_file(path_of(self.config), "config")
             origin += f" of {path_of(self.config)}"
         else:
-            config_file = _write_config(self.config, scan.workdir)
+            config_file = _write_config(self.config, workdir)
         checkpoint = None
         if self.checkpoint is not None:
             checkpoint = path_of(resolved(self.checkpoint))
             if not os.path.exists(checkpoint) and os.path.exists(f"{checkpoint}.pt"):  # RETURNN takes it either way.
                 checkpoint += ".pt"
-            checkpoint = _declared_file(checkpoint, "checkpoint", scan)
+            checkpoint = _declared_file(checkpoint, "checkpoint")
         declare_dataset_inputs(self.dataset, scan)
         options = OutputOptions(self.streams, self.dtypes, self.num_classes)
-        forward_pass = ForwardPass(origin, config_file, without_code(self.dataset), checkpoint, options)
-        model, tags, skipped = run_with_returnn(
-            returnn, origin, plan_pass, forward_pass, self.device, scan.wanted is None
-        )
+        forward_pass = ForwardPass(origin, config_file, without_code(self.dataset), options, workdir, checkpoint)
+
+        call = (plan_pass, forward_pass, self.device, scan.wanted is None)
+        model, tags, skipped = run_with_returnn(returnn, origin, *call)
         if checkpoint not in (None, model["checkpoint"]):
             raise DataError(f"RETURNN would load {model['checkpoint']} in place of {checkpoint}; rename one of them")
-        paths = filter(None, [model["checkpoint"], *model["preload_from_files"]])
-        model_files = [_declared_file(path, "checkpoint", scan) for path in paths]
-        _logger.info("%s runs %s", origin, " with ".join(model_files) or "a random model")
+        files = [_declared_file(path, "checkpoint") for path in files_of(model)]
+        _logger.info("%s runs %s", origin, " with ".join(files) or "a random model")
         scan.model = model
-        if scan.wanted is None:  # Otherwise on_missing decides.
-            scan.excluded.update(dict.fromkeys(unpack_tags(skipped), "skipped by the dataset"))
-            tags = join_tags([tags, skipped])
-        forward_pass = replace(forward_pass, checkpoint=model["checkpoint"])
-        return ForwardIndex(origin, None, tags, returnn, forward_pass, model_files, scan.workdir)
+        shared = returnn, replace(forward_pass, checkpoint=model["checkpoint"], model_files=files)
+        skipped = list(unpack_tags(skipped)) if scan.wanted is None else []  # For wanted tags, on_missing decides.
+        scan.excluded.update(dict.fromkeys(skipped, "skipped by the dataset"))
+        return Locations(((tag, None) for tag in [*unpack_tags(tags), *skipped]), origin=origin, shared=shared)
 
-    def blocks(self, index: ForwardIndex) -> Iterator[Block]:
-        """Run RETURNN, and take each sequence as soon as it is computed."""
-        # The device is not in the index, so that a dump can be resumed on another one.
-        call = (_run_shard, index.forward_pass, index.tags, self.device)
+    def read(self, tags: Locations) -> Iterator[Block]:
+        """Run RETURNN. It yields blocks, since only the running pass tells the streams, with their classes and axes."""
+        (returnn, forward_pass), origin = tags.shared, tags.origin
+        os.makedirs(forward_pass.workdir, exist_ok=True)  # A lost shard may be written again after the report.
+        if not os.path.exists(forward_pass.config_file):
+            _write_config(self.config, forward_pass.workdir)
+        # The device is not in the plan, so that a dump can be resumed on another one.
+        call = (_run_shard, forward_pass, list(tags), self.device)
         with contextlib.ExitStack() as stack:
-            folder = stack.enter_context(own_working_folder())
-            messages = run_with_returnn(index.returnn, index.origin, *call, folder=folder)
+            messages = run_with_returnn(returnn, origin, *call, folder=stack.enter_context(own_working_folder()))
             stack.callback(messages.close)
-            _check_model(index, *next(messages))
-            streams = self._ordered(next(messages), index.origin)
+            streams = self._ordered(next(messages), origin)
             names = self._new_names([stream.name for stream in streams])
             sequences = ((tag, {names[name]: array for name, array in data.items()}) for tag, data in messages)
-            ordered = in_order(index.origin, list(unpack_tags(index.tags)), sequences)
-            yield from blocks_from_sequences(index.origin, [s.renamed(names[s.name]) for s in streams], ordered)
+            ordered = in_order(origin, list(tags), sequences)
+            yield from blocks_from_sequences(origin, [s.renamed(names[s.name]) for s in streams], ordered)
 
     def _ordered(self, streams: list[Stream], origin: str) -> list[Stream]:
         """Return the streams that the pass gives as :meth:`stream_names` has promised them."""
@@ -184,32 +173,14 @@ class ReturnnForwardSource(BlockSource[ForwardIndex]):
         return {name: renamed.get(name, name) for name in names}
 
 
-def _run_shard(forward_pass: ForwardPass, tags: np.ndarray, device: str) -> None:
+def _run_shard(forward_pass: ForwardPass, tags: list[str], device: str) -> None:
     from .forward_shard import run_shard  # It imports RETURNN, which only that process is sure to have.
 
     run_shard(forward_pass, tags, device)
 
 
-def _check_model(index: ForwardIndex, loaded_files: list[str], digest: str) -> None:
-    """Refuse a shard that has loaded other files than the plan has sealed, or has other weights than the first."""
-    if loaded_files != list(map(os.path.realpath, index.model_files)):
-        raise DataError(
-            f"{index.origin} has loaded {loaded_files or 'no file'}, but was planned with "
-            f"{index.model_files or 'none'}; let the config always lead to the same files, and plan the dump again"
-        )
-    # This catches weights that get_model reads or draws itself. A link appears whole, and only one shard can make it.
-    first = os.path.join(index.workdir, "weights")
-    with contextlib.suppress(FileExistsError):
-        os.symlink(digest, first)
-    if os.readlink(first) != digest:
-        raise DataError(
-            f"{index.origin} has other weights than in an earlier shard; let get_model read no file that changes and "
-            "seed what it draws, and plan the dump again"
-        )
-
-
-def _declared_file(path: str, what: str, scan: Scan) -> str:
-    if not os.path.isfile(scan.declare(path)):
+def _declared_file(path: str, what: str) -> str:
+    if not os.path.isfile(current_scan().declare(path)):
         raise MissingFileError(f"the {what} {path} does not exist or is no file; check the path")
     return os.path.abspath(path)
 
@@ -217,6 +188,6 @@ def _declared_file(path: str, what: str, scan: Scan) -> str:
 def _write_config(config: Any, folder: str) -> str:
     config = copy.deepcopy(config)  # i6_core's writer puts the values of all paths into the object itself.
     config.black_formatting = False  # It only tidies the file, and the task may not find the program.
-    path = os.path.abspath(os.path.join(folder, "returnn.config"))
+    path = os.path.join(folder, "returnn.config")
     config.write(path)
     return path

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
-from ...errors import DataError, require
+from ...errors import require
 from ...streams.choice import OutputOptions
+from ...support.returnn_config import model_of
 from .corpus import corpus_tags, whole
 from .forward_dataset import EPOCH, with_config_names
 
@@ -31,9 +31,12 @@ class ForwardPass:
     origin: str
     config_file: str
     dataset: dict[str, Any]
+    options: OutputOptions
+    workdir: str
     checkpoint: str | None
     """The user's; after the plan, the one that the config leads to."""
-    options: OutputOptions
+    model_files: Sequence[str] = ()
+    """All files with weights, which the plan has found and sealed."""
 
     def overrides(self, device: str) -> dict[str, Any]:
         """Return what outranks the config, in the plan and in each shard alike."""
@@ -52,37 +55,10 @@ def plan_pass(forward_pass: ForwardPass, device: str, must_be_whole: bool) -> It
     main = require("returnn.__main__", "returnn")
     main.init_config(config_filename=forward_pass.config_file, extra_updates=forward_pass.overrides(device))
     config = main.config
-    if config.value("load", None) or config.int("load_epoch", 0) > 0:
+    if config.value("load", None) or config.int("load_epoch", 0) > 0:  # As for a given checkpoint.
         config.set("start_epoch", "auto")
     backends = getattr(main.util, "BackendEngine", None)
     if backends is not None:  # It decides the files' suffix. Selecting it properly would import PyTorch.
         backends.selected_engine = backends.Torch
-    model = model_of(config, forward_pass.origin)
-    if not any(model.values()) and not config.bool("allow_random_model_init", False):
-        raise DataError(
-            f"{forward_pass.origin} would run a random model: it has no checkpoint, and the config's load, model and "
-            "preload_from_files lead to no file. Pass checkpoint, or set allow_random_model_init in the config"
-        )
-    yield model
+    yield model_of(config, forward_pass.origin)
     yield from corpus_tags(forward_pass.whole_dataset(config), EPOCH, must_be_whole)
-
-
-def model_of(config: Any, origin: str) -> dict[str, Any]:
-    """Return the files from which RETURNN's engine takes the weights under this config."""
-    # MiniReturnn's base class leaves the suffix to its engine, whose module imports PyTorch.
-    engine: Any = type("Engine", (require("returnn.engine.base", "returnn").EngineBase,), {"FILE_POSTFIX": ".pt"})
-    try:
-        _, stem = engine.get_epoch_model(config)
-    except (AssertionError, KeyError) as error:
-        raise DataError(
-            f"{origin} finds no model by the config's load, load_epoch, model and start_epoch ({error!r}); "
-            "pass checkpoint"
-        ) from None
-    preloaded = [
-        os.path.abspath(options["filename"])
-        for _, options in sorted((config.typed_value("preload_from_files") or {}).items())
-        # A forward pass skips what only starts a training.
-        if options.get("filename") and (options.get("init_for_train") or "always") == "always"
-    ]
-    checkpoint = stem and os.path.abspath(f"{stem}.pt" if os.path.exists(f"{stem}.pt") else stem)
-    return {"checkpoint": checkpoint or None, "preload_from_files": preloaded}

@@ -8,6 +8,7 @@ import importlib.util
 import os
 import warnings
 import zlib
+from dataclasses import replace
 from typing import Any, Mapping
 
 import numpy as np
@@ -17,20 +18,19 @@ from ...errors import DataError, DataWarning
 from ...forward.callback import CollectingCallback, HDFForwardCallback
 from ...forward.collector import Collector
 from ...streams import Stream
-from ...streams.choice import OutputOptions
-from ...support.tags import unpack_tags
+from ...support.returnn_config import files_of, model_of
 from .dataset_options import open_dataset
 from .forward_dataset import with_own_seeds
-from .forward_plan import ForwardPass, model_of
+from .forward_plan import ForwardPass
 from .process_child import send
 from .shard_dataset import ShardDataset
 
 
-def run_shard(forward_pass: ForwardPass, tags: np.ndarray, device: str) -> None:
+def run_shard(forward_pass: ForwardPass, tags: list[str], device: str) -> None:
     """
     Do what ``rnn.py`` does with the config, but on the shard's sequences, and with the results sent to the parent.
 
-    Those are the model's files with a digest of its weights, then the streams, and then each tag with its arrays.
+    Those are the streams, and then each tag with its arrays.
     """
     returnn_main.init(config_filename=forward_pass.config_file, config_updates=forward_pass.overrides(device))
     config = returnn_main.config.typed_dict
@@ -40,8 +40,7 @@ def run_shard(forward_pass: ForwardPass, tags: np.ndarray, device: str) -> None:
             message = f"{forward_pass.origin} ignores the config's {name}, since whole sequences are stored"
             warnings.warn(message, DataWarning, stacklevel=1)
     options = with_own_seeds(forward_pass.whole_dataset(returnn_main.config))
-    # The tags go as a list, since the pickler that RETURNN uses for its config cannot take arrays of numpy 2.
-    dataset = {"class": ShardDataset, "options": options, "tags": list(unpack_tags(tags))}
+    dataset = {"class": ShardDataset, "options": options, "tags": tags}
     if importlib.util.find_spec("returnn.forward_iface"):
         _prepare_returnn(config, dataset, forward_pass)
     else:
@@ -59,7 +58,7 @@ def _prepare_returnn(config: dict[str, Any], dataset: dict[str, Any], forward_pa
         own = own()
     if isinstance(own, HDFForwardCallback):  # A config that also runs by itself keeps its options, but writes no file.
         options = options.with_defaults(own.new_collector().options)
-    config.update(forward_callback=_SendingCallback(forward_pass.origin, options), forward_data=dataset)
+    config.update(forward_callback=_SendingCallback(replace(forward_pass, options=options)), forward_data=dataset)
     loader = config.get("torch_dataloader_opts") or {}
     if loader.get("num_workers", 1) > 1:  # Each worker would give all sequences.
         config["torch_dataloader_opts"] = {**loader, "num_workers": 1}
@@ -70,10 +69,9 @@ def _prepare_minireturnn(config: dict[str, Any], dataset: dict[str, Any], forwar
     own_init, own_finish = config.get("forward_init_hook"), config.get("forward_finish_hook")
 
     def init(run_ctx: Any, **others: object) -> None:
-        _send_model(run_ctx.engine._model, forward_pass.origin)
         # The data loader already has the shard's dataset. Hooks look here for their own, to get at its vocabulary.
         run_ctx.engine.forward_dataset = open_dataset(dataset["options"])
-        run_ctx.hdf_collector = Collector(forward_pass.origin, forward_pass.options, _Sender)
+        run_ctx.hdf_collector = _checked_collector(forward_pass, run_ctx.engine._model)
         if own_init:
             own_init(run_ctx, **others)
 
@@ -86,16 +84,35 @@ def _prepare_minireturnn(config: dict[str, Any], dataset: dict[str, Any], forwar
     config["num_workers_per_gpu"] = min(config.get("num_workers_per_gpu", 1), 1)
 
 
-def _send_model(module: Any, origin: str) -> None:
+def _checked_collector(forward_pass: ForwardPass, module: Any) -> Collector:
+    """Refuse a shard that has loaded other files than the plan has sealed, or has other weights than the first."""
+    origin, planned = forward_pass.origin, list(map(os.path.realpath, forward_pass.model_files))
+    loaded = list(map(os.path.realpath, files_of(model_of(returnn_main.config, origin, may_be_random=True))))
+    if loaded != planned:
+        raise DataError(
+            f"{origin} has loaded {loaded or 'no file'}, but was planned with {planned or 'none'}; "
+            "let the config always lead to the same files, and plan the dump again"
+        )
+    # This catches weights that get_model reads or draws itself. A link appears whole, and only one shard can make it.
+    digest, first = _digest_of(module), os.path.join(forward_pass.workdir, "weights")
+    with contextlib.suppress(FileExistsError):
+        os.symlink(digest, first)
+    if os.readlink(first) != digest:
+        raise DataError(
+            f"{origin} has other weights than in an earlier shard; let get_model read no file that changes and "
+            "seed what it draws, and plan the dump again"
+        )
+    return Collector(origin, forward_pass.options, _Sender)
+
+
+def _digest_of(module: Any) -> str:
     torch = importlib.import_module("torch")
     digest = 0
     for tensor in module.state_dict().values():
         # Lazy, sparse and quantised entries have no plain bytes.
         with contextlib.suppress(AttributeError, RuntimeError, TypeError, ValueError):
             digest = zlib.crc32(tensor.detach().cpu().reshape(-1).contiguous().view(torch.uint8).numpy(), digest)
-    model = model_of(returnn_main.config, origin)
-    paths = filter(None, [model["checkpoint"], *model["preload_from_files"]])
-    send((list(map(os.path.realpath, paths)), f"{digest:08x}"))
+    return f"{digest:08x}"
 
 
 class _Sender:
@@ -112,10 +129,8 @@ class _Sender:
 
 
 class _SendingCallback(CollectingCallback):
-    def __init__(self, origin: str, options: OutputOptions) -> None:
-        self.origin = origin
-        self.options = options
+    def __init__(self, forward_pass: ForwardPass) -> None:
+        self.forward_pass = forward_pass
 
     def new_collector(self) -> Collector:
-        _send_model(returnn_main.engine.get_pt_model(), self.origin)
-        return Collector(self.origin, self.options, _Sender)
+        return _checked_collector(self.forward_pass, returnn_main.engine.get_pt_model())

@@ -1,4 +1,4 @@
-"""Runs RETURNN's engine with the callback once for each step below. It reads model.config."""
+"""Runs RETURNN's engine with the callback once for each step and each change below. It reads model.config."""
 
 import json
 
@@ -39,16 +39,26 @@ STEPS = {
     "one size": marking(lambda x: x, lambda _, lengths: sized(lengths.max())),
     "one numpy size": marking(lambda x: x, lambda _, lengths: sized(lengths.max().numpy())),
     "no dims": lambda extern_data, **_: rf.get_run_ctx().mark_as_output(extern_data["features"].raw_tensor, "x"),
-    "chunked": marking(lambda x: x),
 }
+CHANGES = {
+    "chunked": lambda _: {"chunking": 4},
+    "random": lambda _: {"load": None},
+    "random on request": lambda _: {"load": None, "allow_random_model_init": True},
+    "epoch 4": lambda _: {"model": "net", "num_epochs": 20, "load": "net.009.pt", "start_epoch": 5},
+    "a part": lambda config: {"forward_data": {**config["forward_data"], "partition_epoch": 2}},
+}
+"""Of the config."""
 
 if __name__ == "__main__":
     main.init(config_filename="model.config")
     refusals = {}
-    for name, step in {"all": main.config.typed_value("forward_step"), **STEPS}.items():
-        main.config.typed_dict.update(forward_step=step, forward_callback=HDFForwardCallback(f"{name}.hdf"))
-        main.config.typed_dict["chunking"] = 4 if name == "chunked" else None
-        main.init_engine()
+    config = main.config.typed_dict
+    original = dict(config)
+    cases = {"all": {}, **{name: {"forward_step": step} for name, step in STEPS.items()}}
+    for name, changes in {**cases, **{name: change(original) for name, change in CHANGES.items()}}.items():
+        config.clear()
+        config.update(original, **changes, forward_callback=HDFForwardCallback(f"{name}.hdf"))
+        main.engine._forward_step_func = config["forward_step"]  # A new engine would start a process of its own.
         try:
             main.execute_main_task()
         except DataError as error:

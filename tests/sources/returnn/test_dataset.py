@@ -218,7 +218,7 @@ def test_a_repeated_tag_stops_the_pass_at_once():
     dataset = {"class": OneTag, "data": [{"data": np.full((1, 1), n, "f4")} for n in range(5)]}
     with refused("the tag 's' occurs twice"):
         dumped(ReturnnDatasetSource(dataset))
-    assert loaded == [0, 1]
+    assert set(loaded) == {0, 1}
     sequences, _ = dumped(ReturnnDatasetSource(dataset, on_repeated="number"))
     assert_same(sequences, {f"s-{n}": {"data": [[n]]} for n in range(5)})
 

@@ -216,3 +216,6 @@ def test_a_copy_that_was_cut_short():
     os.truncate(copy, 8)
     with refused("is cut short", copy.name):
         list(source.blocks(index))
+    os.remove(copy)
+    with refused("is cut short or gone", copy.name):
+        list(source.blocks(index))
