@@ -22,6 +22,7 @@ datasets = pytest.importorskip("datasets")
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
 datasets.disable_progress_bars()
+pytestmark = pytest.mark.slow  # Importing datasets takes seconds.
 Value, List = datasets.Value, datasets.Sequence
 
 COUNT = 12
@@ -282,7 +283,6 @@ def test_a_stream_that_ends_between_two_batches(corpus):
         dumped(HuggingFaceSource("cut.arrow"))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("save", [as_arrow_files, as_parquet])
 def test_a_damaged_file_gives_a_result_or_an_error_that_names_it(corpus, save):
     path, refusals = np.ravel(save(corpus))[0], 0

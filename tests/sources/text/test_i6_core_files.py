@@ -22,14 +22,14 @@ def made(tmp_path_factory):
 
 
 def test_search_outputs(made):
-    texts, best = (dumped(SearchOutputSource(made[name], WORDS))[0] for name in ("texts", "best"))
-    assert texts["train/rec00/2"]["labels"].tolist() == [11, 7, 7, 1, 2]
+    n_best, best = (dumped(SearchOutputSource(made[name], WORDS))[0] for name in ("n_best", "best"))
+    assert read(made["dump"])["train/rec00/2"]["labels"].tolist() == [11, 7, 7, 1, 2]
     assert_same(best, {"c/1": {"labels": [3, 4]}, "c/2": {"labels": [6]}})
-    assert_same(read(made["n_best_dump"]), {"c/1": {**best["c/1"], "score": -0.5}, "c/2": {**best["c/2"], "score": -1}})
+    assert_same(n_best, {"c/1": {**best["c/1"], "score": -0.5}, "c/2": {**best["c/2"], "score": -1}})
 
 
 def test_ctm_files(made):
-    sequences = read(made["ctm_dump"])
+    sequences = read(made["dump"])
     # The job gives each of the five words 0.9 / 5 of the segment, and leaves out the fourth, which is [NOISE].
     step = 0.9 / 5 * (1.59942 - 0.859375)
     assert sequences["train/rec00/2"]["words"].tolist() == [11, 7, 7, 2]
@@ -39,7 +39,7 @@ def test_ctm_files(made):
 
     rows = [line for line in Path(made["ctm"]).read_text().splitlines(keepends=True) if not line.startswith(";;")]
     bare = CtmSource(text_file("input", "".join(rows)), CORPUS, WORDS, frame_shift=0.01)
-    assert_same(dumped(bare)[0], sequences)
+    assert_same(dumped(bare)[0], {tag: {n: data[n] for n in bare.stream_names()} for tag, data in sequences.items()})
 
     # The other job spreads the five words over ten seconds, so only the first starts inside the segment.
     invented = dumped(CtmSource(made["dummy_ctm"], CORPUS, WORDS))[0]

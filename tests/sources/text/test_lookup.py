@@ -18,6 +18,7 @@ def test_tokens_that_share_a_long_beginning():
         assert find(ids, tokens) == [ids.get(token, -1) for token in tokens]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mixer", [lookup._MIXER, np.uint64(0)], ids=["the real hash", "every token in one slot"])
 def test_it_agrees_with_a_dict(monkeypatch, mixer):
     monkeypatch.setattr(lookup, "_MIXER", mixer)
