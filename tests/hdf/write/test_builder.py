@@ -55,7 +55,7 @@ def small_metadata_cache(monkeypatch):
     def with_small_cache(*arguments, **options):
         with edit_hdf5(*arguments, **options) as file:
             config = file.id.get_mdc_config()
-            config.set_initial_size, config.initial_size, config.min_size, config.max_size = True, 2**14, 2**14, 2**14
+            config.set_initial_size, config.initial_size, config.min_size, config.max_size = True, 2**12, 2**12, 2**12
             file.id.set_mdc_config(config)
             yield file
 
