@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from i6_hdf_recipes import HDFReader
 from tests.helpers import ROOT, write
 from tests.inspection.files import STREAMS, TWO, odd, ours
 
@@ -23,6 +24,8 @@ def test_show_every_kind(cli):
 
 def test_a_tag_that_differs_only_in_its_accents(cli):
     assert "composed accents" in cli("show", write("a.hdf", STREAMS, {"Tür": TWO["a"]}), "Tu\u0308r", status=1)
+    with pytest.raises(KeyError, match="composed accents"):
+        HDFReader("a.hdf")["Tu\u0308r"]
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ from typing import Any, Callable, Dict, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ...errors import DataError
+from ...errors import DataError, accents_hint
 from ...streams import Stream, stored_streams
 from ...support.arrays import Ragged, narrowed
 from ...support.files import Paths, as_list
@@ -100,7 +100,7 @@ class HDFReader(Mapping[str, Dict[str, Any]]):
     def position(self, tag: str) -> int:
         """Return the position of a sequence, or raise a ``KeyError``."""
         if not isinstance(tag, str) or (position := self._lookup.find(tag)) < 0:
-            raise KeyError(tag)
+            raise KeyError(tag + accents_hint(tag, self) if isinstance(tag, str) else tag)
         return position
 
     def positions(self, tags: np.ndarray) -> np.ndarray:
