@@ -24,6 +24,7 @@ def restated(content, change):
     for page in pages:
         (count,) = struct.unpack_from("<q", page, 6)
         struct.pack_into("<q", page, 6, count and change(count))
+        page[22:26] = bytes(4)
         page[22:26] = ogg._checksum(page)
     return b"".join(pages)
 
