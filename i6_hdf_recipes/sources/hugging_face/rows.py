@@ -5,20 +5,24 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import pickle
+import tempfile
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import Any, Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from ...audio.faults import UnreadableError
 from ...audio.files import AudioFile, read_audio
 from ...errors import DataError, MissingFileError
-from ...streams import Stream, StringStream
+from ...streams import Stream, StringStream, stored_streams
 from ...streams.block import Block
 from ...support.arrays import Ragged
 from ...support.files import find_beside
+from ...support.tags import unpack_tags
 from ..audio_files import audio_value, exclude_or_raise
+from ..gather import blocks_from_sequences
 from ..index import PER_SEQUENCE, Index
 from .columns import AUDIO, Column, null_rows, rows_of
 from .files import DataFile, opened
@@ -153,6 +157,31 @@ class Batch:
     def _where(self, name: str | None, row: int) -> str:
         column = "" if name is None else f", column {name!r}"
         return f"{self._path}, sequence {self._index.tags[row].decode()!r}{column}"
+
+
+def reordered(blocks: Iterable[Block], index: RowIndex, positions: np.ndarray) -> Iterator[Block]:
+    """
+    Yield the sequences of an index, which lie at these positions in the blocks. They wait in a temporary file.
+
+    Reading them in the wanted order would unpack a whole row group of Parquet for each.
+    """
+    stored = stored_streams(index.streams or [])  # So audio stays encoded.
+    notes: Counter[str] = Counter()
+    starts = []
+    with tempfile.TemporaryFile() as file:
+        for block in blocks:
+            notes += block.notes
+            for sequence in block.sequences(stored):
+                starts.append(file.tell())
+                pickle.dump(sequence, file)
+
+        def load(position: int) -> Any:
+            file.seek(starts[position])
+            return pickle.load(file)
+
+        sequences = zip(unpack_tags(index.tags), map(load, positions))
+        for block in blocks_from_sequences(index.origin, stored, sequences, notes):
+            yield replace(block, streams=index.streams)
 
 
 def _content_of(path: str) -> bytes:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from typing import TYPE_CHECKING, Iterator, Mapping, Sequence
+from typing import Iterator, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ...errors import DataError, check_choice
 from ...streams import Stream, check_no_clash
@@ -22,11 +23,7 @@ from ..index import Scan
 from ..repeats import ON_REPEATED, resolve_repeats
 from .columns import AUDIO, STRINGS, Column, check_fits, describe, levels_of, stream_of
 from .files import DataFile, data_files, opened, pyarrow
-from .order import reordered
-from .rows import RowIndex, outside_recordings
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
+from .rows import RowIndex, outside_recordings, reordered
 
 _EXAMPLES = 16
 """The plan looks at this many rows of a column whose stream the schema leaves open."""
@@ -111,9 +108,7 @@ class HuggingFaceSource(BlockSource[RowIndex]):
         order = np.argsort(index.rows, kind="stable")
         batches = index[order].batches(index.columns, self.on_null)
         blocks = (batch.block(self.on_unreadable, sample_rate=self.sample_rate, dtype=self.dtype) for batch in batches)
-        if (order[1:] > order[:-1]).all():
-            return blocks
-        return reordered(blocks, index.streams or [], np.argsort(order))
+        return blocks if (order[1:] > order[:-1]).all() else reordered(blocks, index, np.argsort(order))
 
     def _list_rows(self, scan: Scan) -> RowIndex:
         origin = path_of(self.path[0]) + (f" and {len(self.path) - 1} more" if len(self.path) > 1 else "")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import abc
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+from typing import Any, Mapping, Sequence
+
+from numpy.typing import DTypeLike
 
 from ...errors import DataError, check_choice
 from ...streams import DenseStream, ScalarStream, SparseStream, VectorStream
-from ...support.files import AnyPath, Paths, TextFile, as_list, codec_name, path_of, read_beside_text, with_encoding
+from ...support.files import AnyPath, Paths, as_list, codec_name, read_beside_text, with_encoding
 from ...support.hashing import HashedByArguments, resolved
 from ..index import Scan
 from .line_file import LineFile
@@ -17,29 +18,6 @@ from .numbers import NumberParser
 from .parsers import FactorParser, LineParser, StringParser, SubwordParser, TokenParser
 from .subwords import ReturnnVocabulary
 from .vocabulary import Vocabulary, read_vocabulary
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
-
-
-@dataclass
-class ColumnScan:
-    """What a column is told when it makes its parser."""
-
-    scan: Scan
-    file: LineFile
-    text_encoding: str
-    like_lm_dataset: bool
-    vocabularies: dict[object, Vocabulary]
-    """Those read so far. The columns of a source share it, since they often share a vocabulary."""
-
-    def vocabulary(self, path: AnyPath, encoding: str | None) -> Vocabulary:
-        """Declare and read a vocabulary, unless another column has done so."""
-        file = with_encoding(path, encoding)
-        key = file if isinstance(file, TextFile) else (path_of(file), self.text_encoding)
-        if key not in self.vocabularies:
-            self.vocabularies[key] = read_beside_text(read_vocabulary, self.scan.declare(file), self.text_encoding)
-        return self.vocabularies[key]
 
 
 class TextColumn(HashedByArguments, abc.ABC):
@@ -59,7 +37,7 @@ class TextColumn(HashedByArguments, abc.ABC):
         return [self.name]
 
     @abc.abstractmethod
-    def parser(self, scan: ColumnScan) -> LineParser:
+    def parser(self, file: LineFile, scan: Scan) -> LineParser:
         """Read the small files that the column needs, and return what parses its lines."""
 
 
@@ -99,11 +77,9 @@ class Tokens(TextColumn):
         self.dtype = dtype
         self.encoding = encoding and codec_name(encoding)
 
-    def parser(self, scan: ColumnScan) -> LineParser:
-        vocab = scan.vocabulary(self.vocab, self.encoding)
-        return TokenParser(
-            self.name, vocab, self.unknown, self.dtype, self.end, scan.like_lm_dataset, self.clean_brackets
-        )
+    def parser(self, file: LineFile, scan: Scan) -> LineParser:
+        vocab = _vocabulary(self.vocab, self.encoding, file, scan)
+        return TokenParser(self.name, vocab, self.unknown, self.dtype, self.end, file.skip_empty, self.clean_brackets)
 
 
 class FactoredTokens(TextColumn):
@@ -146,11 +122,11 @@ class FactoredTokens(TextColumn):
     def stream_names(self) -> list[str]:
         return self.names
 
-    def parser(self, scan: ColumnScan) -> LineParser:
+    def parser(self, file: LineFile, scan: Scan) -> LineParser:
         factors = []
         for name, vocab in zip(self.names, self.vocabs):
             unknown = self.unknown.get(name) if isinstance(self.unknown, Mapping) else self.unknown
-            factors.append(TokenParser(name, scan.vocabulary(vocab, self.encoding), unknown, self.dtype))
+            factors.append(TokenParser(name, _vocabulary(vocab, self.encoding, file, scan), unknown, self.dtype))
         return FactorParser(factors, self.separator)
 
 
@@ -182,14 +158,14 @@ class Numbers(TextColumn):
         self.dtype = dtype
         self.num_classes = num_classes
 
-    def parser(self, scan: ColumnScan) -> LineParser:
+    def parser(self, file: LineFile, scan: Scan) -> LineParser:
         num_classes = resolved(self.num_classes)
         default_dtype = "float32" if num_classes is None else "int32"
         dtype = default_dtype if self.dtype is None else self.dtype
         if self.kind == "scalar":
             return NumberParser(ScalarStream(self.name, dtype, num_classes=num_classes), 1)
         if self.kind == "vector":
-            size = max(len(Lines(scan.file.line(0)).spans().starts), 1)  # The parser reports a blank first line.
+            size = max(len(Lines(file.line(0)).spans().starts), 1)  # The parser reports a blank first line.
             return NumberParser(VectorStream(self.name, size, dtype), size)
         if num_classes is None:
             return NumberParser(DenseStream(self.name, 1, dtype), None)
@@ -226,9 +202,9 @@ class Subwords(TextColumn):
         self.dtype = dtype
         self.encoding = encoding and codec_name(encoding)
 
-    def parser(self, scan: ColumnScan) -> LineParser:
-        vocab = ReturnnVocabulary(self.vocab, scan.scan, encoding=self.encoding, text_encoding=scan.text_encoding)
-        return SubwordParser(self.name, vocab, self.dtype, self.end, scan.like_lm_dataset)
+    def parser(self, file: LineFile, scan: Scan) -> LineParser:
+        vocab = ReturnnVocabulary(self.vocab, scan, encoding=self.encoding, text_encoding=file.encoding)
+        return SubwordParser(self.name, vocab, self.dtype, self.end, file.skip_empty)
 
 
 class Strings(TextColumn):
@@ -242,5 +218,9 @@ class Strings(TextColumn):
         self.name = name
         self._keep_paths(path)
 
-    def parser(self, scan: ColumnScan) -> LineParser:
-        return StringParser(self.name, scan.like_lm_dataset)
+    def parser(self, file: LineFile, scan: Scan) -> LineParser:
+        return StringParser(self.name, file.skip_empty)
+
+
+def _vocabulary(path: AnyPath, encoding: str | None, text: LineFile, scan: Scan) -> Vocabulary:
+    return read_beside_text(read_vocabulary, with_encoding(scan.declare(path), encoding), text.encoding)

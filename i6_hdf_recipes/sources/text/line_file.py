@@ -35,7 +35,8 @@ class LineFile:
 
     def __init__(self, paths: Sequence[AnyPath], scratch_prefix: str, skip_empty: bool = False) -> None:
         self._ranges_path = f"{scratch_prefix}.ranges"
-        self._skip_empty = skip_empty
+        self.skip_empty = skip_empty
+        self.encoding = encoding_of(paths[0])
         self.parts: list[_Part] = []
         self.skipped = np.zeros(0, np.int64)
         """The numbers that the skipped lines would have had. Only the plan needs them."""
@@ -95,7 +96,7 @@ class LineFile:
                     copy.write(text)
                 ranges = _ranges_in(text, 0 if offset else self._check_start(text, name))
                 num_lines = len(ranges)
-                if self._skip_empty and len(empty := _empty_lines(text, ranges, is_packed)):
+                if self.skip_empty and len(empty := _empty_lines(text, ranges, is_packed)):
                     skipped.append(empty + number)
                     ranges = np.delete(ranges, empty, axis=0)
                 ranges_file.write((ranges + offset).tobytes())
@@ -108,7 +109,7 @@ class LineFile:
         start = len(codecs.BOM_UTF8) if text.startswith(codecs.BOM_UTF8) else 0
         if b"\n" not in text and b"\r" in text[:-1]:
             raise DataError(f"{name} has CR but no LF, so it would be a single line; save it with LF or CRLF")
-        if self._skip_empty and text.startswith((b"<?xml", b"<corpus"), start):  # LmDataset takes these too.
+        if self.skip_empty and text.startswith((b"<?xml", b"<corpus"), start):  # LmDataset takes these too.
             raise DataError(f"{name} is XML, not text; for a Bliss corpus, use BlissTextSource or BlissWordSource")
         return start
 

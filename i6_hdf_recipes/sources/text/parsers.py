@@ -5,9 +5,10 @@ from __future__ import annotations
 import abc
 import functools
 import re
-from typing import TYPE_CHECKING, Any, Sequence
+from typing import Any, Sequence
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ...errors import DataError, accents_hint, require
 from ...streams import SparseStream, Stream, StringStream
@@ -16,9 +17,6 @@ from .lines import Lines, Spans
 from .lookup import TokenTable
 from .subwords import ReturnnVocabulary
 from .vocabulary import Vocabulary
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 _RARE_SPACES = [character for character in map(chr, range(0x3001)) if character.isspace() and character not in " \t\n"]
 _BRACKETS = "(){}["
@@ -192,13 +190,7 @@ class SubwordParser(LineParser):
         return [rows]
 
     def _sentences(self, lines: Lines) -> list[str]:
-        sentences = lines.text.decode().split("\n")[:-1]
-        if self._only_strip:
-            return list(map(str.strip, sentences))
-        is_gap = np.frombuffer(lines.text, np.uint8) <= ord(" ")
-        if not (is_gap[0] or b"\t" in lines.text or (is_gap[1:] & is_gap[:-1]).any()):  # Most text is tidy.
-            return sentences
-        return [
-            re.sub("[ \t]+", " ", line).strip(" ") if "  " in line or "\t" in line else line.strip(" ")
-            for line in sentences
-        ]
+        text = lines.text.decode()
+        if not self._only_strip and ("  " in text or "\t" in text):
+            text = re.sub("[ \t]+", " ", text)
+        return [line.strip(None if self._only_strip else " ") for line in text.split("\n")[:-1]]

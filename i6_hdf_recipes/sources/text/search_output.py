@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 import os
 import re
-from typing import IO, TYPE_CHECKING, Any, Iterator, Mapping
+from typing import IO, Any, Iterator, Mapping
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ...errors import DataError
 from ...streams import ScalarStream
@@ -23,9 +24,6 @@ from .parsers import LineParser, SubwordParser, TokenParser
 from .subwords import ReturnnVocabulary
 from .text_dict import TextDictReader
 from .vocabulary import read_vocabulary
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 _LARGEST_SCORE = float(np.finfo(np.float32).max)
 _OVERFLOW = 2.0**128 - 2.0**103

@@ -10,15 +10,14 @@ import numpy as np
 
 from ...errors import DataError
 from ...streams.block import Block
-from ...support.files import AnyPath, as_list, encoding_of, path_of, read_beside_text, with_encoding
+from ...support.files import AnyPath, as_list, path_of, read_beside_text, with_encoding
 from ..base import BlockSource
 from ..fairseq import read_tags_or_manifest
 from ..index import PER_SEQUENCE, Index, Scan
 from .blocks import parsed_blocks
-from .columns import ColumnScan, TextColumn
+from .columns import TextColumn
 from .line_file import LineFile
 from .parsers import LineParser
-from .vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,6 @@ class TextSource(BlockSource[LineIndex]):
     def index(self, scan: Scan) -> LineIndex:
         files: list[LineFile] = []
         parsers = []
-        vocabularies: dict[object, Vocabulary] = {}
         for number, column in enumerate(self.columns):
             paths = [with_encoding(scan.declare(path), self.encoding) for path in as_list(column.path)]
             file = LineFile(paths, os.path.join(scan.workdir, str(number)), self.skip_empty)
@@ -72,7 +70,7 @@ class TextSource(BlockSource[LineIndex]):
             if files:
                 _check_parallel(files[0], file)
             files.append(file)
-            parsers.append(column.parser(ColumnScan(scan, file, encoding_of(paths[0]), self.skip_empty, vocabularies)))
+            parsers.append(column.parser(file, scan))
         scan.notes["empty lines, which were skipped"] += len(files[0].skipped)
         names = [file.name for file in files] + ([] if self.tags is None else [path_of(self.tags)])
         streams = [stream for parser in parsers for stream in parser.streams]

@@ -7,9 +7,10 @@ import os
 import re
 import tempfile
 import warnings
-from typing import TYPE_CHECKING, Any, Mapping
+from typing import Any, Mapping
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ...errors import DataError, DataWarning, accents_hint, require
 from ...streams import SparseStream
@@ -19,9 +20,6 @@ from ...support.hashing import resolved
 from ..index import Scan
 from .bpe import WordCache, read_bpe_codes
 from .vocabulary import read_vocabulary
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 _TEXT_FILES = ("bpe_file", "vocab_file", "special_symbols_via_file")
 _PRIVATE_USE = 0x100000

@@ -348,11 +348,14 @@ def audio_corpus(contents, rate=None):
 @pytest.mark.parametrize("container", ["OGG", "FLAC"])
 def test_audio_is_copied(save, container):
     files = [encoded(number, container) for number in range(4)]
-    result = dump_hdf(HuggingFaceSource(save(audio_corpus(files, 16000))), "out", num_shards=2)
+    source = HuggingFaceSource(save(audio_corpus(files, 16000)))
+    result = dump_hdf(source, "out", num_shards=2)
     stored = stock_epoch("HDFDataset", result.files)
     assert [data["audio"].tobytes() for data in stored.values()] == files
     assert [len(data["audio"]) for data in read(result.files).values()] == [1600, 1700, 1800, 1900]
     assert result.report["streams"]["audio"]["sample_rate"] == 16000
+    result = dump_hdf(source, "other_order", segments=text_file("list", f"{TAGS[2]}\n{TAGS[0]}"))
+    assert [data["audio"].tobytes() for data in stock_epoch("HDFDataset", result.files).values()] == files[2::-2]
 
 
 @pytest.mark.parametrize("containers", [["WAV", "WAV"], ["FLAC", "WAV"], ["MP3", "MP3"], ["OGG", "WAV"]])

@@ -4,9 +4,8 @@ import pytest
 import sentencepiece
 
 from i6_hdf_recipes import TextSource, Tokens
-from i6_hdf_recipes.sources.index import Scan
 from i6_hdf_recipes.sources.text.vocabulary import read_vocabulary
-from tests.helpers import TEXT, dumped, refused, text_file, values_of
+from tests.helpers import TEXT, assert_same, dumped, refused, text_file, values_of
 
 
 def vocabulary(content):
@@ -102,10 +101,9 @@ def test_a_line_of_one_space_is_the_token_for_a_space(labels, end):
     assert vocabulary("\n".join(labels) + end).labels() == list(labels)
 
 
-def test_a_vocabulary_that_columns_share_is_held_once():
-    columns = [Tokens(name, text_file("text", "b"), text_file("input", "a\nb")) for name in "xy"]
-    (_, first), (_, second) = TextSource(columns).index(Scan(".")).columns
-    assert first._vocab is second._vocab
+def test_a_vocabulary_that_columns_share():
+    columns = [Tokens(name, text_file(name, name), text_file("input", "x\ny")) for name in "xy"]
+    assert_same(dumped(TextSource(columns))[0], {"line-0": {"x": [0], "y": [1]}})
 
 
 @pytest.mark.parametrize(
