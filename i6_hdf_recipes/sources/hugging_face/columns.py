@@ -148,14 +148,19 @@ def check_fits(column: Column, stream: Stream) -> None:
         raise DataError(f"the column {column} does not fit {stream}; give its name in columns, not a stream")
 
 
+def bytes_of(array: Any) -> Ragged:
+    """Return the bytes of strings or files, without copying them."""
+    array = array.cast(pyarrow().large_binary())
+    _, offsets, content = array.buffers()
+    ends = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
+    return Ragged(np.frombuffer(content or b"", np.uint8)[ends[0] : ends[-1]], np.diff(ends))
+
+
 def rows_of(array: Any, stream: Stream, place_of: Callable[[int], str]) -> Ragged:
     """Return strings, or numbers with at most one variable axis, as a block holds them. No value may be null."""
     levels = levels_of(array)
     if isinstance(stream, StringStream):
-        strings = levels[0].cast(pyarrow().large_string())
-        _, offsets, content = strings.buffers()
-        ends = np.frombuffer(offsets, np.int64, len(strings) + 1, 8 * strings.offset)
-        return Ragged(np.frombuffer(content or b"", np.uint8)[ends[0] : ends[-1]], np.diff(ends))
+        return bytes_of(levels[0])
     first = int(stream.has_time_axis)  # The level whose items are the stream's rows.
     for depth, size in zip(range(first, len(levels) - 1), (*stream.shape, 1)):  # Labels drop a last axis of 1.
         lengths = _lengths(levels[depth])

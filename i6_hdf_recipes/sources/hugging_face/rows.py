@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 import pickle
 import tempfile
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from ...audio.faults import UnreadableError
 from ...audio.files import AudioFile, read_audio
 from ...errors import DataError, MissingFileError
-from ...streams import Stream, StringStream, stored_streams
+from ...streams import EncodedAudioStream, Stream, StringStream, stored_streams
 from ...streams.block import Block
 from ...support.arrays import Ragged
 from ...support.files import find_beside
@@ -24,7 +23,7 @@ from ...support.tags import unpack_tags
 from ..audio_files import audio_value, exclude_or_raise
 from ..gather import blocks_from_sequences
 from ..index import PER_SEQUENCE, Index
-from .columns import AUDIO, Column, null_rows, rows_of
+from .columns import AUDIO, Column, bytes_of, null_rows, rows_of
 from .files import DataFile, opened
 
 
@@ -104,12 +103,12 @@ class Batch:
     def audio(self, name: str, on_unreadable: str) -> Iterator[tuple[int, AudioFile]]:
         """Yield each row that is not left out, with its checked audio."""
         recordings = self._index.recordings
-        for row, content in enumerate(self._arrays[name].field("bytes").to_pylist()):
+        for row, cell in enumerate(self._arrays[name].field("bytes")):
             if row in self._excluded:
                 continue
             file = f"column {name!r}"
             try:
-                if content is None:
+                if (content := cell.as_py()) is None:
                     file = "" if recordings is None else (recordings[row] or {}).get(name, "")
                     content = _content_of(file)
                 audio = read_audio(content)
@@ -123,11 +122,10 @@ class Batch:
         streams = self._index.streams or []
         for column, stream in zip(self._index.columns, streams):
             if column.content == AUDIO:
-                prepare = functools.partial(audio_value, stream, notes=self._notes, **audio_options)
-                data.update(self._packed(stream, self.audio(stream.name, on_unreadable), prepare))
+                data.update(self._audio_rows(stream, on_unreadable, audio_options))
             elif stream.is_packed and not isinstance(stream, StringStream):
                 values = zip(np.flatnonzero(self._has_values).tolist(), self.values(stream.name).to_pylist())
-                data.update(self._packed(stream, values, lambda value: value))
+                data.update(self._packed(stream, values))
             else:
                 data[stream.name] = self._rows(stream)
         return Block(data, self._excluded, self._notes).checked(streams, self._path, self._index.tags)
@@ -139,14 +137,32 @@ class Batch:
         lengths[rows] = counts
         return Ragged(values, lengths)
 
-    def _packed(self, stream: Stream, values: Any, prepare: Callable[[Any], Any]) -> dict[str, Ragged]:
+    def _audio_rows(self, stream: Stream, on_unreadable: str, options: Mapping[str, Any]) -> dict[str, Ragged]:
+        def values() -> Iterator[tuple[int, Any]]:
+            for row, audio in self.audio(stream.name, on_unreadable):
+                try:
+                    yield row, audio_value(stream, audio, notes=self._notes, **options)
+                except DataError as error:
+                    raise DataError(f"{self._where(stream.name, row)}: {error}") from None
+
+        files = self._arrays[stream.name].field("bytes")
+        if files.null_count or not (isinstance(stream, EncodedAudioStream) and stream.is_lossy):
+            return self._packed(stream, values())
+        # Such a stream takes each file as it is, or refuses it. So Arrow's buffer is written, which spares a copy.
+        lengths = np.zeros((len(files), 1), np.int32)
+        for row, audio in values():
+            lengths[row] = audio.length
+        (content, counts), (encoded, sizes) = bytes_of(files), stream.stored()
+        return {encoded.name: Ragged(content[:, None], counts), sizes.name: Ragged(lengths, np.ones_like(counts))}
+
+    def _packed(self, stream: Stream, values: Iterable[tuple[int, Any]]) -> dict[str, Ragged]:
         """Pack pairs of row and value one by one."""
         stored = stream.stored()
         no_rows = [np.empty((0, *part.shape), part.dtype) for part in stored]
         sequences = [no_rows] * len(self._has_values)
         for row, value in values:
             try:
-                sequences[row] = stream.pack(prepare(value), self._notes)
+                sequences[row] = stream.pack(value, self._notes)
             except DataError as error:
                 raise DataError(f"{self._where(stream.name, row)}: {error}") from None
         return {

@@ -392,10 +392,14 @@ def test_audio_that_is_damaged_or_null(save):
         dumped(HuggingFaceSource(path, on_unreadable="exclude"))
     sequences, report = dumped(HuggingFaceSource(path, on_null="exclude", on_unreadable="exclude"))
     assert (list(sequences), list(report["excluded"])) == (TAGS[2:3], TAGS[:2])
+    path = save(audio_corpus([good, good[:-9], encoded(1, "OGG")]))
+    sequences, _ = dumped(HuggingFaceSource(path, on_unreadable="exclude"))
+    assert {tag: len(data["audio"]) for tag, data in sequences.items()} == {TAGS[0]: 1600, TAGS[2]: 1700}
 
 
-def test_mixed_sample_rates():
-    path = as_folder(audio_corpus([encoded(0, "FLAC"), encoded(0, "FLAC", 8000)]))
+@pytest.mark.parametrize("container", ["OGG", "FLAC"])
+def test_mixed_sample_rates(container):
+    path = as_folder(audio_corpus([encoded(0, container), encoded(0, container, 8000)]))
     with refused("it has 8000 Hz", "16000 Hz", "sample_rate", TAGS[1]):
         dumped(HuggingFaceSource(path))
     sequences, _ = dumped(HuggingFaceSource(path, sample_rate=8000))
