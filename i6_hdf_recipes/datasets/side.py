@@ -154,7 +154,7 @@ class Side:
         if stream.has_time_axis or isinstance(stream, StringStream):
             lengths = self.reader.lengths(stored, compact=True)
         else:
-            lengths = np.broadcast_to(stream.data_lengths(np.ones(1, np.int64)), len(self.reader))
+            lengths = np.broadcast_to(np.int64(stream.stored_rows()[0]), len(self.reader))
         key = KeyReader(stream, lengths, read)
 
         has_flat_layout = self._first_file.has_flat_layout

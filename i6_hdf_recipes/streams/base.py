@@ -222,10 +222,6 @@ class Stream(StreamValue):
         """Return what a RETURNN dataset's ``get_data_shape`` says: the shape of a sequence without its first axis."""
         return list(self.sequence_shape[1:])
 
-    def data_lengths(self, lengths: np.ndarray) -> np.ndarray:
-        """Return what a RETURNN dataset's ``get_seq_length`` says: the size of the first axis, or 1 for a scalar."""
-        return lengths * self.stored_rows()[0]
-
     def expanded(self) -> Stream:
         """Return the stream as the parser of ``NextGenHDFDataset`` gives it. For most kinds that is this very one."""
         return self

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import numbers
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Mapping, Sequence
+from typing import Mapping, Sequence
 
-import numpy as np
+from numpy.typing import DTypeLike
 
 from ..errors import DataError
 from ..support.files import as_list
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
+from .value import numeric_name
 
 
 @dataclass(frozen=True)
@@ -49,11 +47,8 @@ class OutputOptions:
 
 
 def _dtype_name(output: str, dtype: DTypeLike) -> str:
-    try:
-        if dtype is not None and np.dtype(dtype).kind in "biufc":
-            return np.dtype(dtype).name
-    except TypeError:
-        pass
+    if name := numeric_name(dtype):
+        return name
     raise DataError(f"dtypes has {dtype!r} for {output!r}, which is no numeric dtype of numpy; use one like 'float16'")
 
 

@@ -48,9 +48,6 @@ class StringStream(Stream):
     def unpack(self, rows: Sequence[np.ndarray]) -> str:
         return _decoded(rows[0].tobytes())
 
-    def data_lengths(self, lengths: np.ndarray) -> np.ndarray:
-        return np.ones_like(lengths)
-
     def with_dtype(self, dtype: Any) -> StringStream:
         raise DataError(f"stream {self.name!r} holds strings, which cannot become {dtype}; give it no dtype")
 

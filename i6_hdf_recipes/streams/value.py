@@ -193,15 +193,22 @@ class StreamValue(HashedByArguments):
         return int(number)
 
     def _numeric(self, dtype: DTypeLike) -> np.dtype:
-        try:
-            if dtype is not None and np.dtype(dtype).kind in "biufc":
-                return np.dtype(np.dtype(dtype).name)  # The name drops a foreign byte order.
-        except TypeError:
-            pass
-        raise DataError(f"stream {self.name!r}: {dtype!r} is not a numeric dtype; use one like 'float32' or 'int32'")
+        if not (name := numeric_name(dtype)):
+            raise DataError(
+                f"stream {self.name!r}: {dtype!r} is not a numeric dtype; use one like 'float32' or 'int32'"
+            )
+        return np.dtype(name)  # The name drops a foreign byte order.
 
     def _check_dtype(self) -> None:
         if self.num_classes and (self.dtype.kind not in "iu" or self.num_classes - 1 > np.iinfo(self.dtype).max):
             raise DataError(
                 f"stream {self.name!r}: {self.dtype} cannot hold {self.num_classes} classes; use a dtype like int32"
             )
+
+
+def numeric_name(dtype: DTypeLike | None) -> str | None:
+    """Return the name of a numeric dtype, or None for anything else."""
+    try:
+        return np.dtype(dtype).name if dtype is not None and np.dtype(dtype).kind in "biufc" else None
+    except TypeError:
+        return None

@@ -47,6 +47,7 @@ class PendingFile:
             os.remove(self._hidden)
 
     def _open(self, scratch: str | None) -> IO[bytes]:
+        # Only Linux has O_TMPFILE, and not on every file system.
         with contextlib.suppress(AttributeError, OSError):  # Unlike a TemporaryFile, this can be given a name later.
             return open(os.open(self.folder, os.O_TMPFILE | os.O_RDWR, 0o666), "r+b", buffering=0)
         if scratch:

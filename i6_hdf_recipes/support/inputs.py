@@ -20,14 +20,9 @@ def seal_of(path: str) -> Seal | None:
         status = os.stat(path)  # It follows a link, so that pointing that elsewhere counts as a change.
     except OSError:
         return None
-    if not stat.S_ISREG(status.st_mode):
-        return None
-    return Seal(status.st_size, status.st_mtime_ns)
+    return Seal(status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
 
 
 def first_changed(seals: Mapping[str, Seal]) -> str | None:
     """Return the first file that was changed or removed since it was sealed, or None."""
-    for path, seal in seals.items():
-        if seal_of(path) != seal:
-            return path
-    return None
+    return next((path for path, seal in seals.items() if seal_of(path) != seal), None)

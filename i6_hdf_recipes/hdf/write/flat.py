@@ -80,6 +80,7 @@ def write_flat_layout(descriptor: int, content: Content, first: Sink | None, slo
                     offsets[sink] = dataset.id.get_offset()
         if None in offsets.values():
             raise UnexpectedHDF5Error("does not say where it puts a dataset")
+        # The first stream's bytes are not copied, so HDF5 must have chosen the place where they are.
         if size_in_place and (offset := offsets.pop(sinks[0])) != ALIGNMENT:
             raise UnexpectedHDF5Error(f"puts the first dataset at byte {offset}, not {ALIGNMENT}")
         _complete(file, content)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import array
-import math
 import os
 from typing import Iterator
 
@@ -44,7 +43,7 @@ class Sink:
         self._extents: list[list[int]] = []  # the start and end of each stretch of the spool that is ours
         self._lengths = array.array("q")  # of the latest sequences
         self._older_lengths: list[np.ndarray] = []  # mostly in one or two bytes each
-        self._row_bytes = stream.dtype.itemsize * math.prod(stream.shape)
+        self._row_bytes = stream.stored_row_bytes * stream.stored_rows()[0]
         self._buffer = np.empty(buffer_bytes, np.uint8).data  # A memoryview takes bytes quicker than an array.
         self._filled = 0
 
