@@ -18,14 +18,13 @@ from ..hdf.shards import expand_folders
 from ..statistics import FLOOR
 from ..statistics.network import PosteriorSums, check_options, choose_sequences, sum_posteriors
 from ..support.arrays import offsets_of
-from ..support.atomic import write_text
+from ..support.atomic import open_whole, write_text
 from ..support.files import Paths, path_of
 from ..support.hashing import resolved
 from ..support.inputs import Seal, first_changed, seal_of
 from .statistics import PriorFilesJob
 
 _SEALS = "inputs.json"
-_PROBE = "probe.npy"
 _SMALL_RQMT = {"cpu": 1, "mem": 2, "time": 1}
 
 
@@ -108,8 +107,8 @@ class NetworkPriorsJob(PriorFilesJob):
         # A sequence goes to the shard into whose share of the frames its start falls. A shard may stay empty.
         shard_numbers = starts[:-1] * self.num_shards // starts[-1]
         for number, part in enumerate(np.split(positions, shard_numbers.searchsorted(range(1, self.num_shards)))):
-            np.save(f"positions.{number}.npy", part)
-        np.save(_PROBE, positions[:1])
+            with open_whole(f"positions.{number}.npy") as file:
+                np.save(file, part)
         write_text(_SEALS, [json.dumps(seals)])
 
     def accumulate(self, number: int) -> None:
@@ -125,7 +124,8 @@ class NetworkPriorsJob(PriorFilesJob):
         with HDFReader(self.files, [self.stream]) as reader:
             sums = sum_posteriors(reader, self.stream, np.load(f"positions.{number}.npy"), model, triphone)
             if self.num_shards > 1:  # Every task also takes one common sequence, which shows if their models differ.
-                sum_posteriors(reader, self.stream, np.load(_PROBE), model, False).save(f"probe.{number}.npz")
+                common = np.load("positions.0.npy")[:1]
+                sum_posteriors(reader, self.stream, common, model, False).save(f"probe.{number}.npz")
         _check_seals()
         sums.save(f"sums.{number}.npz")
 

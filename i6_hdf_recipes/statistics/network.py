@@ -14,7 +14,6 @@ with 42 contexts and 252 centre states, the posteriors themselves would take 1.8
 from __future__ import annotations
 
 import hashlib
-import io
 import logging
 import numbers
 from dataclasses import dataclass
@@ -25,7 +24,7 @@ import numpy as np
 from ..errors import DataError
 from ..hdf.read.reader import HDFReader
 from ..support.arrays import as_array
-from ..support.atomic import write_bytes
+from ..support.atomic import open_whole
 from ..support.files import Paths
 from .priors import FLOOR, MAX_TABLE_CELLS, ContextPriors, check_floor
 from .rows import check_finite, verify_files
@@ -120,9 +119,8 @@ class PosteriorSums:
 
     def save(self, path: str) -> None:
         arrays: dict[str, Any] = {"frames": self.frames, **self.tables}
-        data = io.BytesIO()
-        np.savez(data, **arrays)
-        write_bytes(path, [data.getvalue()])
+        with open_whole(path) as file:
+            np.savez(file, **arrays)
 
     @classmethod
     def load(cls, path: str) -> PosteriorSums:

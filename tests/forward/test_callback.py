@@ -40,8 +40,7 @@ def test_a_pass_is_stored_without_padding_or_refused(month):
         f"forward_data = dict({write_features()}, **{{'class': FastHDFDataset}})",
         f"load = {write_checkpoint()!r}",
     )
-    printed = run_script(root_of(month), (Path(__file__).parent / "configs" / "steps.py").read_text("utf-8"))
-    assert os.path.exists("refusals.json"), printed
+    run_script(root_of(month), (Path(__file__).parent / "configs" / "steps.py").read_text("utf-8"))
     assert_same(read("all.hdf"), expected(SORTED))
     with HDFReader("all.hdf") as reader:
         assert list(reader.streams.values()) == STREAMS

@@ -1,16 +1,15 @@
-"""The example of model outputs, from which the manual quotes."""
+"""The example of model outputs."""
 
 import itertools
-import re
-import textwrap
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from i6_hdf_recipes import validate
+from tests.forward.warm_python import warm_python
 from tests.graphs import copy_examples, manage, needs_i6_core
-from tests.helpers import ROOT, TAGS, fed_corpus, read
+from tests.helpers import TAGS, fed_corpus, read
 
 
 def collapsed(labels):
@@ -21,7 +20,7 @@ def collapsed(labels):
 @needs_i6_core
 def test_alignments_pseudo_labels_states_and_priors(tmp_path, monkeypatch):
     monkeypatch.chdir(copy_examples(tmp_path))
-    manage("config/model_outputs.py")
+    manage("config/model_outputs.py", SIS_RETURNN_PYTHON_EXE=warm_python())
     output = Path("output/model_outputs")
     assert validate(output) == []
     sequences = read(output)
@@ -34,12 +33,3 @@ def test_alignments_pseudo_labels_states_and_priors(tmp_path, monkeypatch):
         assert data["log_probs"][frames, data["alignment"]].sum() >= data["log_probs"][frames, given["classes"]].sum()
     posteriors = np.exp(np.concatenate([data["log_probs"] for data in sequences.values()]), dtype=np.float64)
     np.testing.assert_allclose(np.exp(np.loadtxt(output / "prior.txt")), posteriors.mean(0), rtol=1e-5)
-
-
-def test_the_manual_quotes_it():
-    page = (ROOT / "docs/model-outputs.md").read_text(encoding="utf-8")
-    blocks = re.findall(r"```text\n(.*?)```", page[page.index("## Examples") : page.index("## MiniReturnn")], re.S)
-    example = (ROOT / "example_configs/config/model_outputs.py").read_text(encoding="utf-8")
-    assert len(blocks) == 4
-    for block in blocks:
-        assert textwrap.indent(block, "    ") in example

@@ -34,7 +34,10 @@ import returnn.__main__ as main
 main.init(config_filename={config!r})
 main.execute_main_task()
 main.config.set("max_seq_length", 6)
-main.execute_main_task()
+try:
+    main.execute_main_task()
+except ValueError as error:
+    print(error)
 """
     printed = run_script(find_minireturnn(), code)
     assert "output.hdf would get only a part of the corpus, because of max_seq_length" in printed

@@ -12,10 +12,10 @@ import numpy as np
 from ...errors import DataError
 from ...streams.block import Excluded
 from ...support.returnn_config import nested_dicts
-from ...support.tag_search import find_tags, first_repeat
+from ...support.tag_search import find_tags
 from ...support.tags import pack_tags, unpack_tags
 from ..gather import SequenceData, blocks_from_sequences
-from ..repeats import repeat_error, resolve_repeats
+from ..repeats import first_wanted_repeat, repeat_error, resolve_repeats
 from .corpus import missing_tags, skips_on_purpose
 from .dataset_copy import CopyIndex, write_copy
 from .dataset_options import EpochListing, class_name, close_dataset, list_epoch, open_dataset, opened_dataset
@@ -162,10 +162,8 @@ class DatasetPlanner:
 
     def _without_repeats(self, tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the places in the epoch of the sequences to offer, and their tags."""
-        if self.on_repeated != "error" or self.wanted is None:
+        if self.on_repeated != "error":
             return resolve_repeats(tags, self.on_repeated, self.origin, self.notes)
-        # A tag that is not wanted may repeat.
-        suspects = tags[find_tags(tags, self.wanted) >= 0]
-        if repeat := first_repeat(suspects):
-            raise repeat_error(self.origin, suspects[repeat[0]].decode())
+        if repeat := first_wanted_repeat(tags, self.wanted):
+            raise repeat_error(self.origin, tags[repeat[0]].decode())
         return np.arange(len(tags)), tags

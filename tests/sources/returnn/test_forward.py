@@ -17,7 +17,6 @@ from tests.forward.model import (
     SORTED,
     STREAMS,
     expected,
-    outputs_of,
     root_of,
     source_of,
     write_checkpoint,
@@ -25,9 +24,9 @@ from tests.forward.model import (
     write_features,
 )
 from tests.forward.warm_python import warm_python
-from tests.graphs import evaluate, manage, needs_i6_core, needs_minireturnn, prepare, run_graph
-from tests.helpers import assert_same, dumped, read, refused, text_file, tracing_memory, values_of, write
-from tests.sources.returnn.datasets import meta_dataset
+from tests.graphs import evaluate, needs_i6_core, needs_minireturnn, run_graph
+from tests.helpers import assert_same, dumped, read, refused, text_file, tracing_memory, write
+from tests.sources.returnn.datasets import meta_dataset, needs_recent_returnn
 
 DATASET = {"class": "HDFDataset", "files": ["features.hdf"]}
 
@@ -49,78 +48,39 @@ def test_shards_hold_every_output_of_the_whole_dataset(month):
 
 
 @pytest.mark.training
-def test_segments_a_join_a_worker_and_the_options_of_the_configs_callback():
+def test_segments_a_join_with_other_lengths_and_the_options_of_the_configs_callback():
     source = source_of(
         "from i6_hdf_recipes.forward import HDFForwardCallback",
         "forward_callback = HDFForwardCallback('own.hdf', dtypes={'states': 'float16', 'labels': 'int16'})",
-        "batch_size, torch_dataloader_opts = 1000, {'num_workers': 2}",
+        "batch_size = 1000",
         streams=["labels", "states"],
         dtypes={"labels": "uint8"},
         rename_streams={"labels": "classes"},
     )
+    shorter = write("b.hdf", [DenseStream("x", 3)], {tag: {"x": features[1:]} for tag, features in FEATURES.items()})
     tags = ["c/f", "c/g", "c/d", "c/a"]
-    sequences, report = dumped([source, HDFSource("features.hdf")], segments=text_file("list", "\n".join(tags)))
+    sequences, report = dumped(
+        [source, HDFSource(shorter)],
+        segments=text_file("list", "\n".join(tags)),
+        match_lengths=LengthMatch("classes", "x", tolerance=1),
+    )
     wanted = {
-        tag: {"classes": data["labels"], "states": data["states"], "features": FEATURES[tag]}
+        tag: {"classes": data["labels"][:-1], "states": data["states"], "x": FEATURES[tag][1:]}
         for tag, data in expected(tags).items()
     }
     assert_same(sequences, wanted)
-    assert {name: stream["dtype"] for name, stream in report["streams"].items()} == {
-        "classes": "uint8",
-        "states": "float16",
-        "features": "float32",
-    }
+    dtypes = {name: stream["dtype"] for name, stream in report["streams"].items()}
+    assert dtypes == {"classes": "uint8", "states": "float16", "x": "float32"}
     assert source.stream_names() == ["classes", "states"]
     assert not list(Path().glob("**/own.hdf"))
 
 
 @pytest.mark.training
-def test_a_dropped_sequence_is_excluded():
-    sequences, report = dumped(source_of("max_seq_length = 5", "allow_skipping_seqs_in_forward = True"))
-    assert_same(sequences, expected([tag for tag, features in FEATURES.items() if len(features) <= 5]))
-    assert list(report["excluded"]) == ["c/f", "c/c"]
-    assert "dropped by the forward pass" in report["excluded"]["c/f"]
-
-
-@pytest.mark.training
+@needs_recent_returnn
 def test_a_shard_that_is_dropped_whole_is_an_error_that_says_so():
     source = source_of("max_seq_length = 5", "allow_skipping_seqs_in_forward = True")
     with refused("max_seq_length or min_seq_length drops a whole shard", "gave no sequence"):
         dumped(source, segments=text_file("list", "c/f\nc/c\n"))
-
-
-@pytest.mark.training
-def test_outputs_are_matched_to_the_length_of_another_source():
-    shorter = write("b.hdf", [DenseStream("x", 3)], {tag: {"x": FEATURES[tag][1:]} for tag in ("c/g", "c/b")})
-    sources = [HDFSource(shorter), source_of(streams=["labels"])]
-    sequences, _ = dumped(sources, match_lengths=LengthMatch("labels", "x", tolerance=1))
-    whole = [outputs_of(FEATURES[tag])["labels"].tolist() for tag in ("c/g", "c/b")]
-    assert values_of(sequences, "labels") == [labels[:-1] for labels in whole]
-
-
-@pytest.mark.training
-@needs_i6_core
-def test_a_job_uses_its_cpus_and_resumes_with_the_shard_that_was_killed():
-    write_features()
-    write_checkpoint()
-    note_and_fail = f"""
-step = forward_step
-def forward_step(*, extern_data, **options):
-    tags = list(extern_data["seq_tag"].raw_tensor)
-    assert __import__("torch").get_num_threads() == 2
-    if "c/c" in tags and not os.path.exists({os.path.abspath("killed")!r}):
-        open({os.path.abspath("killed")!r}, "w").close()
-        os.kill(os.getpid(), 9)
-    with open({os.path.abspath("seen")!r}, "a") as file:
-        print(*tags, file=file)
-    step(extern_data=extern_data, **options)
-"""
-    write_config("returnn", "import os", "batch_size = 1000", note_and_fail)
-    prepare(Path(__file__).parent / "graph_files" / "two_shards.py", "PLOGGING_UPDATE_FILE_PERIOD = 1\n")
-    manage("config/graph.py")
-    assert Path("killed").exists()
-    assert Path("seen").read_text().split() == list(FEATURES)
-    assert_same(read(json.loads(Path("result.json").read_text())), expected())
 
 
 @pytest.mark.training
@@ -180,26 +140,35 @@ def test_minireturnn():
 
 
 @pytest.mark.training
-def test_the_command_line(cli):
+@needs_recent_returnn
+def test_the_command_line_and_sequences_that_the_config_drops(cli):
     write_features()
-    arguments = [f"config={write_config('returnn')}", f"checkpoint={write_checkpoint()[:-3]}", "device=cpu"]
+    config = write_config("returnn", "max_seq_length, allow_skipping_seqs_in_forward = 5, True")
+    arguments = [f"config={config}", f"checkpoint={write_checkpoint()[:-3]}", "device=cpu"]
     arguments += ['dataset={"class": "FastHDFDataset", "files": ["features.hdf"]}', "streams=labels", "states"]
     arguments += [f"returnn_python_exe={warm_python()}"]
     printed = cli("dump", "out", "--source", "ReturnnForwardSource", *arguments, 'dtypes={"states": "float16"}')
-    assert_same(read("out"), expected(names=["labels", "states"]))
+    assert_same(read("out"), expected([tag for tag in FEATURES if len(FEATURES[tag]) <= 5], ["labels", "states"]))
     assert "rounded" not in printed  # Small whole numbers fit into float16.
+    excluded = json.loads(Path("out/report.json").read_text())["excluded"]
+    assert list(excluded) == ["c/f", "c/c"] and "dropped by the forward pass" in excluded["c/f"]
 
 
 @pytest.mark.training
 @needs_i6_core
-def test_jobs():
+@needs_recent_returnn
+def test_jobs_use_their_cpus_and_resume_with_the_shard_that_was_killed():
     write_features()
     write_checkpoint()
     write_config("returnn")
-    found = run_graph(Path(__file__).parent / "graph_files" / "forward_jobs.py")
+    settings = f"PLOGGING_UPDATE_FILE_PERIOD = 1\nRETURNN_PYTHON_EXE = {warm_python()!r}\n"
+    found = run_graph(Path(__file__).parent / "graph_files" / "forward_jobs.py", settings)
     assert_same(read(found["v1"]), expected(names=["states", "labels"]))
+    assert Path("killed").exists()
+    assert Path("seen").read_text().split() == list(FEATURES)
     doubled = {tag: {"states": 2 * data["states"]} for tag, data in expected().items()}
     assert_same(read(found["v2"]), doubled)
+    assert Path("threads").read_text() == "2"
     assert_same(read(found["callback"]), expected(SORTED, ["labels"]))
     assert_same(read(found["callback_v2"]), expected(SORTED, ["labels"]))
 
@@ -219,28 +188,18 @@ def test_ids_dependencies_and_requirements():
 
 
 @pytest.mark.slow
-def test_the_index_has_each_tag_once_and_declares_the_inputs():
-    dataset = write_features(repeat_epoch=2)
+def test_the_index_declares_the_inputs_and_has_each_tag_of_a_filter_that_returnn_ignores_once():
+    dataset = meta_dataset(
+        {"a": write_features(repeat_epoch=2)},
+        {"features": ("a", "features")},
+        seq_order_control_dataset="a",
+        seq_list_filter_file=text_file("list", "c/a\nc/b\n"),
+    )
     source = ReturnnForwardSource(text_file("a.config", ""), dataset, checkpoint=text_file("b.pt", ""))
     scan = Scan(os.getcwd())
-    index = source.index(scan)
-    assert sorted(map(os.path.basename, scan.inputs)) == ["a.config", "b.pt", "features.hdf"]
-    assert [tag.decode() for tag in index.tags] == list(FEATURES)
+    assert source.index(scan).tags.tolist() == [b"c/b", b"c/a"]
+    assert sorted(map(os.path.basename, scan.inputs)) == ["a.config", "b.pt", "features.hdf", "list"]
     assert source.runs_outside_code() and source.stream_names() is None
-
-
-@pytest.mark.slow
-def test_a_filter_that_returnn_ignores_is_applied():
-    dataset = {
-        "class": "MetaDataset",
-        "datasets": {"a": write_features()},
-        "data_map": {"features": ("a", "features")},
-        "seq_order_control_dataset": "a",
-        "seq_list_filter_file": text_file("list", "c/a\nc/b\n"),
-    }
-    config = text_file("a.config", "allow_random_model_init True")
-    index = ReturnnForwardSource(config, dataset).index(Scan(os.getcwd()))
-    assert index.tags.tolist() == [b"c/b", b"c/a"]
 
 
 @pytest.mark.parametrize(

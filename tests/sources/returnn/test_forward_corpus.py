@@ -59,6 +59,7 @@ def test_a_curriculum_that_no_option_shows_is_refused_unless_the_tags_are_listed
 
 
 @pytest.mark.slow
+@needs_recent_returnn
 def test_what_a_function_drops_is_excluded():
     dataset = {"class": "PostprocessingDataset", "dataset": hdf_dataset(), "map_seq_stream": without_b}
     assert planned(dataset) == ("acb", {"b": "skipped by the dataset"})
