@@ -44,6 +44,9 @@ while sys.stdin not in select.select([server, sys.stdin], [], [])[0]:  # It ends
         os.chdir(folder)
         os.environ.update(environment)
         sys.path[0], status = os.path.dirname(sys.argv[0]), 0
+        if not sys.argv[0].endswith("process_main.py"):  # A worker of Sisyphus must load these with its own settings.
+            for name in [name for name in sys.modules if name.startswith(("i6_hdf_recipes", "sisyphus"))]:
+                del sys.modules[name]
         try:
             runpy.run_path(sys.argv[0], run_name="__main__")
         except SystemExit as end:

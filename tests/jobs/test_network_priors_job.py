@@ -5,8 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from example_configs.checkouts import find_sisyphus
 from i6_hdf_recipes import DenseStream
 from i6_hdf_recipes.statistics import network_priors
+from tests.forward.warm_python import warm_python
 from tests.graphs import assert_messages, copy_examples, evaluate, manage, needs_sisyphus, run_graph
 from tests.helpers import fed_corpus, write
 from tests.statistics import support
@@ -60,7 +62,7 @@ def test_the_example_with_a_torch_model(tmp_path):
     import torch
 
     os.chdir(copy_examples(tmp_path))
-    manage("config/network_priors.py")
+    manage("config/network_priors.py", SIS_SIS_COMMAND=repr([warm_python(), str(find_sisyphus() / "sis")]))
     saved = {name: value.double().numpy() for name, value in torch.load("output/network_priors/model.pt").items()}
 
     def linear(name, inputs):

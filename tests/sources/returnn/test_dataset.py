@@ -10,6 +10,7 @@ from returnn.datasets.generating import StaticDataset
 
 from example_configs.checkouts import find_minireturnn
 from i6_hdf_recipes import DataWarning, HDFReader, ReturnnDatasetSource, dump_hdf
+from tests.forward.warm_python import warm_python
 from tests.graphs import needs_minireturnn, needs_sisyphus, run_graph
 from tests.helpers import assert_same, dumped, epoch_of, read, refused, stock_epoch, text_file, values_of
 from tests.sources.returnn.datasets import (
@@ -136,12 +137,14 @@ def test_a_dataset_that_fails_while_it_is_read(lines, split, which):
 
 
 @BOTH_WAYS
-def test_a_part_of_a_corpus_needs_its_epoch(split):
+def test_a_part_of_a_corpus_needs_its_epoch(split, cli):
     dataset = meta_dataset({"d": hdf_dataset(partition_epoch=3)}, {"y": ("d", "y")}, seq_order_control_dataset="d")
     curriculum = ogg_zip(epoch_wise_filter={(1, 5): {"max_mean_len": 6}})
     for options, name in [(dataset, "partition_epoch"), (curriculum, "epoch_wise_filter")]:
         with refused(f"has the option {name}", "drop that", "name the epoch"):
             dumped(ReturnnDatasetSource(options, split=split))
+    printed = cli("dump-dataset", "out", "--dataset", repr(dataset), status=1)
+    assert "has the option partition_epoch" in printed
     parts = [list(dumped(ReturnnDatasetSource(dataset, epoch=epoch, split=split))[0]) for epoch in (1, 2)]
     assert parts == [["a"], ["b"]]
     assert ReturnnDatasetSource(dataset, epoch=1).arguments() == ReturnnDatasetSource(dataset).arguments()
@@ -231,10 +234,11 @@ def test_a_repeated_tag_stops_the_pass_at_once():
 def test_under_minireturnn():
     """Its OggZipDataset is split, and its Task12AXDataset, which takes no order, is read in one pass."""
     audio = ogg_zip(seq_ordering="reverse")
-    source = ReturnnDatasetSource(audio, streams=["data", "classes"], returnn_root=find_minireturnn())
+    mini = {"returnn_root": find_minireturnn(), "returnn_python_exe": warm_python()}
+    source = ReturnnDatasetSource(audio, streams=["data", "classes"], **mini)
     expected = {tag: {"data": data["data"], "classes": data["classes"]} for tag, data in epoch_of(audio)}
     assert_same(dumped(source)[0], expected)
-    generated = ReturnnDatasetSource({"class": "Task12AXDataset", "num_seqs": 3}, returnn_root=find_minireturnn())
+    generated = ReturnnDatasetSource({"class": "Task12AXDataset", "num_seqs": 3}, **mini)
     assert list(dumped(generated, num_shards=2)[0]) == ["seq-0", "seq-1", "seq-2"]
 
 
@@ -244,7 +248,8 @@ def test_a_clone_in_the_recipe_folder_reads_a_file_without_the_stream_data(capfd
     dump_hdf(ReturnnDatasetSource(hdf_dataset(), streams=["y"]), "labels", layout="flat")
     os.mkdir("recipe")
     os.symlink(find_minireturnn(), "recipe/returnn")
-    sequences, _ = dumped(ReturnnDatasetSource({"class": "HDFDataset", "files": ["labels/data.hdf.0"]}))
+    dataset = {"class": "HDFDataset", "files": ["labels/data.hdf.0"]}
+    sequences, _ = dumped(ReturnnDatasetSource(dataset, returnn_python_exe=warm_python()))
     assert_same(sequences, {tag: {"y": data["y"]} for tag, data in THREE.items()})
     assert "Created Dataset" in capfd.readouterr().err  # Only MiniReturnn prints this.
 

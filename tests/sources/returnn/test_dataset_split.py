@@ -83,6 +83,7 @@ ONE_PASS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [pytest.param(name, marks=needs_recent_returnn if name in ("Lm", "dummy") else ()) for name in [*SPLIT, *ONE_PASS]],
