@@ -2,14 +2,14 @@
 The entries of ``derive``, and the streams that they give.
 
 A dataset and a written ``extern_data`` must agree on these rules, and a config may be written where RETURNN cannot be
-imported. So they are kept apart from ``datasets/derived.py``, which computes the values.
+imported. So they are kept apart from ``datasets/steps.py``, which computes the values.
 """
 
 from __future__ import annotations
 
 import numbers
 from dataclasses import dataclass, replace
-from typing import Any, Collection, Mapping
+from typing import Any, Callable, Collection, Mapping
 
 from .errors import DataError, check_choice, require
 from .sources.text.subwords import ReturnnVocabulary
@@ -59,6 +59,8 @@ class Derivation:
             check_choice(f"an option of {where}", key, ("from", kind, *_EXTRA_OPTIONS[kind], "hidden"))
         derivation = cls(name, given.pop("from"), kind, given.pop(kind), **given)
         derivation._check_option()
+        # In a graph, another object may stand for a function, such as i6_core's CodeWrapper.
+        derivation.check_functions(lambda value: not isinstance(value, (str, numbers.Number, list, tuple, dict)))
         return derivation
 
     def entry(self) -> dict[str, Any]:
@@ -106,6 +108,12 @@ class Derivation:
             raise self.fault(f"{source.name!r} has no sample rate; if it is audio, put sample_rate into the audio dict")
         return int(source.sample_rate or stated)
 
+    def check_functions(self, is_function: Callable[[Any], bool]) -> None:
+        options = self.option if self.kind == "audio" else {self.kind: self.option}
+        for key in ("function", "pre_process", "post_process"):
+            if options.get(key) is not None and not is_function(options[key]):
+                raise self.fault(f"{key} is {options[key]!r}; pass a function")
+
     def fault(self, message: str) -> DataError:
         return DataError(f"the derived key {self.name!r}: {message}")
 
@@ -114,21 +122,17 @@ class Derivation:
         if self.kind == "audio":
             if not isinstance(option, Mapping):
                 raise self.fault(f"audio is {option!r}; pass OggZipDataset's dict of that name")
-            for key, value in option.items():
+            for key in option:
                 check_choice(f"an audio option of the derived key {self.name!r}", key, _AUDIO_OPTIONS)
-                if key.endswith("_process") and value is not None and not _may_be_function(value):
-                    raise self.fault(f"{key} is {value!r}; pass a function")
             if option.get("features") == "raw_ogg":
                 raise self.fault("the features 'raw_ogg' do not come from samples; choose others")
-        elif self.kind == "vocab":
-            if not isinstance(option, Mapping) and not hasattr(option, "get_seq") and not hasattr(option, "get"):
+        elif self.kind == "vocab":  # A dict has `get`, and so has a value that a job gives later.
+            if not hasattr(option, "get_seq") and not hasattr(option, "get"):
                 raise self.fault(f"vocab is {option!r}; pass OggZipDataset's dict targets")
         elif self.kind == "delay":
             is_label = isinstance(option, (str, numbers.Integral)) and not isinstance(option, bool)
             if not is_label and not hasattr(option, "is_set"):
                 raise self.fault(f"delay is {option!r}; pass the name or the id of the start label")
-        elif not _may_be_function(option):
-            raise self.fault(f"function is {option!r}; pass a function of the value and a RandomState")
         if self.stream is not None and (not isinstance(self.stream, Stream) or self.stream.kind == "encoded_audio"):
             raise self.fault(f"stream is {self.stream}; pass one such as DenseStream({self.name!r}, 40)")
 
@@ -152,7 +156,7 @@ class Derivation:
         return DenseStream(self.name, shape, sample_rate=rate if is_raw and shape == (1,) else None)
 
 
-def in_order(derivations: Collection[Derivation]) -> list[tuple[Derivation, bool]]:
+def sources_first(derivations: Collection[Derivation]) -> list[tuple[Derivation, bool]]:
     """
     Put each derivation after the one that it needs, and say whether its source is derived too.
 
@@ -168,21 +172,6 @@ def in_order(derivations: Collection[Derivation]) -> list[tuple[Derivation, bool
         ordered[ready[0].name] = ready[0], ready[0].source in ordered
         del waiting[ready[0].name]
     return list(ordered.values())
-
-
-def derived_streams(derive: Mapping[str, Any], stored: Mapping[str, Stream]) -> dict[str, Stream]:
-    """Return the stream of each entry of ``derive``, also of the hidden ones."""
-    streams: dict[str, Stream] = {}
-    for derivation, is_chained in in_order([Derivation.parse(name, entry) for name, entry in derive.items()]):
-        if not is_chained:
-            check_choice(f"the source of the derived key {derivation.name!r}", derivation.source, stored)
-        streams[derivation.name] = derivation.describe((streams if is_chained else stored)[derivation.source])
-    return streams
-
-
-def _may_be_function(value: Any) -> bool:
-    """In a graph, another object may stand for a function, such as i6_core's ``CodeWrapper``."""
-    return callable(value) or not isinstance(value, (str, numbers.Number, list, tuple, dict))
 
 
 def _count_labels(options: Any) -> int:

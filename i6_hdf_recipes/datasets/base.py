@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable, NamedTuple, Protocol, Sequence
+from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 from returnn.datasets.basic import Dataset, DatasetSeq
@@ -15,9 +15,6 @@ from ..support.files import as_list, path_of
 from ..support.tag_search import TagLookup
 from ..support.tags import pack_encoded_tags, unpack_tags
 from .order import compact, epoch_order
-
-_MANY_TAGS = 1000
-"""So many are found in one pass over the corpus, which needs no dict of all its tags."""
 
 
 class KeyReader(NamedTuple):
@@ -32,27 +29,8 @@ class KeyReader(NamedTuple):
     """The (dim, ndim) to report, if it is not the stream's own."""
     labels: Sequence[str] | None = None
     """The labels to report, if they are not the stream's own."""
-
-
-DataKey = KeyReader
-
-
-class Tags(Protocol):
-    """The tags of a corpus, which need not be in memory: a training asks for them one by one."""
-
-    def tag(self, position: int) -> str: ...
-
-    def packed_tags(self) -> np.ndarray: ...
-
-
-class _HeldTags(NamedTuple):
-    tags: np.ndarray
-
-    def tag(self, position: int) -> str:
-        return str(self.tags.item(position).decode())
-
-    def packed_tags(self) -> np.ndarray:
-        return self.tags
+    read_encoded: Callable[[int], list[np.ndarray]] | None = None
+    """Gives the stored rows of encoded audio."""
 
 
 class RandomAccessDataset(Dataset):
@@ -70,14 +48,16 @@ class RandomAccessDataset(Dataset):
     window = 1
     shuffle_frames_of_nseqs = 0
 
-    def _set_corpus(self, origin: str, tags: Tags | np.ndarray, sort_lengths: np.ndarray) -> None:
-        """Say which sequences there are, and by which lengths they are ordered. ``origin`` names them in messages."""
+    def _set_corpus(self, origin: str, tags: Any, sort_lengths: np.ndarray) -> None:
+        """
+        Say which sequences there are, and by which lengths they are ordered. ``origin`` names them in messages.
+
+        Of an array of packed tags, ``tags`` needs only ``item`` and ``[:]``, so they may stay in their files.
+        """
         if self.shuffle_frames_of_nseqs:
             raise DataError(f"{type(self).__name__} cannot shuffle frames; remove shuffle_frames_of_nseqs")
         self._origin = origin
-        self._tags: Tags = _HeldTags(tags) if isinstance(tags, np.ndarray) else tags
-        if not len(sort_lengths) and not getattr(self, "_is_part", False):
-            raise DataError(f"{origin} holds no sequences; pass a file that does")
+        self._tags = tags
         self._sort_lengths = sort_lengths
         self._order: Sequence[int] = ()
         self._lengths: dict[str, np.ndarray] = {}
@@ -86,7 +66,11 @@ class RandomAccessDataset(Dataset):
         self.num_outputs: dict[str, tuple[int, int]] = {}
 
     def _add_key(self, name: str, key: KeyReader) -> None:
-        self._declare(name, key.stream, key.declared, key.labels)
+        self._declare(name, key.stream)
+        if key.declared:
+            self.num_outputs[name] = key.declared
+        if key.labels is not None:
+            self.labels[name] = list(key.labels)
         self._lengths[name], self._readers[name] = key.lengths, key.read
         if isinstance(key.stream, StringStream):  # RETURNN gives a string as a 0-d array, whose length is 1.
             self._lengths[name] = np.broadcast_to(1, len(key.lengths))
@@ -94,14 +78,11 @@ class RandomAccessDataset(Dataset):
         elif name == "data" and self.window > 1:
             self._readers[name] = lambda position: self._sliding_window(key.read(position))
 
-    def _declare(
-        self, name: str, stream: Stream, declared: tuple[int, int] | None = None, labels: Sequence[str] | None = None
-    ) -> None:
+    def _declare(self, name: str, stream: Stream) -> None:
         self.streams[name] = stream
-        self.num_outputs[name] = declared or stream.declared_size()
-        labels = stream.labels if labels is None else labels
-        if labels is not None:
-            self.labels[name] = list(labels)
+        self.num_outputs[name] = stream.declared_size()
+        if stream.labels is not None:
+            self.labels[name] = list(stream.labels)
         if name == "data":
             self.num_inputs = stream.declared_size()[0]
 
@@ -143,6 +124,9 @@ class RandomAccessDataset(Dataset):
     def is_less_than_num_seqs(self, n: int) -> bool:
         return n < len(self._order)
 
+    def get_complete_frac(self, sorted_seq_idx: int, *, allow_only_lr_suitable: bool = False) -> float:
+        return (sorted_seq_idx + 1) / (len(self._order) or 1)  # The loader asks for each sequence.
+
     # Sequences by their place in the epoch
 
     def load_seqs(self, start: int, end: int) -> None:
@@ -161,7 +145,7 @@ class RandomAccessDataset(Dataset):
         return np.asarray(super().get_data_slice(seq_idx, key, start_frame, end_frame))
 
     def get_tag(self, sorted_seq_idx: int) -> str:
-        return self._tags.tag(self._order[sorted_seq_idx])
+        return self._tags.item(self._order[sorted_seq_idx]).decode()
 
     def get_seq_length(self, seq_idx: int) -> NumbersDict:
         position = self._order[seq_idx]
@@ -180,7 +164,7 @@ class RandomAccessDataset(Dataset):
     # The whole corpus
 
     def get_all_tags(self) -> list[str]:
-        return list(unpack_tags(self._tags.packed_tags()))
+        return list(unpack_tags(self._tags[:]))
 
     def get_total_num_seqs(self, *, fast: bool = False) -> int:
         return len(self._sort_lengths)
@@ -192,18 +176,21 @@ class RandomAccessDataset(Dataset):
         return True
 
     def get_corpus_seq(self, corpus_seq_idx: int) -> DatasetSeq:
-        data = {name: self._read_at(corpus_seq_idx, name) for name in self._readers}
-        return DatasetSeq(corpus_seq_idx, data, seq_tag=self._tags.tag(corpus_seq_idx))
+        data = {name: read(corpus_seq_idx) for name, read in self._readers.items()}
+        return DatasetSeq(
+            corpus_seq_idx, {**data, **self._derive_at(corpus_seq_idx)}, seq_tag=self._tag(corpus_seq_idx)
+        )
 
     def get_data_by_seq_tag(self, seq_tag: str, key: str) -> np.ndarray:
-        self._stream(key)
+        self._stream(key)  # Refuses an unknown key.
         position = self._lookup.find(seq_tag)
         if position < 0:
             raise self._no_such_tag(seq_tag)
-        return self._read_at(position, key)
+        return self._readers[key](position) if key in self._readers else self._derive_at(position)[key]
 
-    def _read_at(self, position: int, key: str) -> np.ndarray:
-        return self._readers[key](position)
+    def _derive_at(self, position: int) -> dict[str, np.ndarray]:
+        """Return the values of the keys that were declared without a reader."""
+        return {}
 
     # Data keys
 
@@ -232,16 +219,15 @@ class RandomAccessDataset(Dataset):
 
     @functools.cached_property
     def _lookup(self) -> TagLookup:
-        return TagLookup(self._tags.packed_tags(), self._origin)
+        return TagLookup(self._tags[:], self._origin)
+
+    def _tag(self, position: int) -> str:
+        return self._tags.item(position).decode()
 
     def _positions(self, tags: Sequence[str]) -> np.ndarray:
-        if len(tags) < _MANY_TAGS:
-            positions = np.array([self._lookup.find(tag) for tag in tags], np.int64)
-        else:
-            encoded = [tag.encode("utf-8", "surrogatepass") for tag in tags]
-            positions = self._lookup.find_all(pack_encoded_tags(encoded))
+        positions = self._lookup.find_all(pack_encoded_tags([tag.encode("utf-8", "surrogatepass") for tag in tags]))
         if len(positions) and positions.min() < 0:
-            raise self._no_such_tag(tags[positions.argmin()])
+            raise self._no_such_tag(tags[int(positions.argmin())])
         return positions
 
     def _stream(self, key: str) -> Stream:
@@ -254,7 +240,7 @@ class RandomAccessDataset(Dataset):
 
     def _no_such_tag(self, tag: str) -> DataError:
         hint = accents_hint(tag, self._lookup.__contains__)
-        example = f", but tags such as {self._tags.tag(0)!r}" if len(self._sort_lengths) else ""
+        example = f", but tags such as {self._tag(0)!r}" if len(self._sort_lengths) else ""
         return _UnknownTagError(
             f"{self._origin} has no sequence {tag!r}{hint}{example}; dump all inputs with the same segments"
         )

@@ -5,13 +5,12 @@ from __future__ import annotations
 from typing import Any, Callable, Iterable, Mapping, NamedTuple, Sequence
 
 import numpy as np
-from returnn.datasets.basic import DatasetSeq
 from returnn.util.basic import NumbersDict
 
 from ..derivation import Derivation
 from ..errors import DataError
 from .base import KeyReader, RandomAccessDataset
-from .steps import AudioStep, DelayStep, Step, make_step
+from .steps import DelayStep, Step, make_step
 
 _MAX_AHEAD_BYTES = 2**28
 """So much is kept for a caller who asks for sequences that it has not loaded, as ``MetaDataset`` does to sort."""
@@ -33,48 +32,29 @@ class DerivingDataset(RandomAccessDataset):
     As in ``OggZipDataset``, the generators are seeded for each epoch, and the draws follow the order of reading.
     """
 
-    _links: Sequence[_Link] = ()
-    _offered: Sequence[str] = ()
-    """The keys that come from the links and are not hidden."""
-    _equal_lengths: Sequence[Sequence[str]] = ()
-    """Groups of keys whose lengths must be compared for each sequence."""
-
     def _add_derived_keys(
-        self,
-        derivations: Iterable[tuple[Derivation, bool]],
-        stored: Mapping[str, KeyReader],
-        sample_reader: Callable[[str], Callable[[int], np.ndarray] | None],
+        self, derivations: Sequence[tuple[Derivation, bool]], stored: Mapping[str, KeyReader]
     ) -> None:
-        """Offer the keys, which come as ``in_order`` gives them. ``sample_reader`` is as that of a ``Side``."""
-        links: dict[str, _Link] = {}
-        self._offered = offered = []
+        """Offer the keys, which come as ``sources_first`` gives them."""
+        self._links: list[_Link] = []
+        self._offered: list[str] = []  # the keys that come from the links, and are not hidden
+        needed = {derivation.source for derivation, is_chained in derivations if is_chained}
+        steps: dict[str, Step] = {}
         for derivation, is_chained in derivations:
             name, source = derivation.name, derivation.source
-            if is_chained:
-                before = links[source].step
-                step = make_step(derivation, before.stream, before.vocabulary, self._tags.tag)
-                read = None
-            else:
-                step = make_step(derivation, stored[source].stream, None, self._tags.tag)
-                read = stored[source].read
-                if isinstance(step, AudioStep):
-                    read = sample_reader(source) or read
-            links[name] = _Link(name, step, source, read)
+            step = steps[name] = make_step(derivation, steps[source] if is_chained else stored[source], self._tag)
+            read = None if is_chained else step.reader(stored[source])
             if derivation.hidden:
-                continue
-            if isinstance(step, DelayStep) and read:  # This is not random, and has known lengths.
+                pass
+            elif isinstance(step, DelayStep) and read:  # This is not random and has known lengths, so nothing is held.
                 self._add_key(name, KeyReader(step.stream, stored[source].lengths, _applied(step, read)))
-                continue
-            if name == "data" and self.window > 1:
+            elif name == "data" and self.window > 1:
                 raise derivation.fault("window does not apply to it; use a function, or join_frames for audio")
-            self._declare(name, step.stream)
-            offered.append(name)
-
-        needed = set(offered)
-        for link in reversed(list(links.values())):
-            if link.name in needed and link.read is None:
-                needed.add(link.source)
-        self._links = [link for link in links.values() if link.name in needed]
+            else:
+                self._declare(name, step.stream)
+                self._offered.append(name)
+            if name in needed or name in self._offered:
+                self._links.append(_Link(name, step, source, read))
         self._start_drawing()
 
     def init_seq_order(
@@ -87,16 +67,13 @@ class DerivingDataset(RandomAccessDataset):
     def load_seqs(self, start: int, end: int) -> None:
         if not self._links:
             return
-        if start == 0 < self._loaded_from:  # A second pass over the epoch gives what the first gave.
-            self._start_drawing()
-        self._loaded_from = start
         held = self._held
         while held and (oldest := next(iter(held))) < start:
             del held[oldest]
-        self._ahead_bytes = 0
         for seq_idx in range(start, min(end, len(self._order))):
             if seq_idx not in held:
-                held[seq_idx] = self._derive_at(self._order[seq_idx])
+                self._hold(seq_idx)
+        self._ahead_bytes = 0
 
     def get_data(self, seq_idx: int, key: str) -> np.ndarray:
         read = self._readers.get(key)
@@ -113,17 +90,10 @@ class DerivingDataset(RandomAccessDataset):
                 lengths[name] = len(value) if value.ndim else 1
         return lengths
 
-    def get_corpus_seq(self, corpus_seq_idx: int) -> DatasetSeq:
-        sequence = super().get_corpus_seq(corpus_seq_idx)
-        sequence.features.update(self._derive_at(corpus_seq_idx))
-        return sequence
-
-    def _read_at(self, position: int, key: str) -> np.ndarray:
-        return self._derive_at(position)[key] if key in self._offered else super()._read_at(position, key)
-
     def _start_drawing(self) -> None:
         self._held: dict[int, dict[str, np.ndarray]] = {}
-        self._loaded_from = self._ahead_bytes = 0
+        self._ahead_bytes = 0
+        self._has_drawn_first = False
         for link in self._links:
             link.step.start_epoch(self._get_random_seed_for_epoch(self.epoch), self._order[0] if self._order else 0)
 
@@ -132,19 +102,26 @@ class DerivingDataset(RandomAccessDataset):
         if values is None:
             if self._ahead_bytes > _MAX_AHEAD_BYTES:
                 del self._held[next(iter(self._held))]
-            values = self._held[seq_idx] = self._derive_at(self._order[seq_idx])
+            values = self._hold(seq_idx)
             self._ahead_bytes += _BYTES_PER_SEQUENCE + sum(value.nbytes for value in values.values())
+        return values
+
+    def _hold(self, seq_idx: int) -> dict[str, np.ndarray]:
+        if seq_idx == 0:
+            if self._has_drawn_first:  # A second pass over the epoch must give what the first gave.
+                self._start_drawing()
+            self._has_drawn_first = True
+        values = self._held[seq_idx] = self._derive_at(self._order[seq_idx])
         return values
 
     def _derive_at(self, position: int) -> dict[str, np.ndarray]:
         values: dict[str, Any] = {}
         for name, step, source, read in self._links:
-            value = read(position) if read else values[source]
             try:
-                values[name] = step(value, position)
+                values[name] = step(read(position) if read else values[source], position)
             except Exception as error:
                 fault = str(error) if isinstance(error, DataError) else repr(error)
-                tag = self._tags.tag(position)
+                tag = self._tag(position)
                 raise DataError(f"{self._origin}: the derived key {name!r}, sequence {tag!r}: {fault}") from error
         for group in self._equal_lengths:
             lengths = [len(values[name]) if name in self._offered else self._lengths[name][position] for name in group]
@@ -154,7 +131,7 @@ class DerivingDataset(RandomAccessDataset):
 
     def _check_equal_lengths(self, groups: Iterable[Sequence[str]]) -> None:
         """Compare the lengths of stored keys now, and those of derived ones whenever they are computed."""
-        self._equal_lengths = later = []
+        self._equal_lengths: list[list[str]] = []
         for group in groups:
             stored = [name for name in group if name in self._lengths]
             for name in stored[1:]:
@@ -163,11 +140,11 @@ class DerivingDataset(RandomAccessDataset):
                     position = int(differs.argmax())
                     raise self._unequal_lengths(position, [stored[0], name], [first[position], other[position]])
             if len(stored) < len(group):
-                later.append([*stored[:1], *(name for name in group if name not in stored)])
+                self._equal_lengths.append([*stored[:1], *(name for name in group if name not in stored)])
 
     def _unequal_lengths(self, position: int, names: Sequence[str], lengths: Sequence[int]) -> DataError:
         return DataError(
-            f"{self._origin}, sequence {self._tags.tag(position)!r}: the keys {list(names)} share one time dim in "
+            f"{self._origin}, sequence {self._tag(position)!r}: the keys {list(names)} share one time dim in "
             f"extern_data, but have the lengths {[int(length) for length in lengths]}; correct the data, take them "
             "out of same_time, or pass infer_same_time=False to extern_data"
         )

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
+import math
 import re
 import warnings
-from typing import Any, Mapping, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 
-from ..derivation import Derivation, in_order
+from ..derivation import Derivation, sources_first
 from ..errors import DataError, DataWarning
-from ..streams import StringStream
+from ..streams import StringStream, check_no_clash
 from ..streams.base import INPUT_STREAM
 from ..support.files import TextFile, as_list, path_of
 from ..support.tag_search import find_tags
 from ..support.tags import read_tags
-from . import surroundings
 from .base import KeyReader, local_path
 from .derived import DerivingDataset
 from .order import checked_filter, random_subset
-from .side import CacheBudget, Side, SideOptions
+from .side import Side, SideOptions
+from .surroundings import check_surroundings
 
 
 class FastHDFDataset(DerivingDataset):
@@ -47,6 +48,7 @@ class FastHDFDataset(DerivingDataset):
         fixed_random_subset_seed: int = 42,
         epoch_wise_filter: Any = None,
         _is_part: bool = False,
+        _same_time: Sequence[Sequence[str]] | None = None,
         **kwargs: Any,
     ) -> None:
         """
@@ -70,8 +72,9 @@ class FastHDFDataset(DerivingDataset):
         :param segment_file: as in ``OggZipDataset``: only the sequences whose tags it lists are kept
         :param fixed_random_subset: likewise: the number or fraction of those to keep, the same in every epoch
         :param fixed_random_subset_seed: for choosing them
-        :param epoch_wise_filter: likewise. Its ``max_mean_len`` counts 10 ms of audio, or else steps of ``sort_by``.
+        :param epoch_wise_filter: likewise. Its ``max_mean_len`` counts 10 ms, or without audio steps of ``sort_by``.
         :param _is_part: the files are only some of a corpus, so ``segment_file`` may keep nothing of them
+        :param _same_time: what ``check_surroundings`` gave for the original. A pickled copy cannot see its own.
         :param kwargs: the options of every RETURNN dataset, such as ``seq_ordering``
         """
         super().__init__(**kwargs)
@@ -99,10 +102,9 @@ class FastHDFDataset(DerivingDataset):
         self._epoch_wise_filter = checked_filter(epoch_wise_filter) if epoch_wise_filter else None
         self._is_part = _is_part
 
-        self._open(own, joined, in_order(derivations))
-        surroundings.check_enclosing_datasets(self, self._origin, self.streams)
-        surroundings.check_batching(self, self._origin, self.streams)
-        self._check_equal_lengths(surroundings.keys_of_one_time_dim(self, self.streams))
+        self._open(own, joined, sources_first(derivations))
+        self._same_time = check_surroundings(self, self._origin) if _same_time is None else _same_time
+        self._check_equal_lengths(self._same_time)
 
     def _open(self, own: SideOptions, joined: list[SideOptions], derivations: list[tuple[Derivation, bool]]) -> None:
         roots: dict[str, str] = {}  # the stored stream from which each derived key comes in the end
@@ -115,6 +117,7 @@ class FastHDFDataset(DerivingDataset):
         leader = Side(own, also=() if joined else [*special, *roots.values()])
         self.reader = leader.reader
         self._sides = [leader, *map(Side, joined)]
+        self._paths = " joined with ".join(side.path for side in self._sides)
         offered = [derivation.name for derivation, _ in derivations if not derivation.hidden]
         owners = self._owners_of_keys(offered)
         names = list(owners)
@@ -127,39 +130,40 @@ class FastHDFDataset(DerivingDataset):
         for side in self._all_sides[1:]:
             side.follow(leader, is_listed, self.seq_tags_filter)
 
-        cache, as_nextgen = CacheBudget(self._cache_byte_size), self._input_stream_name is not None
-        keys = {name: side.key(name, cache, as_nextgen) for name, side in owners.items()}
+        keys = self._key_readers(owners)
         of_input = [roots[INPUT_STREAM]] if INPUT_STREAM in offered else []
+        # The first of these is sorted by. Without derived keys, it is the stream that the stock reader would take.
         sorting = keys[[*special, *of_input, *names, *sorted(roots.values())][0]]
         self._set_corpus(leader.path, leader, sorting.lengths)
-        self._check_sorting(sorting)
         if self._input_stream_name is not None:
             self.window = 1  # NextGenHDFDataset ignores it.
             self._add_key(INPUT_STREAM, keys[self._input_stream_name])
         for name in names:
             if name not in offered:  # A derived key takes the place of a stream of its name.
                 self._add_key(name, keys[name])
-        self._add_derived_keys(derivations, keys, lambda name: owners[name].sample_reader(name))
+        self._add_derived_keys(derivations, keys)
+
+        if not len(leader) and not self._is_part:
+            raise DataError(f"{leader.path} holds no sequences; pass a file that does")
+        has_lengths = sorting.stream.has_time_axis or isinstance(sorting.stream, StringStream)
+        if not has_lengths and re.match("sort|laplace", str(self.seq_ordering)):
+            message = f"{leader.path}: stream {sorting.stream.name!r} has no lengths to sort by; set sort_by to another"
+            warnings.warn(message, DataWarning, stacklevel=3)
+        if self._epoch_wise_filter:
+            self._duration_at = self._durations([sorting, *keys.values()])
 
     def _owners_of_keys(self, derived: Sequence[str]) -> dict[str, Side]:
         """Return the side that gives each chosen stream, and refuse names that clash."""
-        owners: dict[str, Side] = {}
-        for side in self._sides:
-            for name in side.names:
-                if name in owners:
-                    raise DataError(
-                        f"two streams would be named {name!r}, in {owners[name].path} and in {side.path}; "
-                        "give one another name with rename_streams, or leave it out with streams"
-                    )
-                owners[name] = side
-        path = self._sides[0].path
+        remedy = "give one another name with rename_streams, or leave it out with streams"
+        check_no_clash([name for side in self._sides for name in side.names], self._paths, remedy)
+        owners = {name: side for side in self._sides for name in side.names}
         if not owners and not derived:
-            raise DataError(f"{path}: no streams were chosen; name some in streams, or leave it out")
+            raise DataError(f"{self._paths}: no streams were chosen; name some in streams, or leave it out")
         if self._input_stream_name is not None and (
             INPUT_STREAM in derived or (INPUT_STREAM in owners and self._input_stream_name != INPUT_STREAM)
         ):
             raise DataError(
-                f"{path} has a key 'data', which input_stream_name would hide; "
+                f"{self._paths} has a key 'data', which input_stream_name would hide; "
                 "leave out input_stream_name, or give that key another name with rename_streams"
             )
         return owners
@@ -170,46 +174,50 @@ class FastHDFDataset(DerivingDataset):
             if (owner := side.with_stream(name)) is not None:
                 return owner
         names = [name for side in self._sides for name in side.all_names()]
-        paths = " joined with ".join(side.path for side in self._sides)
-        raise DataError(f"{paths} has no stream {name!r}; choose from {names}")
+        raise DataError(f"{self._paths} has no stream {name!r}; choose from {names}")
+
+    def _key_readers(self, owners: Mapping[str, Side]) -> dict[str, KeyReader]:
+        """All sides share the cache, which takes each stream that still fits."""
+        keys, free = {}, math.inf if self._cache_byte_size < 0 else self._cache_byte_size
+        for name, side in owners.items():
+            if fits := (size := side.cache_bytes(name)) <= free:
+                free -= size
+            keys[name] = side.key(name, fits, as_nextgen=self._input_stream_name is not None)
+        return keys
 
     def _choose_sequences(self, leader: Side) -> None:
         if self._segment_file is not None:
             listed = np.unique(read_tags(self._segment_file))
-            kept = np.flatnonzero(find_tags(leader.packed_tags(), listed) >= 0)
+            kept = np.flatnonzero(find_tags(leader[:], listed) >= 0)
             if len(leader) and not len(kept) and not self._is_part:
                 raise DataError(
                     f"{path_of(self._segment_file)} lists none of the tags of {leader.path}, such as "
-                    f"{leader.tag(0)!r}; pass a segment_file of this corpus"
+                    f"{leader.reader.tag(0)!r}; pass a segment_file of this corpus"
                 )
             leader.keep(kept)
         if self._fixed_random_subset and len(leader):
             leader.keep(random_subset(len(leader), self._fixed_random_subset, self._fixed_random_subset_seed))
 
-    def _check_sorting(self, sorting: KeyReader) -> None:
-        stream = sorting.stream
-        stated = [entry["audio"].get("sample_rate") for entry in self._derive.values() if _is_audio_of(entry, stream)]
-        self._sort_rate = stream.sample_rate or next(iter(stated), None)
-        if self._epoch_wise_filter and not stream.has_time_axis:
-            raise DataError(
-                f"{self._origin}: epoch_wise_filter needs durations, which stream {stream.name!r} lacks; "
-                "set sort_by to the audio or to another stream with a time axis"
-            )
-        has_lengths = stream.has_time_axis or isinstance(stream, StringStream)
-        if not has_lengths and re.match("sort|laplace", str(self.seq_ordering)):
-            message = f"{self._origin}: stream {stream.name!r} has no lengths to sort by; set sort_by to another"
-            warnings.warn(message, DataWarning, stacklevel=4)
+    def _durations(self, keys: Sequence[KeyReader]) -> Callable[[int], int]:
+        """Return the length that the filter counts at a position: of the first key with audio, or else of the first."""
+        stated = {
+            entry["from"]: entry["audio"].get("sample_rate") for entry in self._derive.values() if "audio" in entry
+        }
+        for key in keys:
+            if rate := key.stream.sample_rate or stated.get(key.stream.name):
+                break
+        else:
+            if not keys[0].stream.has_time_axis:
+                raise DataError(
+                    f"{self._origin}: epoch_wise_filter needs durations, which stream {keys[0].stream.name!r} lacks; "
+                    "set sort_by to the audio or to another stream with a time axis"
+                )
+            return keys[0].lengths.item
+        return lambda position: int(key.lengths.item(position) / rate * 100)  # as OggZipDataset rounds a duration
 
     def _own_order(self, epoch: int | None) -> Sequence[int]:
         order = super()._own_order(epoch)
         if not self._epoch_wise_filter or not len(order):
             return order
-        length_at, rate = self._sort_lengths.item, self._sort_rate
         self._epoch_wise_filter.debug_msg_prefix = str(self)
-        # This rounds as OggZipDataset rounds a duration. A forward pass of MiniReturnn has the epoch 0.
-        steps_at = (lambda position: int(length_at(position) / rate * 100)) if rate else length_at
-        return list(self._epoch_wise_filter.filter(epoch or 1, order, steps_at))
-
-
-def _is_audio_of(entry: Mapping[str, Any], stream: Any) -> bool:
-    return "audio" in entry and entry["from"] == stream.name
+        return list(self._epoch_wise_filter.filter(epoch or 1, order, self._duration_at))  # MiniReturnn forwards in 0.

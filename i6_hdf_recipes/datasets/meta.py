@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import collections
 from typing import Any, Iterable, Mapping, Sequence
 
+import numpy as np
 from returnn.datasets import hdf as stock
 from returnn.datasets.meta import MetaDataset
 
-from ..errors import DataError, accents_hint
 from ..support.numbering import check_numbering
+from ..support.tags import pack_encoded_tags
+from .side import joined_positions
 
 _ORDER_OPTIONS = ("seq_ordering", "partition_epoch", "repeat_epoch", "fixed_random_seed", "seq_list_filter_file")
 """RETURNN heeds these only on the control dataset."""
@@ -54,34 +55,19 @@ class ControlledMetaDataset(MetaDataset):
         self._dataset_keys = {*keys, self._control_key}
 
     def _check_tags(self, has_own_lists: bool) -> None:
-        """With lists of its own for the sub-datasets, their tags may differ on purpose."""
+        """RETURNN looks each sequence up by its tag, and the stock readers take the last of one that repeats."""
         control = self.datasets[self._control_key]
-        wanted = control.get_all_tags()
+        leader = _name_and_tags(control)
         is_listed = control.seq_tags_filter is not None or getattr(control, "_segment_file", None)
-        for dataset in self.datasets.values():
-            if dataset is control:
-                continue
-            tags, name = dataset.get_all_tags(), _name_of(dataset)
-            counts = collections.Counter(tags)
-            # RETURNN looks each sequence up by its tag, and the stock readers then take the last.
-            if repeated := next((tag for tag in (tags if has_own_lists else wanted) if counts[tag] > 1), None):
-                raise DataError(f"{name} has the tag {repeated!r} more than once; convert its files with on_repeated")
-            if has_own_lists:
-                continue
-            if not is_listed:
-                sides = [(_name_of(control), wanted), (name, tags)]
-                check_numbering(sides, "list the wanted tags in seq_list_filter_file")
-            if missing := [tag for tag in wanted if tag not in counts]:
-                raise DataError(
-                    f"{name} lacks {len(missing)} of the {len(wanted)} sequences of {_name_of(control)}, such as "
-                    f"{missing[0]!r}{accents_hint(missing[0], counts)}; its own tags begin with {list(tags[:1])}. "
-                    "Dump all sides with the same segments, or put the side with the fewest first"
-                )
+        for side in (_name_and_tags(dataset) for dataset in self.datasets.values() if dataset is not control):
+            if not is_listed and not has_own_lists:
+                check_numbering([leader, side], "list the wanted tags in seq_list_filter_file")
+            joined_positions(*(side if has_own_lists else leader), *side)  # With such lists, tags may differ.
 
 
-def _name_of(dataset: Any) -> str:
+def _name_and_tags(dataset: Any) -> tuple[str, np.ndarray]:
     files = getattr(dataset, "files", None)
-    return str(files[0] if files else dataset.name)
+    return str(files[0] if files else dataset.name), pack_encoded_tags([tag.encode() for tag in dataset.get_all_tags()])
 
 
 def _with_tags(dataset: Any) -> Any:

@@ -27,7 +27,7 @@ def epoch_order(dataset: Dataset, epoch: int | None, lengths: np.ndarray) -> Any
         return []
     match = isinstance(ordering, str) and (_RANDOM.fullmatch(ordering) or _LAPLACE.fullmatch(ordering))
     is_one_stretch = dataset.seq_tags_filter is None and not dataset.unique_seq_tags and dataset.repeat_epoch == 1
-    if not match or epoch is None or not is_one_stretch or dataset._seq_order_seq_lens_file:
+    if not match or not is_one_stretch or dataset._seq_order_seq_lens_file:
         return dataset.get_seq_order_for_epoch(epoch, count, lengths.__getitem__)
 
     dataset.seq_ordering = "default"  # With this, RETURNN tells us the places of this sub-epoch and shard, as a range.
@@ -35,12 +35,14 @@ def epoch_order(dataset: Dataset, epoch: int | None, lengths: np.ndarray) -> Any
         places = dataset.get_seq_order_for_epoch(epoch, count, None)
     finally:
         dataset.seq_ordering = ordering
-    order = np.arange(count, dtype=_position_dtype(count))
-    np.random.RandomState(dataset._get_random_seed_for_epoch(epoch, int(match["epochs"] or 1))).shuffle(order)
+    if not places:  # as before the first epoch
+        return places
+    order = _shuffled(count, dataset._get_random_seed_for_epoch(epoch, int(match["epochs"] or 1)))
     if match.re is _LAPLACE:
         bins = int(match["bins"] or 2)
         if match["dot"]:  # The number is the size of a bin.
             bins = max(count // bins, 2)
+        # Only the bins that reach into the sub-epoch are sorted, rising and falling in turn.
         for number in range(places.start * bins // count, bins):
             start = number * count // bins
             if start >= places.stop:
@@ -57,15 +59,13 @@ def compact(order: Any, count: int) -> Sequence[int]:
 
 def random_subset(count: int, size: Any, seed: int) -> np.ndarray:
     """Return the positions that ``fixed_random_subset`` keeps, in their new order."""
-    number = int(count * size) if isinstance(size, numbers.Real) and 0 < float(size) < 1 else size
+    number = int(count * float(size)) if isinstance(size, numbers.Real) and 0 < float(size) < 1 else size
     if not isinstance(number, numbers.Integral) or isinstance(number, bool) or int(number) < 1:
         raise DataError(
             f"fixed_random_subset is {size!r}; pass a whole number of sequences, or a fraction that keeps at least one "
             f"of the {count}"
         )
-    positions = np.arange(count, dtype=_position_dtype(count))
-    np.random.RandomState(seed).shuffle(positions)
-    return positions[: int(number)].copy()
+    return _shuffled(count, seed)[: int(number)].copy()
 
 
 def checked_filter(given: Any) -> Any:
@@ -86,6 +86,13 @@ def _is_filter_entry(epochs: Any, options: Any) -> bool:
     has_right_epochs = isinstance(first, int) and isinstance(last, int) and 1 <= first <= last
     has_right_limit = isinstance(options.get("max_mean_len") or 0, numbers.Real)
     return has_right_epochs and has_right_limit and set(options) <= {"max_mean_len"}
+
+
+def _shuffled(count: int, seed: int) -> np.ndarray:
+    """Return ``RandomState(seed).permutation(count)`` in half the memory."""
+    positions: np.ndarray = np.arange(count, dtype=_position_dtype(count))
+    np.random.RandomState(seed).shuffle(positions)
+    return positions
 
 
 def _position_dtype(count: int) -> type:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, Callable, Collection, Mapping, NamedTuple, Sequence
 
 import numpy as np
@@ -11,8 +10,8 @@ from returnn.util.basic import cf
 from ..errors import DataError, accents_hint
 from ..hdf.layout import column_order
 from ..hdf.read.reader import HDFReader
+from ..hdf.shards import expand_folders
 from ..streams import EncodedAudioStream, StringStream
-from ..streams.audio import float_samples
 from ..support.files import as_list
 from ..support.numbering import check_numbering
 from ..support.tag_search import TagLookup
@@ -44,22 +43,9 @@ class SideOptions(NamedTuple):
             raise DataError(f"rename_streams must map old names to new ones, as {{'data': 'classes'}}; got {renames!r}")
         paths = local_paths(given["files"])
         if use_cache_manager:
-            paths = [cf(path) for path in paths]
+            paths = [cf(path) for path in expand_folders(paths)]
         streams = None if given.get("streams") is None else as_list(given["streams"])
         return cls(paths, streams, dict(renames), given.get("restore_shapes", restore_shapes))
-
-
-class CacheBudget:
-    """The bytes that all sides of a dataset together may spend on holding streams; negative for no limit."""
-
-    def __init__(self, size: int) -> None:
-        self._free = math.inf if size < 0 else size
-
-    def take(self, size: int) -> bool:
-        if size > self._free:
-            return False
-        self._free -= size
-        return True
 
 
 class Side:
@@ -102,17 +88,16 @@ class Side:
     def all_names(self) -> list[str]:
         return [self._new_name(name) for name in self._first_file.streams]
 
-    # Which sequences the dataset has. A training holds none of their tags.
+    # The tags of the dataset's sequences. These three stand in for an array, since a training holds none of them.
 
     def __len__(self) -> int:
         return len(self.reader if self._positions is None else self._positions)
 
-    def tag(self, position: int) -> str:
-        return self.reader.tag(position if self._positions is None else self._positions.item(position))
+    def item(self, position: int) -> bytes:
+        return self.reader.tags.item(position if self._positions is None else self._positions.item(position))
 
-    def packed_tags(self) -> np.ndarray:
-        tags: np.ndarray = self.reader.tags[:]
-        return tags if self._positions is None else tags[self._positions]
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        return self.reader.tags[rows] if self._positions is None else self.reader.tags[:][self._positions[rows]]
 
     def keep(self, positions: np.ndarray) -> None:
         """Keep only these of the present sequences, in this order."""
@@ -127,35 +112,29 @@ class Side:
         """
         tags = self.reader.tags[:]
         if len(tags) == len(leader.reader) and np.array_equal(leader.reader.tags[:], tags):
-            self._positions = leader._positions
+            self._positions = leader._positions  # This needs no search, and is right even where tags repeat.
             return
         if not is_listed:
             sides = [(leader.path, leader.reader.tags[:]), (self.path, tags)]
             check_numbering(sides, "list the wanted tags in a segment_file")
-        lookup, own_tags = TagLookup(tags, f"the joined {self.path}"), leader.packed_tags()
-        self._positions = lookup.find_all(own_tags)
-        missing = list(unpack_tags(own_tags[self._positions < 0]))
-        if missing := [tag for tag in missing if wanted is None or tag in wanted]:
-            hint = accents_hint(missing[0], lookup.__contains__)
-            example = f"tags such as {self.reader.tag(0)!r}" if len(tags) else "no sequences"
-            raise DataError(
-                f"the joined {self.path} lacks {len(missing)} of the {len(own_tags)} tags, such as {missing[0]!r} of "
-                f"{leader.path}{hint}; it has {example}. "
-                "Dump both with the same segments, or put the one with fewer tags into files and join the other"
-            )
+        self._positions = joined_positions(leader.path, leader[:], self.path, tags, wanted)
 
     # Streams
 
-    def key(self, name: str, cache: CacheBudget, as_nextgen: bool) -> KeyReader:
+    def cache_bytes(self, name: str) -> int:
+        return self.reader.cache_bytes(self._stored_names[name])
+
+    def key(self, name: str, cached: bool, as_nextgen: bool) -> KeyReader:
         """``as_nextgen`` says that the dataset stands in for a ``NextGenHDFDataset``."""
         stored = self._stored_names[name]
-        read = self.reader.reader_of(stored, cached=cache.take(self.reader.cache_bytes(stored)))
         stream = self.reader.streams[stored].renamed(name)
         if stream.has_time_axis or isinstance(stream, StringStream):
             lengths = self.reader.lengths(stored, compact=True)
         else:
             lengths = np.broadcast_to(np.int64(stream.stored_rows()[0]), len(self.reader))
-        key = KeyReader(stream, lengths, read)
+        key = KeyReader(stream, lengths, self.reader.reader_of(stored, cached=cached))
+        if isinstance(stream, EncodedAudioStream):
+            key = key._replace(read_encoded=self._rearranged(self.reader.stored_reader_of(stored)))
 
         has_flat_layout = self._first_file.has_flat_layout
         if as_nextgen or not has_flat_layout:
@@ -167,14 +146,6 @@ class Side:
         if self._positions is None:
             return key
         return key._replace(lengths=key.lengths[self._positions], read=self._rearranged(key.read))
-
-    def sample_reader(self, name: str) -> Callable[[int], np.ndarray] | None:
-        """Return a reader that decodes straight to floats, since int16 would round. None if nothing is encoded."""
-        stream = self.reader.streams[self._stored_names[name]]
-        if not isinstance(stream, EncodedAudioStream):
-            return None
-        read_rows = self.reader.stored_reader_of(stream.name)
-        return self._rearranged(lambda position: float_samples(stream, read_rows(position)))
 
     def _rearranged(self, read: Callable[[int], Any]) -> Callable[[int], Any]:
         if self._positions is None:
@@ -190,6 +161,22 @@ class Side:
 
     def _new_name(self, stored_name: str) -> str:
         return self.options.rename_streams.get(stored_name, stored_name)
+
+
+def joined_positions(
+    leader: str, own_tags: np.ndarray, joined: str, tags: np.ndarray, wanted: Collection[str] | None = None
+) -> np.ndarray:
+    """Return where each of a leader's tags is among those of a joined side. Only one that is not wanted may give -1."""
+    lookup = TagLookup(tags, f"the joined {joined}")
+    positions = lookup.find_all(own_tags)
+    if missing := [tag for tag in unpack_tags(own_tags[positions < 0]) if wanted is None or tag in wanted]:
+        example = f"tags such as {tags.item(0).decode()!r}" if len(tags) else "no sequences"
+        raise DataError(
+            f"the joined {joined} lacks {len(missing)} of the {len(own_tags)} tags, such as {missing[0]!r} of "
+            f"{leader}{accents_hint(missing[0], lookup.__contains__)}; it has {example}. "
+            "Dump both with the same segments, or put the one with fewer tags first and join the other"
+        )
+    return positions
 
 
 def _expanded(key: KeyReader) -> KeyReader:

@@ -8,11 +8,14 @@ from typing import Any, Callable, Mapping
 import numpy as np
 from returnn.datasets.util.feature_extraction import ExtractAudioFeatures
 
+from ..audio.speed import SpeedPerturbation
 from ..derivation import Derivation
 from ..errors import DataError, accents_hint
 from ..sources.text.subwords import ReturnnVocabulary
-from ..streams import SparseStream, Stream, StringStream
+from ..streams import EncodedAudioStream, SparseStream, Stream, StringStream
+from ..streams.audio import float_samples
 from ..support.arrays import as_array
+from .base import KeyReader
 
 
 class Step:
@@ -26,6 +29,10 @@ class Step:
         """Return a new array or a string, and leave ``value`` as it is."""
         raise NotImplementedError
 
+    def reader(self, source: KeyReader) -> Callable[[int], Any]:
+        """Return what gives the values of a stored source."""
+        return source.read
+
     def start_epoch(self, seed: int, first_position: int) -> None:
         """Seed the generator, if there is one."""
 
@@ -36,8 +43,6 @@ class AudioStep(Step):
     def __init__(self, derivation: Derivation, source: Stream, tag_of: Callable[[int], str]) -> None:
         self.stream = derivation.describe(source)
         options = dict(derivation.option)
-        for name in ("pre_process", "post_process"):
-            _check_callable(derivation, name, options.get(name))
         self._rate, self._tag_of = derivation.sample_rate(source), tag_of
         self._random = np.random.RandomState(1)
         self._is_mono = source.dim == 1
@@ -47,15 +52,28 @@ class AudioStep(Step):
             self._preemphasis = np.float32(options.get("preemphasis") or 0)
             self._normalises = options.get("peak_normalization", True)
             options.update(preemphasis=None, peak_normalization=False)
-        elif not callable(options.get("features")):
+        if not callable(options.get("features")):
             # RETURNN looks at most options only when it extracts, so try them now, without the user's functions.
             trial = {**options, "pre_process": None, "post_process": None}
             noise = self._random.uniform(-1, 1, self._rate if self._is_mono else (self._rate, source.dim))
             ExtractAudioFeatures(random_state=self._random, **trial).get_audio_features(noise, self._rate)
         self._extractor = ExtractAudioFeatures(random_state=self._random, **options)
+        # A user's function gets float64 from OggZipDataset, and may rely on that.
+        self._needs_float64 = not isinstance(options.get("pre_process"), (SpeedPerturbation, type(None)))
+
+    def reader(self, source: KeyReader) -> Callable[[int], Any]:
+        """Decode straight to floats, since int16 would round."""
+        stream, read_encoded = source.stream, source.read_encoded
+        if not read_encoded or not isinstance(stream, EncodedAudioStream):
+            return source.read
+        if self._in_float32:
+            return lambda position: float_samples(stream, read_encoded(position))
+        # The logarithm of a quiet band would magnify the little by which the quick decoder differs from RETURNN's.
+        exact = EncodedAudioStream(stream.name, stream.dim, "float64", codec=stream.codec, sample_rate=self._rate)
+        return lambda position: exact.unpack(read_encoded(position))
 
     def __call__(self, value: np.ndarray, position: int) -> np.ndarray:
-        samples = value.astype(np.float32 if self._in_float32 else np.float64)
+        samples: np.ndarray = value.astype(np.float32 if self._in_float32 else np.float64)
         if self._is_mono:
             samples = samples.reshape(-1)
         scale = 2.0 ** (1 - 8 * value.itemsize) if value.dtype.kind == "i" else 1.0  # to floats from -1 to 1
@@ -66,6 +84,8 @@ class AudioStep(Step):
                 scale = 1 / float(peak)
         if scale != 1:
             samples *= scale
+        if self._needs_float64:
+            samples = samples.astype(np.float64, copy=False)
         tag = self._tag_of(position) if self._extractor.post_process else None
         return np.asarray(self._extractor.get_audio_features(samples, self._rate, tag), np.float32)
 
@@ -80,6 +100,7 @@ class VocabStep(Step):
         size, labels = derivation.describe(source, self.vocabulary.num_labels).dim, self.vocabulary.labels
         self.stream = SparseStream(derivation.name, size, labels=labels if len(labels) == size else None)
         postfix = option.get("seq_postfix") if isinstance(option, Mapping) else None
+        # RETURNN appends these unchecked.
         if postfix and not (isinstance(postfix, list) and all(label in range(size) for label in postfix)):
             raise derivation.fault(f"seq_postfix is {postfix!r}; pass a list of ids in 0..{size - 1}")
         self._prepare = derivation.targets_post_process
@@ -102,27 +123,23 @@ class DelayStep(Step):
     def __init__(self, derivation: Derivation, source: Stream, vocabulary: Any) -> None:
         self.stream = derivation.describe(source)
         self.vocabulary = vocabulary
-        self._start = name = derivation.option
+        start = name = derivation.option
         if isinstance(name, str):
             labels = source.labels or ()
             try:  # A vocabulary also knows a second name of an id, as where <s> and </s> share one.
-                self._start = vocabulary.label_to_id(name) if vocabulary else labels.index(name)
+                start = vocabulary.label_to_id(name) if vocabulary else labels.index(name)
             except (KeyError, ValueError):
                 raise derivation.fault(
                     f"{source.name!r} has no label named {name!r}{accents_hint(name, labels)}; pass the id as delay"
                 ) from None
+        self._start = np.array([start], source.dtype)
 
     def __call__(self, value: np.ndarray, position: int) -> np.ndarray:
-        delayed = np.empty_like(value)
-        if len(value):
-            delayed[0] = self._start
-            delayed[1:] = value[:-1]
-        return delayed
+        return np.concatenate((self._start, value))[:-1]
 
 
 class FunctionStep(Step):
     def __init__(self, derivation: Derivation, source: Stream) -> None:
-        _check_callable(derivation, "function", derivation.option)
         self.stream = derivation.describe(source)
         self._function = derivation.option
         self._random = np.random.RandomState(1)
@@ -144,16 +161,16 @@ class FunctionStep(Step):
         self._random.seed([seed, first_position, zlib.crc32(self.stream.name.encode())])
 
 
-def make_step(derivation: Derivation, source: Stream, vocabulary: Any, tag_of: Callable[[int], str]) -> Step:
-    """``vocabulary`` is that of the step before, if there is one."""
+def make_step(derivation: Derivation, source: Step | KeyReader, tag_of: Callable[[int], str]) -> Step:
+    derivation.check_functions(callable)
     try:
         if derivation.kind == "audio":
-            return AudioStep(derivation, source, tag_of)
+            return AudioStep(derivation, source.stream, tag_of)
         if derivation.kind == "vocab":
-            return VocabStep(derivation, source)
+            return VocabStep(derivation, source.stream)
         if derivation.kind == "delay":
-            return DelayStep(derivation, source, vocabulary)
-        return FunctionStep(derivation, source)
+            return DelayStep(derivation, source.stream, source.vocabulary if isinstance(source, Step) else None)
+        return FunctionStep(derivation, source.stream)
     except ImportError:
         raise
     except DataError as error:
@@ -162,8 +179,3 @@ def make_step(derivation: Derivation, source: Stream, vocabulary: Any, tag_of: C
         raise derivation.fault(str(error)) from error
     except Exception as error:  # RETURNN checks options by assertions of all kinds.
         raise derivation.fault(f"{error!r:.300}; check the options {derivation.option!r:.500}") from error
-
-
-def _check_callable(derivation: Derivation, name: str, value: Any) -> None:
-    if value is not None and not callable(value):
-        raise derivation.fault(f"{name} is {value!r}; pass a function")

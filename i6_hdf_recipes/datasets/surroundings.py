@@ -21,59 +21,74 @@ _TIME_AXIS_REMEDY = (
 )
 
 
-def check_enclosing_datasets(dataset: Dataset, origin: str, streams: Mapping[str, Stream]) -> None:
-    """Refuse a key that a dataset around this one cannot pass on. Those take every key to have a time axis."""
-    inner = dataset
-    for outer in _enclosing(dataset):
+def check_surroundings(dataset: Dataset, origin: str) -> list[list[str]]:
+    """Return the groups of keys whose lengths must be equal, since they share a time dim in ``extern_data``."""
+    enclosing = list(_enclosing(dataset))
+    streams: Mapping[str, Stream] = dataset.streams  # by the names that they have further out
+    inner, is_unchanged = dataset, True
+    for outer, arguments in enclosing:
         kinds = {cls.__name__ for cls in type(outer).__mro__}
         if "MetaDataset" in kinds:  # It names each sub-dataset after its key.
             own = {name: key for name, (side, key) in outer.data_map.items() if inner.name == f"{outer.name}_{side}"}
             streams, inner = {name: streams[key] for name, key in own.items() if key in streams}, outer
             continue
+        is_unchanged = False
         for name, stream in streams.items():
-            is_string = isinstance(stream, StringStream)
-            fault = f"{origin}: {type(outer).__name__} cannot"
-            if not stream.sequence_shape and (
-                "ConcatSeqsDataset" in kinds or ("PostprocessingDataset" in kinds and not is_string)
-            ):
-                raise DataError(f"{fault} take {name!r}, which has no axis; {_TIME_AXIS_REMEDY}")
-            if "CombinedDataset" in kinds and not _fits_an_empty_filler(stream) and _needs_filler(outer, name):
-                raise DataError(
-                    f"{fault} fill in {name!r}, of shape {stream.sequence_shape}, for the datasets that lack it; give "
-                    f"each of them that key, {_TIME_AXIS_REMEDY}"
-                )
-        if "ConcatSeqsDataset" not in kinds:
-            return
+            if fault := _fault_in(kinds, arguments, name, stream):
+                raise DataError(f"{origin}: {type(outer).__name__} cannot {fault}")
+        if "ConcatSeqsDataset" not in kinds:  # Beyond any other dataset, we do not know the keys.
+            break
+    config = get_global_config(raise_exception=False)
+    # A PostprocessingDataset that declares its outputs may have reshaped a stream, or dropped it.
+    if config is None or any(arguments.get("map_outputs") for _, arguments in enclosing):
+        return []
+    _check_batching(config, origin, streams)
+    return _keys_of_one_time_dim(config.typed_value("extern_data"), streams) if is_unchanged else []
 
 
-def check_batching(dataset: Dataset, origin: str, streams: Mapping[str, Stream]) -> None:
+def _enclosing(dataset: Dataset) -> Iterator[tuple[Any, Mapping[str, Any]]]:
+    """Yield the datasets whose constructors are making this one, from the inside out, each with its arguments."""
+    frame, last = inspect.currentframe(), dataset
+    while frame := frame and frame.f_back:
+        if frame.f_code.co_name == "__init__":
+            owner = frame.f_locals.get("self")
+            if isinstance(owner, Dataset) and owner is not last:
+                last = owner
+                yield owner, frame.f_locals
+
+
+def _fault_in(kinds: set[str], arguments: Mapping[str, Any], name: str, stream: Stream) -> str | None:
+    """Say why an enclosing dataset cannot pass a key on. Those take every key to have a time axis."""
+    is_scalar = not stream.sequence_shape and not isinstance(stream, StringStream)
+    if ("ConcatSeqsDataset" in kinds and not stream.sequence_shape) or ("PostprocessingDataset" in kinds and is_scalar):
+        return f"take {name!r}, which has no axis; {_TIME_AXIS_REMEDY}"
+    if "CombinedDataset" not in kinds or (stream.has_time_axis and len(stream.shape) == (0 if stream.sparse else 1)):
+        return None
+    # Where a dataset lacks a key, CombinedDataset fills in an array of (0,) labels or of (0, dim) values.
+    data_map, datasets = arguments["data_map"], arguments["datasets"]
+    new_names = {new for (_, old), new in data_map.items() if old == name}
+    givers = [{side for (side, _), new in data_map.items() if new == wanted} for wanted in new_names]
+    if givers and {side for side, _ in data_map} not in givers:
+        return (
+            f"fill in {name!r}, of shape {stream.sequence_shape}, for the datasets that lack it; give each of them "
+            f"that key, {_TIME_AXIS_REMEDY}"
+        )
+    classes = [datasets[side].get("class") for sides in givers for side in sides if isinstance(datasets[side], dict)]
+    if not stream.has_time_axis and ("HDFDataset" in classes or "NextGenHDFDataset" in classes):
+        return f"mix {name!r} with that of a stock reader, which adds an axis; read all with one class"
+    return None
+
+
+def _check_batching(config: Any, origin: str, streams: Mapping[str, Stream]) -> None:
     """Refuse a second variable axis that no one pads. RETURNN fails on it, or silently repeats one of size 1."""
-    names = [name for name, stream in streams.items() if None in stream.data_shape()]
-    config = get_global_config(raise_exception=False) if names else None
-    if config is None or not any(map(config.has, _BATCHING_OPTIONS)) or _pads_all_axes(config):
-        return
-    # A PostprocessingDataset that declares its outputs may have reshaped the stream, or dropped it.
-    if not any(getattr(outer, "_map_outputs", None) for outer in _enclosing(dataset)):
+    names = [stream.name for stream in streams.values() if None in stream.data_shape()]
+    if names and any(map(config.has, _BATCHING_OPTIONS)) and not _pads_all_axes(config):
         raise DataError(
             f"{origin}: stream {names[0]!r} has a second variable axis, which this config's batching does not pad; "
             "set torch_batching to i6_hdf_recipes.datasets.batching.fast_batching (batching_function() in a graph), "
-            "which needs a RETURNN that has this option. Or set max_seqs to 1, or leave the stream out with streams"
+            "or to a function of your own with pads_all_axes = True. Both need a RETURNN that has this option. "
+            "Or set max_seqs to 1, or leave the stream out with streams"
         )
-
-
-def keys_of_one_time_dim(dataset: Dataset, streams: Mapping[str, Stream]) -> list[list[str]]:
-    """Return the groups of keys whose first axis is one and the same ``Dim`` in the config's ``extern_data``."""
-    config = get_global_config(raise_exception=False)
-    extern_data = config.typed_value("extern_data") if config else None
-    if not isinstance(extern_data, Mapping) or any(_enclosing(dataset)):  # Those may rename or change the keys.
-        return []
-    groups: dict[int, list[str]] = {}
-    for name, stream in streams.items():
-        entry = extern_data.get(name)
-        dims = (entry.get("dim_tags") or entry.get("dims") or ()) if isinstance(entry, Mapping) else ()
-        if stream.has_time_axis and len(dims) > 1 and dims[1].dimension is None:
-            groups.setdefault(id(dims[1]), []).append(name)
-    return [group for group in groups.values() if len(group) > 1]
 
 
 def _pads_all_axes(config: Any) -> bool:
@@ -86,23 +101,11 @@ def _pads_all_axes(config: Any) -> bool:
     return bool(config.typed_value("max_seqs") == 1)
 
 
-def _enclosing(dataset: Dataset) -> Iterator[Any]:
-    """Yield the datasets whose constructors are making this one, from the inside out."""
-    frame, last = inspect.currentframe(), dataset
-    while frame := frame and frame.f_back:
-        if frame.f_code.co_name == "__init__":
-            owner = frame.f_locals.get("self")
-            if isinstance(owner, Dataset) and owner is not last:
-                last = owner
-                yield owner
-
-
-def _fits_an_empty_filler(stream: Stream) -> bool:
-    """``CombinedDataset`` makes that from ``num_outputs``: (0,) for labels, and else (0, dim)."""
-    return stream.has_time_axis and len(stream.shape) == (0 if stream.sparse else 1)
-
-
-def _needs_filler(combined: Any, name: str) -> bool:
-    new_names = {new for (_, old), new in combined.data_map.items() if old == name}
-    givers = [{side for (side, _), new in combined.data_map.items() if new == wanted} for wanted in new_names]
-    return bool(givers) and all(sides != combined.dataset_keys for sides in givers)
+def _keys_of_one_time_dim(extern_data: Any, streams: Mapping[str, Stream]) -> list[list[str]]:
+    groups: dict[int, list[str]] = {}
+    for name, stream in streams.items():
+        entry = extern_data.get(name) if isinstance(extern_data, Mapping) else None
+        dims: Any = (entry.get("dim_tags") or entry.get("dims") or ()) if isinstance(entry, Mapping) else ()
+        if stream.has_time_axis and len(dims) > 1 and dims[1].dimension is None:
+            groups.setdefault(id(dims[1]), []).append(stream.name)
+    return [group for group in groups.values() if len(group) > 1]

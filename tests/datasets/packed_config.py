@@ -13,7 +13,7 @@ from i6_hdf_recipes.datasets.batching import fast_batching
 backend, task, device = "torch", "train", "cpu"
 model, num_epochs, optimizer, learning_rate = "models/epoch", 1, {"class": "sgd"}, 0.1
 batch_size, max_seqs = 10_000, 3
-torch_batching = fast_batching
+torch_batching, torch_dataloader_opts = fast_batching, {"num_workers": 0}
 train = {"class": FastHDFDataset, "files": ["a.hdf"]}
 
 extern_data = {name: stream.template("fast") for name, stream in HDFReader("a.hdf").streams.items()}

@@ -49,14 +49,14 @@ class Corpus(NamedTuple):
         }
 
 
-def make_corpus(folder, suffix="ogg", channels=1):
-    """The recordings are quiet, so that normalising their peaks would show a rounding to int16."""
+def make_corpus(folder, suffix="ogg", channels=1, peak=0.01):
+    """By default the recordings are quiet, so that normalising their peaks would show a rounding to int16."""
     random = np.random.default_rng(0)
     entries = []
     with zipfile.ZipFile(folder / "corpus.zip", "w") as archive:
         for number, (tag, length) in enumerate(zip(TAGS, 1500 + 200 * random.permutation(len(TAGS)))):
             file = io.BytesIO()
-            soundfile.write(file, random.uniform(-0.01, 0.01, (length, channels)), RATE, format=suffix)
+            soundfile.write(file, random.uniform(-peak, peak, (length, channels)), RATE, format=suffix)
             archive.writestr(f"corpus/{number}.{suffix}", file.getvalue())
             text = " ".join(random.choice(WORDS, random.integers(0 if number == 3 else 2, 1 if number == 3 else 9)))
             entries.append(

@@ -10,7 +10,7 @@ from returnn.datasets import init_dataset
 
 from i6_hdf_recipes import DenseStream, ScalarStream, SparseStream, VectorStream
 from i6_hdf_recipes.datasets.batching import fast_batching
-from tests.datasets.speech import assert_close
+from tests.datasets.speech import TAGS, assert_close
 from tests.datasets.test_fast_dataset import fast
 from tests.graphs import older_returnn, python
 from tests.helpers import ROOT, refused, write
@@ -28,6 +28,11 @@ SEQUENCES = {
 }
 
 
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return write(tmp_path_factory.mktemp("batching") / "a.hdf", STREAMS, SEQUENCES)
+
+
 def skip_without_torch_batching():
     from returnn.torch.data import pipeline
 
@@ -35,7 +40,7 @@ def skip_without_torch_batching():
         pytest.skip("this RETURNN has no torch_batching")
 
 
-def batches_of(dataset, train=True, **options):
+def batches_of(dataset, train=True, num_workers=0, **options):
     """One epoch, by the steps with which RETURNN's engine makes its loader."""
     from returnn.torch.data import pipeline
     from returnn.torch.data.returnn_dataset_wrapper import ReturnnDatasetIterDataPipe
@@ -43,16 +48,17 @@ def batches_of(dataset, train=True, **options):
     skip_without_torch_batching()
     config = Config(options)
     with global_config_ctx(config):
-        sequences = ReturnnDatasetIterDataPipe(init_dataset(dataset))
+        sequences = ReturnnDatasetIterDataPipe(init_dataset(dataset), shard_workers=True)
         if "chunking" in options:
             sequences = pipeline.ChunkingIterDataPipe(sequences, options["chunking"])
         batches = pipeline.get_batching_iterable_dataset_from_config(dataset=sequences, config=config, train=train)
-        loader = pipeline.create_data_loader_from_batches(batches, {"num_workers": 0})
+        # A spawned worker would import torch anew.
+        workers = {"multiprocessing_context": "fork", "persistent_workers": False} if num_workers else {}
+        loader = pipeline.create_data_loader_from_batches(batches, {"num_workers": num_workers, **workers})
         return [{key: np.asarray(value) for key, value in batch.items()} for batch in loader]
 
 
 @pytest.mark.training
-@pytest.mark.parametrize("ordering", ["laplace:.20", "random"])
 @pytest.mark.parametrize(
     "options",
     [
@@ -71,8 +77,9 @@ def batches_of(dataset, train=True, **options):
         {"batch_size": 99, "packed_batch_size_train": 30},
     ],
 )
-def test_the_batches_equal_the_stock_ones(ordering, options):
-    dataset = fast(write("a.hdf", STREAMS, SEQUENCES), seq_ordering=ordering, sort_by="x")
+@pytest.mark.parametrize("ordering", ["laplace:.20", "random"])
+def test_the_batches_equal_the_stock_ones(path, ordering, options):
+    dataset = fast(path, seq_ordering=ordering, sort_by="x")
     ours, stock = batches_of(dataset, torch_batching=fast_batching, **options), batches_of(dataset, **options)
     assert [list(batch["seq_tag"]) for batch in ours] == [list(batch["seq_tag"]) for batch in stock]
     for our_batch, stock_batch in zip(ours, stock):
@@ -82,9 +89,9 @@ def test_the_batches_equal_the_stock_ones(ordering, options):
 
 
 @pytest.mark.training
-def test_a_config_without_a_batch_size_gets_returnns_message():
+def test_a_config_without_a_batch_size_gets_returnns_message(path):
     with pytest.raises(AssertionError, match="batch_size or batch_size_train not defined"):
-        batches_of(fast(write("a.hdf", STREAMS, SEQUENCES)), torch_batching=fast_batching)
+        batches_of(fast(path), torch_batching=fast_batching)
 
 
 @pytest.mark.training
@@ -98,9 +105,12 @@ def test_only_variable_axes_are_padded(extern_data, dim):
 
 
 @pytest.mark.training
-def test_derived_keys_and_strings_are_batched_as_those_of_the_zip(speech):
-    ours = batches_of(speech.ours(seq_ordering="random"), torch_batching=fast_batching, batch_size={"data": 9000})
-    stock = batches_of(speech.stock(seq_ordering="random"), batch_size={"data": 9000})
+@pytest.mark.parametrize("num_workers", [0, 2])
+def test_derived_keys_and_strings_are_batched_as_those_of_the_zip(speech, num_workers):
+    options = {"batch_size": {"data": 9000}, "num_workers": num_workers}
+    ours = batches_of(speech.ours(seq_ordering="random"), torch_batching=fast_batching, **options)
+    stock = batches_of(speech.stock(seq_ordering="random"), **options)
+    assert sorted(tag for batch in ours for tag in batch["seq_tag"]) == sorted(TAGS)
     stock = [{key: value for key, value in batch.items() if not key.startswith("orth")} for batch in stock]
     assert_close(list(enumerate(ours)), list(enumerate(stock)))
 

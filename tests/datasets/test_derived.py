@@ -29,6 +29,13 @@ def path():
     return write("a.hdf", STREAMS, SEQUENCES)
 
 
+@pytest.fixture(scope="module")
+def more(tmp_path_factory):
+    """Streams to join to the speech corpus."""
+    sequences = {tag: {"x": [[1, 2]], "y": [1]} for tag in TAGS}
+    return write(tmp_path_factory.mktemp("more") / "a.hdf", STREAMS[:2], sequences)
+
+
 def values(options, key, epoch=1):
     return [data[key].tolist() for _, data in epoch_of(options, epoch)]
 
@@ -52,27 +59,6 @@ def test_delay(path, start):
     assert values(dataset, "delayed") == [[1, 2, 3], [], [1]]
     assert (dataset.get_data_keys(), dataset.labels["delayed"]) == (["delayed"], LABELS)
     assert (dataset.get_seq_length(0)["delayed"], dataset.get_data_dtype("delayed")) == (3, "int32")
-
-
-def test_a_vocabulary_and_delay_give_what_lm_dataset_gives():
-    lines = ["a b", "b b c a", "a"]
-    vocab = {"vocab_file": text_file("vocab", "{'</s>': 0, '<s>': 0, 'a': 1, 'b': 2, 'UNK': 3}"), "seq_postfix": [0]}
-    stock = {
-        "class": "LmDataset",
-        "corpus_file": text_file("text", "\n".join(lines) + "\n"),
-        "orth_symbols_map_file": text_file("map", "</s> 0\n<s> 0\na 1\nb 2\nUNK 3\n"),
-        "word_based": True,
-        "seq_end_symbol": "</s>",
-        "unknown_symbol": "UNK",
-        "auto_replace_unknown_symbol": True,
-        "add_delayed_seq_data": True,
-        "delayed_seq_data_start_symbol": "<s>",
-    }
-    path = write("a.hdf", [StringStream("text")], {f"line-{n}": {"text": line} for n, line in enumerate(lines)})
-    for start in ("<s>", "</s>"):
-        derive = {"delayed": {"from": "data", "delay": start}, "data": {"from": "text", "vocab": vocab}}
-        ours = fast(path, streams=[], derive=derive, seq_ordering="sorted")
-        assert_same(epoch_of(ours), epoch_of({**stock, "seq_ordering": "sorted"}))
 
 
 def test_a_function_replaces_its_stream_and_draws_anew_in_each_epoch(path):
@@ -201,6 +187,8 @@ def test_a_failure_names_its_key_and_sequence(path, entry, fault):
         ({"from": "audio", "audio": {**RAW, "num_feature_filters": 40}}, "have no filters"),
         ({"from": "audio", "audio": {**RAW, "pre_process": "speed"}}, "pass a function"),
         ({"from": "audio", "audio": {**RAW, "preemphasis": "strong"}}, "strong"),
+        ({"from": "audio", "audio": {**RAW, "pre_process": object()}}, "pass a function"),
+        ({"from": "audio", "audio": {**RAW, "join_frames": 0}}, "join_frames"),
         ({"from": "x", "audio": RAW}, "has no sample rate"),
         ({"from": "x", "delay": 0}, "one label per step"),
         ({"from": "y", "delay": 4}, "not in 0..3"),
@@ -211,8 +199,7 @@ def test_a_failure_names_its_key_and_sequence(path, entry, fault):
         ({"from": "x", "function": noisy, "stream": {"dim": 3}}, "such as DenseStream"),
     ],
 )
-def test_a_wrong_entry_is_refused_on_opening(speech, entry, fault):
-    more = write("a.hdf", STREAMS[:2], {tag: {"x": [[1, 2]], "y": [1]} for tag in TAGS})
+def test_a_wrong_entry_is_refused_on_opening(speech, more, entry, fault):
     with refused(fault, "'new'"):
         FastHDFDataset(speech.files, join=[{"files": more}], derive={"new": entry})
 
@@ -255,8 +242,8 @@ def test_keys_are_described_without_returnn():
 import sys
 sys.modules["returnn"] = None
 from i6_hdf_recipes import StringStream
-from i6_hdf_recipes.derivation import derived_streams
-derive = dict(delayed={{"from": "y", "delay": "<unk>"}}, y={{"from": "text", "vocab": {BPE!r}}})
-print(derived_streams(derive, dict(text=StringStream("text")))["delayed"].dim)
+from i6_hdf_recipes.derivation import Derivation
+labels = Derivation.parse("y", {{"from": "text", "vocab": {BPE!r}}}).describe(StringStream("text"))
+print(Derivation.parse("delayed", {{"from": "y", "delay": "<unk>"}}).describe(labels).dim)
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "25\n"

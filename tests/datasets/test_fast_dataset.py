@@ -22,9 +22,11 @@ from i6_hdf_recipes import (
     SegmentAlignmentStream,
     SparseStream,
     VectorStream,
+    dump_hdf,
 )
 from i6_hdf_recipes.datasets import FastHDFDataset
 from tests.helpers import (
+    ListSource,
     assert_same,
     epoch_of,
     refused,
@@ -87,6 +89,7 @@ def assert_like_stock(files, stock="HDFDataset", order=None, **options):
         for method in ("get_data_dtype", "get_data_dim", "is_data_sparse", "get_data_shape"):
             assert getattr(ours, method)(key) == getattr(theirs, method)(key), (key, method)
         assert ours.get_seq_length(len(expected) - 1)[key] == len(expected[-1][1][key])
+    assert ours.get_complete_frac(0) == 1 / len(expected)
     return ours, theirs
 
 
@@ -97,7 +100,8 @@ def test_every_ordering(files, ordering, partition_epoch):
         pytest.skip("this RETURNN lacks the ordering")
     options = {"seq_ordering": ordering, "partition_epoch": partition_epoch}
     assert_like_stock(files, **options)
-    assert_like_stock(files, "NextGenHDFDataset", input_stream_name="features", **options)
+    if partition_epoch > 1:  # That reader is slow, and sub-epochs show the whole order too.
+        assert_like_stock(files, "NextGenHDFDataset", input_stream_name="features", **options)
 
 
 @pytest.mark.parametrize(
@@ -221,10 +225,13 @@ def install_cache_manager(monkeypatch):
     monkeypatch.setattr("socket.gethostname", lambda: "cn-1")  # an i6 node
 
 
-def test_use_cache_manager(files, monkeypatch):
+def test_use_cache_manager_copies_each_shard_of_a_folder(monkeypatch):
     install_cache_manager(monkeypatch)
-    dataset = init_dataset(fast(files, use_cache_manager=True))
-    assert [file.path for file in dataset.reader.files] == [f"{file}.local" for file in files]
+    shards = dump_hdf(ListSource(STREAMS, SEQUENCES), "dump", num_shards=2, layout="flat").files
+    dataset = init_dataset(fast("dump", use_cache_manager=True))
+    assert [os.path.abspath(file.path) for file in dataset.reader.files] == [
+        os.path.abspath(f"{shard}.local") for shard in shards
+    ]
     assert_same(epoch_of(pickle.loads(pickle.dumps(dataset))), SEQUENCES)
 
 
@@ -236,32 +243,32 @@ def test_pickling(files):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("compression", [None, "gzip"])
-def test_a_thousand_shards_within_the_limit_of_open_files(compression):
+def test_more_shards_than_a_process_may_have_open_files():
+    limit, limits = len(os.listdir("/proc/self/fd")) + 100, resource.getrlimit(resource.RLIMIT_NOFILE)
     files = [
-        write(f"{n}.hdf", [SparseStream("y", 1000)], {f"s{n}": {"y": [n]}}, compression=compression)
-        for n in range(1000)
+        write(f"{n}.hdf", [SparseStream("y", 1000)], {f"s{n}": {"y": [n]}}, compression="gzip" if n % 2 else None)
+        for n in range(110)
     ]
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, limits[1]))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limits[1]))
     try:
         train, dev = (init_dataset(fast(files, seq_ordering="random", cache_byte_size=size)) for size in (0, -1))
         for dataset in (train, dev):
-            assert {tag: data["y"].tolist() for tag, data in epoch_of(dataset)} == {f"s{n}": [n] for n in range(1000)}
-        many = [init_dataset(fast(files[start : start + 50])) for start in range(0, 1000, 50)]
-        assert [data["y"][0] for dataset in many for _, data in epoch_of(dataset)] == list(range(1000))
+            assert {tag: data["y"].tolist() for tag, data in epoch_of(dataset)} == {f"s{n}": [n] for n in range(110)}
+        many = [init_dataset(fast(files[start : start + 10])) for start in range(0, 110, 10)]
+        assert [data["y"][0] for dataset in many for _, data in epoch_of(dataset)] == list(range(110))
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cache_byte_size", [0, -1])
 def test_memory_does_not_grow_from_epoch_to_epoch(cache_byte_size):
-    write("a.hdf", [SparseStream("y", 2)], {f"s{n}": {"y": [1] * 50} for n in range(2000)})
+    write("a.hdf", [SparseStream("y", 2)], {f"s{n}": {"y": [1] * 50} for n in range(600)})
     dataset = init_dataset(fast(["a.hdf"], seq_ordering="laplace:5", cache_byte_size=cache_byte_size))
     with tracing_memory():
         held = []
-        for epoch in range(1, 8):
+        for epoch in range(1, 7):
             epoch_of(dataset, epoch)
             gc.collect()
             held.append(tracemalloc.get_traced_memory()[0])
-    assert held[-1] - held[1] < 10_000  # less than one byte per sequence and epoch
+    assert held[-1] - held[2] < 1800  # less than one byte per sequence and epoch

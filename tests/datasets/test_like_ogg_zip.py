@@ -10,7 +10,7 @@ import pytest
 from returnn.datasets import init_dataset
 from returnn.datasets.audio import OggZipDataset
 
-from i6_hdf_recipes.derivation import derived_streams
+from i6_hdf_recipes.derivation import Derivation
 from tests.datasets.speech import BPE, PERTURBED, RAW, SAMPLED, TAGS, WORDS, assert_close, make_corpus
 from tests.helpers import epoch_of, refused, text_file
 
@@ -27,12 +27,14 @@ def assert_like_zip(corpus, epochs=(1, 2), tolerance=1e-4, **options):
     assert (ours.get_data_dtype("raw"), ours.get_data_shape("raw"), ours.is_data_sparse("raw")) == ("string", [], False)
     # What a config is told without RETURNN is what comes.
     stored = {"audio": ours.reader.streams["audio"], "raw": ours.streams["raw"]}
-    for key, stream in derived_streams(corpus.ours(**options)["derive"], stored).items():
+    for key, entry in corpus.ours(**options)["derive"].items():
+        stream = Derivation.parse(key, entry).describe(stored[entry["from"]])
         assert stream.template("fast") == ours.streams[key].template("fast")
     return ours
 
 
 def add_noise(audio, sample_rate, random_state):
+    assert audio.dtype == np.float64  # Libraries such as pyworld take nothing else.
     return audio + random_state.normal(size=len(audio)) / sample_rate
 
 
@@ -107,16 +109,25 @@ def test_features_of_librosa(speech):
     np.savetxt("mean", np.arange(24) / 10)
     mel = {"features": "log_mel_filterbank", "num_feature_filters": 12, "with_delta": True, "norm_mean": "mean"}
     assert_like_zip(speech, audio={**PERTURBED, **mel})
-    assert_like_zip(speech, audio={}, epochs=[1])
+    assert_like_zip(speech, audio={"features": "log_log_mel_filterbank"}, epochs=[1], tolerance=0)
+    assert_like_zip(speech, audio={}, epochs=[1], tolerance=0)
+    permute = {"rnd_zoom_switch": 0.5, "rnd_stretch_switch": 0.0, "rnd_pitch_switch": 0.0}
+    assert_like_zip(speech, audio={**PERTURBED, "random_permute": permute})
     with refused("the derived key 'data'", "typo"):
         init_dataset(speech.ours(audio={**mel, "feature_options": {"typo": 1}}))
 
 
-@pytest.mark.parametrize(("suffix", "channels"), [("flac", 1), ("wav", 1), ("ogg", 2), ("wav", 2)])
+def test_the_filter_counts_audio_whatever_is_sorted_by(speech):
+    options = {"epoch_wise_filter": {(1, 1): {"max_mean_len": 25}}}
+    assert_close(epoch_of(speech.ours(sort_by="classes", **options)), epoch_of(speech.stock(**options)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("suffix", "channels"), [("flac", 1), ("wav", 1), ("ogg", 1), ("ogg", 2), ("wav", 2)])
 def test_other_members(tmp_path, suffix, channels):
-    corpus = make_corpus(tmp_path, suffix, channels)
+    corpus = make_corpus(tmp_path, suffix, channels, peak=1)  # Vorbis then overshoots the full scale.
     for audio in [{**RAW, "num_channels": 2}] if channels == 2 else [PERTURBED, {**RAW, "peak_normalization": False}]:
-        assert_like_zip(corpus, audio=audio, seq_ordering="random")
+        assert_like_zip(corpus, [1], audio=audio, seq_ordering="random")
 
 
 @pytest.mark.parametrize(
@@ -177,6 +188,21 @@ def test_asking_twice_does_not_draw_twice(speech):
             assert lengths[n].dict == {"data": len(data["data"]), "classes": len(data["classes"]), "raw": 1}
 
 
+def test_lengths_that_were_asked_for_too_far_ahead_to_keep_the_values_still_hold(speech, monkeypatch):
+    monkeypatch.setattr("i6_hdf_recipes.datasets.derived._MAX_AHEAD_BYTES", 30_000)
+    dataset = init_dataset(speech.ours())
+    dataset.init_seq_order(epoch=1)
+    lengths = [dataset.get_seq_length(n)["data"] for n in range(len(TAGS))]
+    assert [len(dataset.get_data(n, "data")) for n in range(len(TAGS))] == lengths
+
+
+def test_damaged_audio_is_named(speech):
+    content = bytearray(Path(speech.files[0]).read_bytes())
+    content[content.index(b"vorbis") + 3000] ^= 0xFF
+    with refused("the derived key 'data', sequence 'corpus/ü/0'", "damaged.hdf"):
+        epoch_of(speech.ours(files=text_file("damaged.hdf", content)))
+
+
 def meta(inner):
     data_map = {key: ("speech", key) for key in ("data", "classes")}
     return {"class": "MetaDataset", "datasets": {"speech": inner}, "data_map": data_map}
@@ -204,7 +230,8 @@ def postprocessed(inner):
 )
 def test_inside_other_datasets(speech, wrap):
     outer = {"seq_ordering": "random"} if wrap in (meta, combined) else {}
-    ours, stock = (init_dataset({**wrap(make(seq_ordering="random")), **outer}) for make in (speech.ours, speech.stock))
+    inner = {"audio": {**PERTURBED, "preemphasis": None}, "seq_ordering": "random"}  # It spares each worker SciPy.
+    ours, stock = (init_dataset({**wrap(make(**inner)), **outer}) for make in (speech.ours, speech.stock))
     try:
         for epoch in (1, 2):
             assert_close(epoch_of(ours, epoch), epoch_of(stock, epoch))

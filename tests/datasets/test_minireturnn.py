@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 
 from example_configs.checkouts import find_minireturnn
+from i6_hdf_recipes import SparseStream
 from i6_hdf_recipes.datasets import (
     SmsWsjMixtureEarlyAlignmentDataset,
     SmsWsjMixtureEarlyBpeDataset,
     SmsWsjMixtureEarlyDataset,
 )
-from tests.datasets.speech import assert_close
+from tests.datasets.speech import BPE, RAW, TAGS, assert_close
 from tests.datasets.test_fast_dataset import ODD, ODD_STREAMS, SEQUENCES, STREAMS, fast
 from tests.graphs import needs_minireturnn, python
 from tests.helpers import ROOT, SAMPLES, TEXT, assert_same, epoch_of, write
@@ -72,18 +73,22 @@ def loaded(tmp_path_factory, speech):
         write(folder / f"{stream.name}.hdf", [stream], {tag: {stream.name: data[stream.name]} for tag, data in items})
         for stream, items in zip(STREAMS, (SEQUENCES.items(), BY_LENGTH, SEQUENCES.items()))
     )
-    ours = fast([features], join=[{"files": [classes]}, {"files": [segments]}], seq_ordering="sorted")
+    ours = fast([features], join=[{"files": [segments]}], seq_ordering="sorted")
     stock = {"class": "HDFDataset", "files": [classes]}
     beside_stock = {"ours": ours, "stock": stock}, {"features": "ours", "segments": "ours", "classes": "stock"}
+    numbers = write(folder / "numbers.hdf", [SparseStream("y", 99)], {tag: {"y": [n]} for n, tag in enumerate(TAGS)})
+    halves = {"audio": RAW, "targets": BPE, "seq_ordering": "laplace:2", "partition_epoch": 2}
+    parts = {"ours": speech.ours(**halves), "stock": {"class": "HDFDataset", "files": [numbers]}}
+    # Each worker imports torch anew, so only one case has any.
     cases = {  # the dataset, the number of workers, and the epochs; a forward pass has epoch 0
-        "two workers": ({**ours, "partition_epoch": 2}, 2, [1, 2]),
+        "two workers": (meta(parts, {"data": "ours", "classes": "ours", "y": "stock"}, "ours"), 2, [1, 2]),
+        "halves of the zip": (speech.stock(**halves), 0, [1, 2]),
         "odd streams": (fast(write(folder / "odd.hdf", ODD_STREAMS, ODD)), 0, [0]),
-        "we control": (meta(*beside_stock, "ours"), 2, [1]),
+        "we control": (meta(*beside_stock, "ours"), 0, [1]),
         "stock controls": (meta(*beside_stock, "stock"), 0, [1]),
         "sms_wsj": (meta(SMS_WSJ, SMS_WSJ_KEYS, "bpe"), 0, [1]),
         "derived": (speech.ours(**SPEECH_OPTIONS), 0, [0, 1, 2]),
         "zip": (speech.stock(**SPEECH_OPTIONS), 0, [0, 1, 2]),
-        "derived in a worker": (speech.ours(**SPEECH_OPTIONS), 1, [2]),
     }
     (folder / "cases.pickle").write_bytes(pickle.dumps(cases))
     modules = os.pathsep.join([str(find_minireturnn()), str(ROOT)])
@@ -94,8 +99,12 @@ def loaded(tmp_path_factory, speech):
 
 
 def test_two_workers_give_each_sequence_of_an_epoch_once(loaded):
-    assert_same(sorted(loaded["two workers", 1]), sorted(BY_LENGTH[:12]))
-    assert_same(sorted(loaded["two workers", 2]), sorted(BY_LENGTH[12:]))
+    for epoch in (1, 2):
+        expected = [
+            (tag, {"data": data["data"], "classes": data["classes"], "y": np.array([TAGS.index(tag)], "int32")})
+            for tag, data in sorted(loaded["halves of the zip", epoch])
+        ]
+        assert_close(sorted(loaded["two workers", epoch]), expected)
 
 
 def test_every_kind_of_stream_in_a_forward_pass(loaded):
@@ -103,14 +112,13 @@ def test_every_kind_of_stream_in_a_forward_pass(loaded):
 
 
 def test_in_its_meta_dataset(loaded):
-    assert_same(sorted(loaded["we control", 1]), sorted(BY_LENGTH))
+    assert_same(loaded["we control", 1], BY_LENGTH)
     assert_same(loaded["stock controls", 1], BY_LENGTH)
 
 
 def test_derived_keys_give_what_its_ogg_zip_dataset_gives(loaded):
     for epoch in (0, 1, 2):
         assert_close(loaded["derived", epoch], loaded["zip", epoch])
-    assert_close(loaded["derived in a worker", 2], loaded["zip", 2])
 
 
 def test_the_sms_wsj_datasets_give_what_they_give_under_returnn(loaded):

@@ -26,6 +26,7 @@ def test_the_order_is_that_of_returnn(ordering):
                 assert list(epoch_order(dataset, epoch, lengths)) == list(expected)
 
 
+@pytest.mark.slow
 def test_an_open_dataset_holds_lengths_and_its_order_but_no_tags():
     count = 100_000
     with HDFWriter("a.hdf", [SparseStream("data", 9)]) as writer:

@@ -12,7 +12,6 @@ from returnn.datasets import Dataset, init_dataset
 from i6_hdf_recipes import NextGenHDFWriter, ScalarStream, SparseStream
 from i6_hdf_recipes.datasets import FastHDFDataset
 from i6_hdf_recipes.datasets.meta import ControlledMetaDataset
-from i6_hdf_recipes.datasets.side import CacheBudget
 from tests.datasets.test_fast_dataset import SEQUENCES, STREAMS, TAGS, fast, install_cache_manager
 from tests.helpers import assert_same, epoch_of, refused, text_file, tracing_memory, write, write_simple
 
@@ -129,18 +128,12 @@ def test_the_cache_manager_copies_joined_files_too(features, labels, monkeypatch
     assert_same(epoch_of(pickle.loads(pickle.dumps(dataset))), SEQUENCES)
 
 
-def test_the_cache_budget_is_spent_on_what_fits():
-    budget = CacheBudget(10)
-    assert [budget.take(size) for size in (6, 5, 4, 1, 0)] == [True, False, True, False, True]
-    assert CacheBudget(-1).take(2**50)
-
-
 @pytest.mark.parametrize(("cache_byte_size", "cached_streams"), [(0, 0), (600_000, 1), (-1, 2)])
 def test_all_sides_share_one_cache(cache_byte_size, cached_streams):
     # Compressed values cannot be mapped, so each cached stream takes its 400,000 bytes from the heap.
     own, joined = (
         write(
-            f"{name}.hdf", [SparseStream(name, 2)], {f"s{n}": {name: [1] * 250} for n in range(400)}, compression="gzip"
+            f"{name}.hdf", [SparseStream(name, 2)], {f"s{n}": {name: [1] * 500} for n in range(200)}, compression="gzip"
         )
         for name in ("x", "y")
     )
@@ -208,7 +201,7 @@ def test_sides_whose_tags_only_count_must_end_alike(own, joined):
     [
         ({"join": ["b0.hdf"]}, "an entry of join names no files"),
         ({"join": [{"files": "b0.hdf", "seq_ordering": "random"}]}, "unknown option 'seq_ordering'"),
-        ({"join": [{"files": "a.hdf"}]}, "two streams would be named 'features', in c.hdf and in a.hdf"),
+        ({"join": [{"files": "a.hdf"}]}, "c.hdf joined with a.hdf: two streams would be named 'features'"),
         ({"rename_streams": {"features": "classes"}}, "two streams would be named 'classes'"),
         ({"rename_streams": {"typo": "y"}}, "has no stream 'typo' to rename"),
         ({"rename_streams": ["features"]}, "must map old names to new ones"),

@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import pickle
 
 import numpy as np
 import pytest
@@ -83,6 +84,18 @@ def test_a_combined_dataset_cannot_fill_in_a_key_without_a_time_axis(path, key):
     assert [data[key].tolist() for _, data in sequences] == [data[key] for data in SEQUENCES.values()] * 2
 
 
+def test_a_combined_dataset_cannot_mix_a_scalar_with_that_of_a_stock_reader(path):
+    mixed = combined(fast(path), ["data", "speaker"], ["data", "speaker"])
+    mixed["datasets"]["b"] = {"class": "HDFDataset", "files": [path]}
+    assert epoch_of(mixed["datasets"]["b"])[0][1]["speaker"].shape == (1,)
+    with refused("CombinedDataset cannot mix 'speaker'", "a.hdf"):
+        init_dataset(mixed)
+
+
+def unchanged(value, _):
+    return value
+
+
 def opened(path, config, **options):
     with global_config_ctx(Config(config)):
         return init_dataset(fast(path, **options))
@@ -94,6 +107,10 @@ def test_a_second_variable_axis_needs_a_batching_that_pads_it(path, config):
         opened(path, config)
     opened(path, {**config, "max_seqs": 1})
     opened(path, config, streams=["data"])
+    with global_config_ctx(Config(config)):
+        with refused("'attention' has a second variable axis"):
+            init_dataset(meta(fast(path), data="attention"))
+        pickle.loads(pickle.dumps(init_dataset(meta(fast(path), data="data"))))  # This passes no attention on.
 
 
 @pytest.mark.training
@@ -111,11 +128,16 @@ def test_keys_that_share_a_time_dim_must_have_one_length(path):
     config = {"extern_data": {"data": dims, "y": dims, "speaker": {"dim_tags": None}}}
     with refused("sequence 's2'", "a.hdf", "['data', 'y']", "[2, 1]", "same_time"):
         opened(path, config)
-    dataset = opened(path, config, derive={"y": {"from": "y", "function": lambda y, _: y}})
+    dataset = opened(path, config, derive={"y": {"from": "y", "function": unchanged}})
     dataset.init_seq_order(epoch=1)
     dataset.load_seqs(0, 1)
     with refused("sequence 's2'", "[2, 1]"):
         dataset.load_seqs(1, 2)
-    with global_config_ctx(Config(config)):  # Under these names, the keys are not those of extern_data.
-        init_dataset(meta(fast(path), data="data"))
+    with refused("sequence 's2'", "[2, 1]"):
+        epoch_of(pickle.loads(pickle.dumps(dataset)))
+    with global_config_ctx(Config(config)):
+        with refused("sequence 's2'", "['data', 'y']"):
+            init_dataset(meta(fast(path), data="data", y="y"))
+        # Under these names the keys are not those of extern_data, nor in the copy that a loader's worker gets.
+        pickle.loads(pickle.dumps(init_dataset(meta(fast(path), data="data", other="y"))))
         FastHDFDataset(path, segment_file=text_file("segments", "s1"))
