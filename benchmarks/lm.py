@@ -23,10 +23,10 @@ DISTINCT_LINES = 20_000
 
 
 def lm_start(folder: Path, counts: dict[str, int]) -> None:
-    """Order the first of 20 sub-epochs. The lines are short, which leaves the peer the least to scan."""
-    count = 100 * counts["tiny"] if counts["tiny"] > 1_000 else counts["tiny"]
+    """Order one of 20 sub-epochs of ten million lines. They are short, which leaves the peer the least to scan."""
+    count = 100 * counts["tiny"]
     ours, peer = _datasets(folder, count, max_words=5, seq_ordering="laplace:.1000", partition_epoch=20)
-    compare_starts(folder, "lines", ours, peer, count)
+    compare_starts(folder, "LM text", ours, peer, count)
 
 
 def lm_epoch(folder: Path, counts: dict[str, int]) -> None:

@@ -63,7 +63,7 @@ def speech_start(folder: Path, counts: dict[str, int]) -> None:
             writer.add(data.tag(number), {"audio": np.full((8 + number % 8, 1), 2**14, "int16"), "text": text})
     audio, order = {"features": "raw"}, {"seq_ordering": "laplace:.1000", "partition_epoch": 20}
     ours, peer = {**_ours([folder / "corpus.hdf"], audio), **order}, {**_stock(path, audio), **order}
-    compare_starts(folder, "utterances", ours, peer, count)
+    compare_starts(folder, "speech", ours, peer, count)
 
 
 def _with_librosa(audio: np.ndarray, sample_rate: int, random_state: np.random.RandomState) -> np.ndarray:

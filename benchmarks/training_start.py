@@ -30,7 +30,7 @@ def compare_starts(folder: Path, what: str, ours: dict[str, Any], peer: dict[str
     our_start, peer_start = (Start(*map(min, zip(*side))) for side in zip(*rounds))
     for label, factor, mine, theirs in zip(("time", "private memory (bytes, not us)"), (1e6, 1), our_start, peer_start):
         figures = f"{mine * factor / count:,.2f} | {theirs * factor / count:,.2f} | {theirs / mine:,.1f}x"
-        print(f"| {label} to the first of {count:,} {what} | `{peer['class']}` | {figures} |", flush=True)
+        print(f"| {label} to the first sequence, {what} | `{peer['class']}` | {figures} |", flush=True)
 
 
 def _in_new_process(folder: Path, options: dict[str, Any]) -> Start:
