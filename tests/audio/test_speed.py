@@ -1,13 +1,15 @@
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
 
-from i6_hdf_recipes.audio.speed import SpeedPerturbation
-from tests.helpers import epoch_of, refused
+from i6_hdf_recipes import SpeedPerturbation
+from i6_hdf_recipes.audio import speed
+from tests.helpers import epoch_of, refused, tracing_memory
 from tests.sources.ogg_zips import stock_dataset, write_zip
 
-NOISE = np.random.default_rng(0).uniform(-1, 1, 50_001)
+NOISE = np.random.default_rng(0).uniform(-1, 1, 30_001)
 
 
 def by_librosa(audio, rate, new_rate):
@@ -25,8 +27,8 @@ def test_the_samples_are_those_of_librosa(rate):
     for factor in (0.5, 0.7, 0.85, 0.9, 0.95, 1, 1.05, 1.1, 1.15, 2):
         for audio in (NOISE, NOISE[:3], NOISE[:1000].astype(np.float32)):
             got = SpeedPerturbation([factor])(audio, rate, np.random.RandomState(0))
-            expected = by_librosa(audio, rate, int(rate * factor))
-            assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
+            expected = by_librosa(audio.astype(float), rate, int(rate * factor))
+            assert (got.shape, got.dtype) == (expected.shape, audio.dtype)
             np.testing.assert_allclose(got, expected, rtol=0, atol=5e-6)
 
 
@@ -38,6 +40,16 @@ def test_the_stock_dataset_draws_as_with_the_usual_function():
     )
     for (_, got), (_, expected) in zip(ours, usual):
         np.testing.assert_allclose(got["data"], expected["data"], rtol=0, atol=5e-6)
+
+
+@pytest.mark.slow
+def test_odd_factors_take_bounded_memory(monkeypatch):
+    monkeypatch.setattr(speed, "_MAX_KEPT_BYTES", 2**23)
+    monkeypatch.setattr(speed, "_kept", {})
+    with tracing_memory():
+        for new_rate in (7201, 7203, 7207, 7209, 7211, 7213, 7217):  # The weights of each take 2.6 MB.
+            SpeedPerturbation([(new_rate + 0.5) / 8000])(NOISE, 8000, np.random.RandomState(0))
+        assert tracemalloc.get_traced_memory()[1] < 2**23 + 2**22
 
 
 @pytest.mark.parametrize(("factor", "length"), [(0.9, 3600), (1.25, 5000)])
