@@ -181,12 +181,12 @@ def _asf_size(header: bytes) -> int:
 
 def _sphere_samples(header: bytes) -> tuple[int, int]:
     """Return the position and the size of a SPHERE file's samples, or zeros if they are compressed."""
-    coding = re.search(rb"\nsample_coding -\w+ (\w+,embedded[ -~]*)", header)
+    coding = re.search(rb"\nsample_(?:coding|byte_format) -\w+ ([ -~]*(?:embedded|shortpack)[ -~]*)", header)
     if coding and not coding[1].startswith(b"pcm,embedded-shorten"):  # FFmpeg decodes only this one.
         raise UnreadableError(f"it is SPHERE in the coding {coding[1].decode()}; convert it with `sph2pipe -f wav`")
     fields = dict(re.findall(rb"\n(\w+) -\w+ (\d+)", header))
     header_size = header[8:16].strip()
-    if b"embedded" in header or not header_size.isdigit():
+    if coding or not header_size.isdigit():
         return 0, 0
     frame_size = int(fields.get(b"channel_count", 1)) * int(fields.get(b"sample_n_bytes", 1))
     return int(header_size), int(fields.get(b"sample_count", 0)) * frame_size

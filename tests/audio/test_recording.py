@@ -295,6 +295,7 @@ def test_other_joined_files(container, subtype):
     np.testing.assert_array_equal(decoded(b"".join(parts))[0], expected)
 
 
+@pytest.mark.slow
 def test_long_joined_flacs_of_equal_length():
     noise = np.random.default_rng(0).integers(-(2**15), 2**15, (2, 2_200_000), np.int16)
     parts = [saved("FLAC", samples=samples) for samples in noise]
@@ -393,6 +394,7 @@ def test_a_playlist_is_not_followed_to_files_that_are_no_inputs():
         decoded("ffconcat version 1.0\nfile other.wav\n")
 
 
+@pytest.mark.slow
 def test_a_long_decoded_recording_is_not_held_in_memory(monkeypatch):
     monkeypatch.setattr(recording_module, "MAX_BYTES_IN_MEMORY", 2**16)
     samples = np.tile(SAMPLES, 75)
@@ -404,14 +406,23 @@ def test_a_long_decoded_recording_is_not_held_in_memory(monkeypatch):
 
 
 def sphere(coding):
-    fields = f"sample_count -i 4\nsample_n_bytes -i 1\nchannel_count -i 1\nsample_rate -i 8000\nsample_coding {coding}"
+    fields = f"sample_count -i 4\nsample_n_bytes -i 1\nchannel_count -i 1\nsample_rate -i 8000\n{coding}"
     return f"NIST_1A\n   1024\n{fields}\nend_head\n".ljust(1024).encode()
 
 
-def test_compressed_sphere_that_no_decoder_knows():
-    assert len(decoded(sphere("-s4 ulaw") + b"abcd")[0]) == 4
-    with refused("ulaw,embedded-shorten-v2.00", "sph2pipe"):
-        decoded(sphere("-s27 ulaw,embedded-shorten-v2.00") + b"ajkg\2" + bytes(range(200)))
+@pytest.mark.parametrize(
+    ("field", "coding"),
+    [
+        ("sample_coding", "ulaw,embedded-shorten-v2.00"),
+        ("sample_coding", "mu-law,embedded-shorten-v1.09"),
+        ("sample_coding", "pcm,embedded-wavpack"),
+        ("sample_byte_format", "shortpack-v0"),
+    ],
+)
+def test_compressed_sphere_that_no_decoder_knows(field, coding):
+    assert len(decoded(sphere("sample_coding -s4 ulaw") + b"abcd")[0]) == 4
+    with refused(coding, "sph2pipe"):
+        decoded(sphere(f"{field} -s{len(coding)} {coding}") + b"ajkg\2" + bytes(range(200)))
 
 
 @pytest.mark.parametrize("after", [bytes(500), b"LYRICSBEGIN some words LYRICS200"], ids=len)
