@@ -21,7 +21,7 @@ _FRAMES_PER_WRITE = 2**16
 """The Vorbis encoder puts what it gets in one call on the stack, so long input crashes it."""
 
 
-def encode(samples: np.ndarray, codec: str, sample_rate: int) -> bytes:
+def encode_audio(samples: np.ndarray, codec: str, sample_rate: int) -> bytes:
     """Return a whole file for (T, channels) int16 or floats with a full scale of 1, or no bytes if T is 0."""
     if not len(samples):
         return b""
@@ -34,7 +34,7 @@ def encode(samples: np.ndarray, codec: str, sample_rate: int) -> bytes:
     return _write(samples, sample_rate, "FLAC", "PCM_16")
 
 
-def decode(encoded: bytes, shape: tuple[int, int], dtype: np.dtype) -> np.ndarray:
+def decode_audio(encoded: bytes, shape: tuple[int, int], dtype: np.dtype) -> np.ndarray:
     """Return the samples of a stored file, which must have that shape."""
     samples = np.empty((0, shape[1]), dtype)
     if encoded:
@@ -54,7 +54,7 @@ def decode(encoded: bytes, shape: tuple[int, int], dtype: np.dtype) -> np.ndarra
 
 def decode_quickly(encoded: bytes, shape: tuple[int, int], sample_rate: int) -> np.ndarray:
     """
-    Do as :func:`decode` for float32, through miniaudio where it is installed, which takes a third less time.
+    Do as :func:`decode_audio` for float32, through miniaudio where it is installed, which takes a third less time.
 
     Its Vorbis samples differ by about 1e-7, which would be enough to change how int16 is rounded. It knows no Opus,
     mixes more than two channels anew, and does not cut a stream's start. libsndfile gets all those, and any damage.
@@ -67,7 +67,7 @@ def decode_quickly(encoded: bytes, shape: tuple[int, int], sample_rate: int) -> 
             decoded = miniaudio.decode(encoded, miniaudio.SampleFormat.FLOAT32, shape[1], sample_rate)
             if decoded.num_frames == shape[0]:
                 return np.frombuffer(decoded.samples, np.float32).reshape(shape)
-    return decode(encoded, shape, np.dtype(np.float32))
+    return decode_audio(encoded, shape, np.dtype(np.float32))
 
 
 def as_floats(samples: np.ndarray) -> np.ndarray:

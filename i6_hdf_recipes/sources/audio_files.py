@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING, Sequence
+from typing import TYPE_CHECKING, Any, Iterator, Sequence
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from ..audio.samples import convert_samples
 from ..errors import DataError, check_choice
 from ..streams import DenseStream, EncodedAudioStream, Stream
 from ..streams.block import Excluded
+from ..support.tags import unpack_tags
+from .index import current_scan
+from .locations import Locations
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -29,7 +32,13 @@ def check_audio_options(dtype: DTypeLike | None, sample_rate: int | None, on_unr
     check_choice("on_unreadable", on_unreadable, ON_UNREADABLE)
 
 
-def exclude_or_raise(on_unreadable: str, where: str, file: str, error: UnreadableError) -> Excluded:
+def wanted_locations(found: Locations) -> Iterator[tuple[str, Any]]:
+    """Yield the tags and locations that the dump asks for. Only their files may decide a stream, or be an error."""
+    wanted = current_scan().wanted
+    return ((tag, found[tag]) for tag in (found if wanted is None else unpack_tags(wanted)) if tag in found)
+
+
+def exclude_or_raise(on_unreadable: str, where: str, file: str, error: UnreadableError | str) -> Excluded:
     """Act on a file that cannot be read. ``where`` names the source and the sequence."""
     if on_unreadable == "error":
         raise DataError(f"{where}, {file}: {error}. To leave out such sequences, set on_unreadable='exclude'") from None
@@ -44,10 +53,9 @@ def stream_for_audio(
     rate, channels = int(sample_rate or files[0].rate), files[0].channels
     if dtype is None:
         dtype = "int16" if all(file.dtype == "int16" for file in files) else "float32"
-    codec = files[0].codec
-    if codec and sample_rate is None and all(file.codec == codec for file in files):
-        stream = EncodedAudioStream(name, channels, dtype, codec=codec, sample_rate=rate)
-        if stream.dtype.kind == "f" or codec == "ogg" or all(file.dtype == "int16" for file in files):
+    if files[0].codec and sample_rate is None:
+        stream = EncodedAudioStream(name, channels, dtype, codec=files[0].codec, sample_rate=rate)
+        if all(map(stream.can_copy, files)):
             return stream
     return DenseStream(name, channels, dtype, sample_rate=rate)
 

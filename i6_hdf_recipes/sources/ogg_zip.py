@@ -9,16 +9,15 @@ import os
 import re
 import warnings
 import zipfile
-from typing import IO, TYPE_CHECKING, Any, Iterable, Iterator, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, Iterable, Iterator, NamedTuple, Sequence
 
 from ..audio.faults import UnreadableError
 from ..audio.files import AudioFile, read_audio
-from ..errors import DataError, MissingFileError, check_choice
+from ..errors import DataError, MissingFileError, accents_hint, check_choice
 from ..streams import DenseStream, Stream, StringStream
 from ..support.files import AnyPath, Paths, as_list, decode, path_of, read_text
-from ..support.tags import unpack_tags
 from ..support.zip_members import ZIP_ERRORS, read_zip_member
-from .audio_files import audio_value, check_audio_options, exclude_or_raise, stream_for_audio
+from .audio_files import audio_value, check_audio_options, exclude_or_raise, stream_for_audio, wanted_locations
 from .base import Source
 from .gather import SequenceData
 from .index import current_scan
@@ -36,8 +35,23 @@ _BETWEEN_ENTRIES = re.compile(r"(?<=\})\s*,\s*(?=\{)")
 class _Entry(NamedTuple):
     path: str
     text: str
-    member: zipfile.ZipInfo | str | None
-    """Only its name if the zip lacks it, and None if the zip has text only."""
+    name: str | None
+    """That of its member. It is None if the zip has text only."""
+    member: zipfile.ZipInfo | str
+    """If the zip lacks it, what the message adds."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}, member {self.name}"
+
+    def read(self, file: IO[bytes]) -> AudioFile:
+        if isinstance(self.member, str):
+            raise UnreadableError(f"it is not in the zip{self.member}; correct the list, or make the zip again")
+        try:
+            data = read_zip_member(file, self.member)
+        except ZIP_ERRORS as error:
+            raise UnreadableError(f"it cannot be unpacked ({error}); restore the zip") from None
+        return read_audio(data)
 
 
 class OggZipSource(Source):
@@ -48,7 +62,7 @@ class OggZipSource(Source):
         zips: Paths,
         *,
         streams: Iterable[str] | str | None = None,
-        content_name: str | None = None,
+        content_name: str | Sequence[str] | None = None,
         dtype: DTypeLike | None = None,
         sample_rate: int | None = None,
         on_unreadable: str = "error",
@@ -56,7 +70,7 @@ class OggZipSource(Source):
         """
         :param zips: that dataset's ``path``: zip files, and any lists that replace theirs as ``<name>.txt.gz``
         :param streams: "audio", "text" or both; by default all that the zips hold
-        :param content_name: the name of the list and the folder in a zip that was renamed and has several lists
+        :param content_name: the name of the list and the folder in a renamed zip, or one for each of ``zips``
         :param dtype: "int16" or "float32"; by default int16 if the files have 16 bits
         :param sample_rate: store samples at this rate, in place of the files' bytes
         :param on_unreadable: "exclude" leaves out and lists the sequences whose member is missing or damaged
@@ -66,6 +80,8 @@ class OggZipSource(Source):
         self.streams = None if streams is None else sorted(set(as_list(streams)))  # type: ignore
         for name in self.stream_names() or ():
             check_choice("streams", name, _STREAMS)
+        if len(as_list(content_name)) not in (1, len(self.zips)):
+            raise DataError(f"content_name is {content_name!r}; pass one name, or one for each of the zips")
         self.content_name = content_name
         self.dtype = dtype
         self.sample_rate = sample_rate
@@ -78,17 +94,19 @@ class OggZipSource(Source):
         return {"mem": 4, "time": 4}
 
     def tags(self) -> Locations:
-        lists = {_name_of(path): path for path in self.zips if path_of(path).endswith(_LIST_ENDING)}
-        zips = [path for path in self.zips if not path_of(path).endswith(_LIST_ENDING)]
-        if unused := [path_of(path) for name, path in lists.items() if name not in map(_name_of, zips)]:
+        names = as_list(self.content_name)
+        named = [(path, name or _name_of(path)) for path, name in zip(self.zips, itertools.cycle(names))]
+        lists = {name: path for path, name in named if path_of(path).endswith(_LIST_ENDING)}
+        zips = [(path, name) for path, name in named if not path_of(path).endswith(_LIST_ENDING)]
+        if unused := [path_of(lists[name]) for name in sorted(lists.keys() - {name for _, name in zips})]:
             raise DataError(f"the list {unused[0]} belongs to none of the zips; pass the zip of that name with it")
         if not zips:
             raise DataError("zips is empty; pass at least one zip file")
-        entries = (pair for path in zips for pair in self._entries(path, lists.get(_name_of(path))))
-        origin = path_of(zips[0]) + f" and {len(zips) - 1} more" * (len(zips) > 1)
+        entries = (pair for path, name in zips for pair in self._entries(path, name, lists.get(name)))
+        origin = path_of(zips[0][0]) + f" and {len(zips) - 1} more" * (len(zips) > 1)
         found = Locations(entries, origin=origin, file_of=lambda entry: entry.path)
-        names = self.stream_names() or (_STREAMS if any(entry.member for entry in found.values()) else ["text"])
-        found.streams = [self._audio_stream(found) if name == "audio" else StringStream(name) for name in names]
+        streams = self.stream_names() or (_STREAMS if any(entry.name for entry in found.values()) else ["text"])
+        found.streams = [self._audio_stream(found) if name == "audio" else StringStream(name) for name in streams]
         return found
 
     def read(self, tags: Locations) -> Iterator[SequenceData]:
@@ -100,22 +118,22 @@ class OggZipSource(Source):
                     data: dict[str, Any] = {"text": entry.text} if "text" in streams else {}
                     try:
                         if "audio" in streams:
-                            data["audio"] = value_of(streams["audio"], _read_member(file, entry))
+                            data["audio"] = value_of(streams["audio"], entry.read(file))
                     except UnreadableError as error:
-                        yield exclude_or_raise(self.on_unreadable, f"sequence {tag!r}", _place_of(entry), error)
+                        yield exclude_or_raise(self.on_unreadable, f"sequence {tag!r}", entry.place, error)
                     except DataError as error:
-                        raise DataError(f"sequence {tag!r}, {_place_of(entry)}: {error}") from None
+                        raise DataError(f"sequence {tag!r}, {entry.place}: {error}") from None
                     else:
                         yield data
 
-    def _entries(self, given: AnyPath, list_path: AnyPath | None) -> Iterator[tuple[str, _Entry]]:
+    def _entries(self, given: AnyPath, name: str, list_path: AnyPath | None) -> Iterator[tuple[str, _Entry]]:
         path = os.path.abspath(path_of(current_scan().declare(given)))
         if not os.path.exists(path):
             raise MissingFileError(f"{path} does not exist; check the path")
         try:
             with zipfile.ZipFile(path) as archive:
                 members = {member.filename: member for member in archive.infolist() if not member.is_dir()}
-                name, where, text = self._find_list(archive, path, list_path)
+                name, where, text = self._find_list(archive, path, name, list_path)
         except DataError:
             raise
         except ZIP_ERRORS as error:
@@ -125,17 +143,19 @@ class OggZipSource(Source):
             raise DataError(f"{where} has no entries; make the zip again, or leave it out")
         # A zip that was made without audio still names the files.
         has_audio = any(not member.endswith(".txt") for member in members)
-        # This is the dataset's option zip_audio_files_have_name_as_prefix.
-        prefix = f"{name}/" if any(member.startswith(f"{name}/") for member in members) else ""
+        # The dataset's option zip_audio_files_have_name_as_prefix is on, unless the files are found only without it.
+        with_name, without = (any(f"{it}{file}" in members for *_, file in listed) for it in (f"{name}/", ""))
+        prefix = "" if without and not with_name else f"{name}/"
         for tag, orth, file in listed:
-            member = members.get(prefix + file, prefix + file) if has_audio and file is not None else None
-            yield tag, _Entry(path, orth, member)
+            member = prefix + file if has_audio and file else None
+            yield tag, _Entry(path, orth, member, members.get(member or "") or accents_hint(member or "", members))
 
-    def _find_list(self, archive: zipfile.ZipFile, path: str, given: AnyPath | None) -> tuple[str, str, str]:
+    def _find_list(self, archive: zipfile.ZipFile, path: str, name: str, given: AnyPath | None) -> tuple[str, str, str]:
         """Return the name of a zip's content, where its list is, and the text of that."""
-        name = self.content_name or _name_of(path)
-        inside = [member[: -len(".txt")] for member in archive.namelist() if re.fullmatch(r"[^/]+\.txt", member)]
-        if self.content_name is None and len(inside) == 1:  # The zip may have been renamed, or be given by a link.
+        members = archive.namelist()
+        inside = sorted({member[: -len(".txt")] for member in members if re.fullmatch(r"[^/]+\.txt", member)})
+        is_renamed = self.content_name is None and not any(member.startswith(f"{name}/") for member in members)
+        if is_renamed and len(inside) == 1:  # A link of another name has the same effect.
             name = inside[0]
         if given is None and name in inside:
             where = f"{path}, member {name}.txt"
@@ -150,21 +170,19 @@ class OggZipSource(Source):
 
     def _audio_stream(self, found: Locations) -> Stream:
         """Describe the audio by the first readable member of each zip and of each file ending."""
-        wanted = current_scan().wanted
         examples: dict[tuple[str, str], AudioFile] = {}
         fault = None
-        for tag in found if wanted is None else filter(found.__contains__, unpack_tags(wanted)):
-            entry = found[tag]
-            if entry.member is None:
+        for tag, entry in wanted_locations(found):
+            if entry.name is None:
                 raise DataError(f"{entry.path} has no audio for {tag!r}; set streams='text', or leave that zip out")
-            kind = entry.path, os.path.splitext(getattr(entry.member, "filename", ""))[1]
+            kind = entry.path, os.path.splitext(entry.name)[1]
             if kind not in examples:
                 try:
                     with open(entry.path, "rb") as file:
-                        examples[kind] = _read_member(file, entry)
+                        examples[kind] = entry.read(file)
                 except UnreadableError as error:
-                    fault = fault or f"{_place_of(entry)}: {error}"
-                    excluded = exclude_or_raise(self.on_unreadable, f"sequence {tag!r}", _place_of(entry), error)
+                    fault = fault or f"{entry.place}: {error}"
+                    excluded = exclude_or_raise(self.on_unreadable, f"sequence {tag!r}", entry.place, error)
                     current_scan().excluded[tag] = excluded.reason
         if examples:
             return stream_for_audio("audio", list(examples.values()), sample_rate=self.sample_rate, dtype=self.dtype)
@@ -175,20 +193,6 @@ class OggZipSource(Source):
 
 def _name_of(path: AnyPath) -> str:
     return re.sub(r"\.(zip|txt\.gz)$", "", os.path.basename(path_of(path)))
-
-
-def _place_of(entry: _Entry) -> str:
-    return f"{entry.path}, member {getattr(entry.member, 'filename', entry.member)}"
-
-
-def _read_member(file: IO[bytes], entry: _Entry) -> AudioFile:
-    if not isinstance(entry.member, zipfile.ZipInfo):
-        raise UnreadableError("it is not in the zip; correct the list, or make the zip again")
-    try:
-        data = read_zip_member(file, entry.member)
-    except ZIP_ERRORS as error:
-        raise UnreadableError(f"it cannot be unpacked ({error}); restore the zip") from None
-    return read_audio(data)
 
 
 def _parse_list(text: str, where: str) -> Iterator[tuple[str, str, str | None]]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
 import numpy as np
 
-from ..audio.codecs import CODECS, as_floats, decode, decode_quickly, encode
+from ..audio.codecs import CODECS, as_floats, decode_audio, decode_quickly, encode_audio
 from ..audio.files import AudioFile, read_audio
 from ..errors import DataError, check_choice
 from ..support.arrays import Ragged
@@ -72,7 +72,7 @@ class EncodedAudioStream(Stream):
             value = read_audio(bytes(value))
         if not isinstance(value, AudioFile):
             samples = self.checked(self.convert(value), notes)
-            encoded, length = encode(samples.reshape(-1, self.dim), self.codec, self.sample_rate), len(samples)
+            encoded, length = encode_audio(samples.reshape(-1, self.dim), self.codec, self.sample_rate), len(samples)
         elif self.can_copy(value):
             encoded, length = value.data, value.length
         else:
@@ -85,7 +85,7 @@ class EncodedAudioStream(Stream):
 
     def unpack(self, rows: Sequence[np.ndarray]) -> np.ndarray:
         encoded, sizes = rows
-        samples = decode(encoded.tobytes(), (sizes.item(), self.dim), self.dtype)
+        samples = decode_audio(encoded.tobytes(), (sizes.item(), self.dim), self.dtype)
         return samples.reshape(len(samples), *self.shape)
 
     def values_in(self, data: Mapping[str, Ragged]) -> Ragged:

@@ -68,6 +68,15 @@ def test_damage_is_noticed_without_decoding():
             read_audio(damaged)
 
 
+def test_each_byte_of_each_page_is_checked():
+    content = saved("OGG", samples=BURSTS)
+    for position in [*range(1, 60), *range(60, len(content), 97), *range(-3, 0)]:
+        damaged = bytearray(content)
+        damaged[position] ^= 0x10
+        with refused("restore the file"):
+            ogg.measure_vorbis(bytes(damaged))
+
+
 def test_other_formats_are_decoded():
     wav, lossy = read_audio(saved("WAV")), read_audio(mp3(write_xing="0"))
     assert (wav.codec, wav.dtype, lossy.codec, lossy.dtype) == (None, "int16", None, "float32")

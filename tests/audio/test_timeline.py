@@ -10,6 +10,8 @@ from tests.audio.recordings import decoded
 from tests.helpers import refused
 from tests.sources.bliss.corpora import ffmpeg_file, sweep
 
+pytestmark = pytest.mark.slow
+
 RATE = 48000
 SAMPLES = sweep(6 * RATE)
 CONTAINERS = [

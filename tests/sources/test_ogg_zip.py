@@ -12,6 +12,7 @@ import pytest
 from i6_hdf_recipes import HDFReader, dump_hdf
 from i6_hdf_recipes.sources import ogg_zip
 from i6_hdf_recipes.sources.ogg_zip import OggZipSource
+from tests.audio.recordings import saved
 from tests.helpers import dumped, epoch_of, read, refused, stock_epoch, text_file
 from tests.sources.ogg_zips import TEXTS, member, stock_dataset, write_zip
 
@@ -56,6 +57,10 @@ def test_the_dump_holds_what_the_dataset_gives(kinds, codec, dtype):
     [
         ({"without": ["seq_name"]}, {}),
         ({"prefix": False}, {"zip_audio_files_have_name_as_prefix": False}),
+        (
+            {"write_list": lambda entries: repr([{**entry, "file": "a/" + entry["file"]} for entry in entries])},
+            {"zip_audio_files_have_name_as_prefix": False},
+        ),
         ({"beside": True}, {"path": ["a.zip", "a.txt.gz"]}),
         ({"write_list": repr}, {}),
     ],
@@ -79,9 +84,33 @@ def test_a_renamed_zip():
     assert list(dumped(OggZipSource(path))[0]) == ["a/9"]
     with zipfile.ZipFile(path, "a") as archive:
         archive.writestr("README.txt", "")
-    with refused("content_name", "['a', 'README']"):
+    with refused("content_name", "['README', 'a']"):
         dumped(OggZipSource(path))
     assert list(dumped(OggZipSource(path, content_name="a"))[0]) == ["a/9"]
+    paths, names = [path, write_zip("other.zip", ["OGG"], name="b", beside=True), "b.txt.gz"], ["a", "b", "b"]
+    sequences, _ = dumped(OggZipSource(paths, content_name=names))
+    assert_as_stock(sequences, {**stock_dataset(paths), "content_name": names})
+
+
+def test_another_text_file_in_the_zip_is_not_taken_for_its_list():
+    with zipfile.ZipFile(write_zip("a.zip", ["OGG"], beside=True), "a") as archive:
+        archive.writestr("README.txt", "")
+    paths = ["a.zip", "a.txt.gz"]
+    assert_as_stock(dumped(OggZipSource(paths))[0], stock_dataset(paths))
+
+
+def test_a_member_whose_accents_are_decomposed():
+    path = write_zip("a.zip", [], write_list=lambda _: repr([{"text": "", "file": "T\xfcr.ogg"}]))
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("a/Tu\u0308r.ogg", member("OGG"))
+    with refused("not in the zip", "decomposed accents"):
+        dumped(OggZipSource(path))
+
+
+@pytest.mark.parametrize("container", ["OGG", "WAV"])
+def test_a_member_without_samples(container):
+    path = write_zip("a.zip", [saved(container, samples=np.zeros(0)), member(container)])
+    assert [len(data["audio"]) for data in dumped(OggZipSource(path))[0].values()] == [0, 2000]
 
 
 @pytest.mark.parametrize("without", [[], ["file"]])
@@ -132,6 +161,7 @@ def test_a_bad_list(text, fault):
     assert not os.path.exists("made")
 
 
+@pytest.mark.slow
 def test_damaged_members_are_named_or_excluded():
     good = member("OGG")
     for bad, fault in [
@@ -185,7 +215,9 @@ def test_only_wanted_members_are_read():
     assert list(sequences) == ["a/8"] and report["streams"]["audio"]["sample_rate"] == 8000
 
 
-@pytest.mark.parametrize("options", [{"streams": ["data"]}, {"dtype": "int8"}, {"on_unreadable": "skip"}])
+@pytest.mark.parametrize(
+    "options", [{"streams": ["data"]}, {"dtype": "int8"}, {"on_unreadable": "skip"}, {"content_name": ["a", "b"]}]
+)
 def test_bad_options(options):
     with refused(f"{next(iter(options))} is"):
         OggZipSource("a.zip", **options)

@@ -12,6 +12,4 @@ __all__ = [
 from .audio import BlissAudioSource
 from .phonemes import BlissPhonemeSource
 from .speakers import BlissSpeakerSource
-from .subwords import BlissSubwordSource
-from .text import BlissTextSource
-from .words import BlissWordSource
+from .text import BlissSubwordSource, BlissTextSource, BlissWordSource

@@ -8,7 +8,7 @@ import numbers
 import os
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Iterable, Iterator, NamedTuple
+from typing import TYPE_CHECKING, Any, Iterator, NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,7 @@ from ...errors import DataError, MissingFileError, check_choice, require
 from ...streams import DenseStream, EncodedAudioStream, Stream
 from ...streams.block import Excluded
 from ...support.files import AnyPath, find_beside
-from ...support.tags import unpack_tags
-from ..audio_files import ON_UNREADABLE, check_audio_options, exclude_or_raise
+from ..audio_files import ON_UNREADABLE, check_audio_options, exclude_or_raise, wanted_locations
 from ..base import Source
 from ..index import current_scan
 from ..locations import Locations
@@ -89,13 +88,12 @@ class BlissAudioSource(Source):
 
     def tags(self) -> Locations:
         require("soundfile", "audio")
-        scan = current_scan()
-        corpus, path_of = BlissCorpus(self.corpus, scan), functools.lru_cache(maxsize=None)(_audio_path)
+        corpus, path_of = BlissCorpus(self.corpus), functools.lru_cache(maxsize=None)(_audio_path)
         spans = ((it.tag, _Span(path_of(it.audio, it.file), it.start, it.end, it.track)) for it in corpus)
         found = Locations(spans, origin=corpus.path, file_of=lambda span: span.path)
         rate = None if self.sample_rate is None else int(self.sample_rate)
         if rate is None or self.on_unreadable == "exclude":
-            first_rate = self._check_recordings(found, found if scan.wanted is None else unpack_tags(scan.wanted))
+            first_rate = self._check_recordings(found)
             rate = rate or first_rate  # It stays unknown only if no segment is wanted.
         if self.codec is None or rate is None:
             found.streams = [DenseStream(self.name, 1, self.dtype, sample_rate=rate)]
@@ -128,7 +126,7 @@ class BlissAudioSource(Source):
                 tags.notes.update({f"stream {self.name!r}: {what}": count for what, count in counts.items()})
                 yield {self.name: value}
 
-    def _check_recordings(self, found: Locations, wanted: Iterable[str]) -> int | None:
+    def _check_recordings(self, found: Locations) -> int | None:
         """
         Return the sample rate of the first wanted recording that can be read.
 
@@ -136,20 +134,18 @@ class BlissAudioSource(Source):
         files. That takes no decoding, and the plan can then share out the rest evenly.
         """
         rate = None
-        faults: dict[str, UnreadableError] = {}
-        checked: set[str] = set()
-        for tag, path in ((tag, found[tag].path) for tag in wanted if tag in found):
+        faults: dict[str, str | None] = {}
+        for tag, (path, *_) in wanted_locations(found):
             try:
-                if path not in checked and rate is None:
+                if path not in faults and rate is None:
                     with contextlib.closing(open_recording(path)) as recording:
                         rate = recording.rate
-                elif path not in checked:
+                elif path not in faults:
                     check_file(path)
             except UnreadableError as error:
-                faults[path] = UnreadableError(str(error))  # The original would keep its traceback in memory.
-            checked.add(path)
-            if path in faults:
-                excluded = exclude_or_raise(self.on_unreadable, f"{found.origin}, segment {tag!r}", path, faults[path])
+                faults[path] = str(error)
+            if fault := faults.setdefault(path, None):
+                excluded = exclude_or_raise(self.on_unreadable, f"{found.origin}, segment {tag!r}", path, fault)
                 current_scan().excluded[tag] = excluded.reason
             elif self.on_unreadable == "error":
                 break
@@ -165,7 +161,10 @@ class BlissAudioSource(Source):
     ) -> np.ndarray | AudioFile:
         wanted = sample_range(recording, span.start, span.end, notes, counts)
         channel = span.track if self.channel is None else self.channel
-        is_whole = len(wanted) == recording.length and recording.channels == 1 and channel in (0, "mix")
+        # RASR's cut often drops the last sample if the end is just the duration. That is not worth a lossy encoding.
+        ends_at_duration = stream.is_lossy and abs(span.end - recording.length / recording.rate) < 1e-6
+        is_whole = len(wanted) == recording.length or (ends_at_duration and not wanted.start)
+        is_whole = is_whole and recording.channels == 1 and channel in (0, "mix")
         if is_whole and isinstance(stream, EncodedAudioStream) and recording.codec == self.codec:
             file = read_audio(Path(span.path).read_bytes())
             if stream.can_copy(file):

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element
 
 from ...errors import DataError
 from ...support.files import AnyPath, TextFile, find_beside, path_of, with_encoding
-from ..index import Scan
+from ..index import Scan, current_scan
 from .xml import iterparse, split_words
 
 MAX_DEPTH = 100
@@ -39,8 +39,8 @@ class BlissSegment(NamedTuple):
     """The name of its own speaker, or else of the nearest section's."""
     orth: str | None
     """Its words, joined by single spaces. It is None if there is no ``<orth>``."""
-    recording: str = ""
-    recording_full_name: str = ""
+    recording: str
+    recording_full_name: str
     """The recording's name after those of the corpus and subcorpora, such as "corpus/subcorpus/recording"."""
 
 
@@ -59,27 +59,17 @@ class BlissCorpus:
     """Iterating gives the segments of a corpus, with those of its subcorpora and included files."""
 
     def __init__(self, path: AnyPath, scan: Scan | None = None) -> None:
-        """
-        :param path: a plain or gzipped file; the encoding of a :class:`TextFile` also holds for its includes
-        :param scan: a source passes its own, so that each corpus file is declared and skipped segments are counted
-        """
-        self.path = os.path.abspath(path_of(path))
-        self.files: list[str] = []
-        """The corpus files that were read so far."""
+        """The encoding of a :class:`TextFile` also holds for its includes. The scan seals the files that are read."""
+        self._scan = scan or current_scan()
+        self.path = os.path.abspath(path_of(self._scan.declare(path)))
         self._encoding = path.encoding if isinstance(path, TextFile) else None
-        self._scan = scan
-        self._notes: Counter[str] = Counter() if scan is None else scan.notes
-        if scan is not None:
-            scan.declare(path)
 
     def __iter__(self) -> Iterator[BlissSegment]:
         return self._parse(self.path, None, 0)
 
     def _parse(self, path: str, including: _Section | None, depth: int) -> Iterator[BlissSegment]:
         """Yield the segments of one file. ``including`` is the section that holds its ``<include>``, if any."""
-        self.files.append(path)
-        if self._scan is not None:
-            self._scan.declare(path)
+        self._scan.declare(path)
         sections: list[_Section] = []
         parents: list[Element] = []
         # The open sections are always the outermost open elements. Inside any other element, such as a <segment> or
@@ -98,7 +88,7 @@ class BlissCorpus:
             if element.tag in _SECTIONS:
                 sections.pop()
             elif element.tag == "segment":
-                yield _segment(element, sections[-1], path, self._notes)
+                yield _segment(element, sections[-1], path, self._scan.notes)
             elif element.tag in _SPEAKER_ELEMENTS:
                 sections[-1].speaker = _selected_speaker(element, sections[-1].full_name) or sections[-1].speaker
             elif element.tag == "include":
@@ -106,12 +96,12 @@ class BlissCorpus:
                     raise DataError(f"{path} is included more than {MAX_DEPTH} deep; does it include itself?")
                 yield from self._parse(find_beside(_required(element, "file", path), path), sections[-1], depth + 1)
             elif hidden := len(element.findall(".//segment")):
-                if self._scan is None or self._scan.wanted is None:  # Otherwise a wanted one is reported as missing.
+                if self._scan.wanted is None:  # Otherwise a wanted one is reported as missing.
                     raise DataError(
                         f"{path} has {hidden} segment(s) inside <{element.tag}>, which Bliss does not know and RASR "
                         "skips; correct or remove that element, or list the wanted ones with the option segments"
                     )
-                self._notes[f"segments inside <{element.tag}>, which Bliss does not know, were skipped"] += hidden
+                self._scan.notes[f"segments inside <{element.tag}>, which Bliss does not know, were skipped"] += hidden
             if parents:
                 del parents[-1][:]  # Forget what is done, so that memory does not grow with the corpus.
 

@@ -35,7 +35,7 @@ class BlissSpeakerSource(Source):
         return [self.name]
 
     def tags(self) -> Locations:
-        corpus = BlissCorpus(self.corpus, current_scan())
+        corpus = BlissCorpus(self.corpus)
         speakers = [(segment.tag, segment.speaker) for segment in corpus]
         if self.speakers is None:
             labels = sorted({speaker for _, speaker in speakers if speaker is not None})

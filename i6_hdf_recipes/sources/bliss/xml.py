@@ -52,7 +52,7 @@ def _events(file: IO[bytes], path: AnyPath) -> Iterator[tuple[str, ElementTree.E
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise DataError(
             f"{path_of(path)} is not valid XML ({error}); restore the file if it is cut short, "
-            "and check that it is saved in the encoding that it declares"
+            "and pass TextFile(path, encoding) if it is not saved in the encoding that it declares"
         ) from error
 
 

@@ -59,7 +59,7 @@ class Alignments:
         if stored.dtype.kind not in "iu" or stored.shape not in ((), (1,)) or not stored.has_frames:
             raise DataError(f"{self._where}: {stored} is not one label per frame; pass an alignment")
         if num_classes is None and stored.dim == 1:
-            largest = max((data[stored.name].values.max(initial=0) for _, data in self.reader.blocks()), default=0)
+            _, largest = self.reader.value_range(stored.name)
             raise DataError(
                 f"{self._where} does not declare how many classes its labels have, and the largest is {largest}; "
                 "pass the model's number as rasr_num_outputs"

@@ -12,9 +12,9 @@ from ...streams import DenseStream, Stream
 from ...support.files import AnyPath, as_list, path_of
 from .corpus import Mixture, read_mixtures
 from .mixing import Levels, mix
-from .store import AudioFile, AudioStore
+from .store import AudioStore, WavFile
 
-MixtureFiles = Dict[str, List[AudioFile]]
+MixtureFiles = Dict[str, List[WavFile]]
 """The files that one mixture is made from, by their kind, as in :attr:`Mixture.paths`."""
 
 _WRITTEN_KINDS = ("observation", "early")
@@ -96,8 +96,7 @@ class Signals:
     ) -> None:
         self.path = path_of(json_path)
         self.mixtures = read_mixtures(json_path, dataset_name)
-        root = None if corpus_root is None else path_of(corpus_root)
-        archive = None if zip_cache is None else path_of(zip_cache)
+        root, archive = (None if path is None else path_of(path) for path in (corpus_root, zip_cache))
         self._store = AudioStore(self.path, root, archive, zip_prefix)
         self._levels: list[Levels | None] = [None] * len(self.mixtures)  # They are kept for later epochs.
 

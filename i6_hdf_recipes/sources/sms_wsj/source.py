@@ -19,24 +19,13 @@ from .labels import LABEL_STREAM, Alignments
 from .signals import MixtureFiles, Signals
 
 
-class _SavedLabels(NamedTuple):
-    """Says where the scan has saved the padded alignments of one mixture, as raw int32."""
-
-    path: str
-    offset: int
-    shape: tuple[int, ...]
-
-    def read(self) -> np.ndarray:
-        frames, speakers = self.shape
-        return np.fromfile(self.path, np.int32, frames * speakers, offset=self.offset).reshape(self.shape)
-
-
 class _Parts(NamedTuple):
     """All that a shard needs for one mixture. Files and labels are looked for only if the mixture is wanted."""
 
     mixture: Mixture
     files: MixtureFiles
-    labels: _SavedLabels | None = None
+    labels: tuple[str, int] | None = None
+    """The file and the position at which the scan has saved its padded alignments."""
 
     def paths(self) -> list[str]:
         return [file.path for files in self.files.values() for file in files if not file.fault]
@@ -97,10 +86,7 @@ class SmsWsjSource(Source):
         self.frame_shift = frame_shift
 
     def stream_names(self) -> list[str]:
-        names = ["data", "target_signals"]
-        if self.rasr_classes_hdf:
-            names.append(LABEL_STREAM)
-        return names
+        return ["data", "target_signals", *([LABEL_STREAM] if self.rasr_classes_hdf else [])]
 
     def tags(self) -> Locations:
         scan = current_scan()
@@ -127,9 +113,8 @@ class SmsWsjSource(Source):
             path = os.path.join(scan.workdir, "labels")
             with alignments.reader, open(path, "wb") as file:
                 for number in wanted:
-                    labels = alignments.read(number)
-                    parts[number] = parts[number]._replace(labels=_SavedLabels(path, file.tell(), labels.shape))
-                    file.write(labels.tobytes())
+                    parts[number] = parts[number]._replace(labels=(path, file.tell()))
+                    np.save(file, alignments.read(number))
         pairs = ((part.mixture.id, part) for part in parts)
         return Locations(pairs, origin=signals.path, streams=streams, shared=signals.reader, file_of=_Parts.paths)
 
@@ -137,7 +122,9 @@ class SmsWsjSource(Source):
         for mixture, files, labels in tags.values():
             arrays, _ = tags.shared.read(mixture, files)
             if labels:
-                arrays[LABEL_STREAM] = labels.read()
+                with open(labels[0], "rb") as file:
+                    file.seek(labels[1])
+                    arrays[LABEL_STREAM] = np.load(file)
             yield arrays
 
     def _open_alignments(self, files: list[AnyPath], mixtures: Sequence[Mixture], scan: Scan) -> Alignments:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 import zipfile
-from typing import IO, Iterator, NamedTuple
+from typing import Iterator, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ _MIN_COMPONENTS = 3
 """A moved file keeps this much of its path, as in early/<split>/<id>_0.wav. Less would confuse early with tail."""
 
 
-class AudioFile(NamedTuple):
+class WavFile(NamedTuple):
     """Says where one WAV file lies. It can be pickled, and read without the store that found it."""
 
     path: str
@@ -37,8 +37,10 @@ class AudioFile(NamedTuple):
             raise MissingFileError(self.fault)
         soundfile = require("soundfile", "audio")
         try:
+            if self.member and max(self.member.file_size, self.member.compress_size) > MAX_MEMBER_BYTES:
+                raise ValueError(f"it claims more than {MAX_MEMBER_BYTES} bytes")
             with open(self.path, "rb") as file:
-                data = file.read() if self.member is None else _read_member(file, self.member)
+                data = file.read() if self.member is None else read_zip_member(file, self.member)
             samples, sample_rate = soundfile.read(io.BytesIO(data), dtype=dtype, always_2d=True)
         except ZIP_ERRORS as error:
             raise DataError(f"cannot read {self.name} ({error}); restore the file") from error
@@ -72,20 +74,20 @@ class AudioStore:
             self._moves.append(("", ""))
             self._searched = f"neither there nor in the folder of {json_path}; set corpus_root or zip_cache"
 
-    def find(self, path: str) -> AudioFile:
+    def find(self, path: str) -> WavFile:
         """Look for a file. If it is nowhere, the result's ``fault`` says so."""
         for old_prefix, new_prefix in self._candidates(path):
             if file := self._file_at(new_prefix + path[len(old_prefix) :]):
                 if (old_prefix, new_prefix) not in self._moves:
                     self._moves.append((old_prefix, new_prefix))
                 return file
-        return AudioFile(path, fault=f"{path} is {self._searched}")
+        return WavFile(path, fault=f"{path} is {self._searched}")
 
-    def _file_at(self, name: str) -> AudioFile | None:
+    def _file_at(self, name: str) -> WavFile | None:
         if self._zip_path is None and os.path.isfile(name):
-            return AudioFile(os.path.abspath(name))
+            return WavFile(os.path.abspath(name))
         if self._zip_path is not None and name in self._members:
-            return AudioFile(self._zip_path, self._members[name])
+            return WavFile(self._zip_path, self._members[name])
         return None
 
     def _candidates(self, path: str) -> Iterator[tuple[str, str]]:
@@ -111,9 +113,3 @@ def _roots_in_zip(names: list[str]) -> list[str]:
     first = next((name for name in names if name.endswith(".wav")), "")
     above_first = {first[: end + 1] for end, character in enumerate(first) if character == "/"}
     return sorted({""} | top_folders | above_first)
-
-
-def _read_member(file: IO[bytes], member: zipfile.ZipInfo) -> bytes:
-    if max(member.file_size, member.compress_size) > MAX_MEMBER_BYTES:
-        raise ValueError(f"it claims more than {MAX_MEMBER_BYTES} bytes")
-    return read_zip_member(file, member)

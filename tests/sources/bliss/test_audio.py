@@ -153,6 +153,17 @@ def test_a_recording_that_is_wanted_whole_in_its_own_codec_is_copied(codec, cont
     ]
 
 
+@pytest.mark.parametrize(("codec", "length"), [("ogg", 16016), ("flac", 16015)])
+def test_an_end_at_the_duration_costs_no_lossy_encoding(codec, length):
+    own = text_file("own", saved(codec.upper(), samples=SAMPLES[:16016]))
+    assert 1.001 * 16000 < 16016  # So RASR drops the last sample.
+    path = corpus((own, '<segment end="1.001"/><segment end="1.00095"/><segment start="0.001" end="1.001"/>'))
+    files = dump_hdf(BlissAudioSource(path, codec=codec), "out", layout="flat").files
+    assert [len(data["audio"]) for data in read(files).values()] == [length, 16015, 15999]
+    stored = stock_epoch("HDFDataset", files)["c/r0/1"]["audio"].tobytes()
+    assert (stored == Path(own).read_bytes()) == (codec == "ogg")
+
+
 @pytest.fixture
 def bad_files():
     wav("a.wav", RAMP)

@@ -89,6 +89,7 @@ def tags_of(sequences, audio):
 
 
 @pytest.mark.parametrize("size", [10, 19, 20, 60, 125])
+@pytest.mark.slow
 def test_batches_of_any_size_through_two_passes(large, size):
     built, audio = init_dataset(large[0]), large[1]
     for epoch in (1, 2):
@@ -102,6 +103,7 @@ def test_batches_of_any_size_through_two_passes(large, size):
 
 
 @pytest.mark.parametrize("ordering", ["default", "random", "laplace:4"])
+@pytest.mark.slow
 def test_a_restart_at_any_sub_epoch(large, ordering):
     partitioned, audio = {**large[0], "seq_ordering": ordering, "partition_epoch": 3}, large[1]
     running = init_dataset(partitioned)
@@ -116,6 +118,7 @@ def test_a_restart_at_any_sub_epoch(large, ordering):
         assert tags_of(epoch_of(restarted, epoch), audio) == seen[epoch - 1]
 
 
+@pytest.mark.slow
 def test_search_order_reads_no_audio(large, tmp_path):
     shutil.copytree(Path(large[0]["json_path"]).parent, "copy")
     built, audio = init_dataset({**large[0], "corpus_root": "copy", "seq_ordering": "sorted_reverse"}), large[1]
@@ -129,6 +132,7 @@ def test_search_order_reads_no_audio(large, tmp_path):
     assert [len(audio[tag]) for tag in tags_of(epoch_of(built), audio)] == lengths
 
 
+@pytest.mark.slow
 def test_seq_list_all_tags_and_pickling(large):
     built, audio = init_dataset({**large[0], "seq_ordering": "random"}), large[1]
     assert built.get_all_tags() == list(audio)

@@ -36,6 +36,7 @@ def test_the_direct_recipe_gives_the_upstream_result():
         np.testing.assert_allclose(observation[5], upstream[f"cv_dev93/{FIRST}/observation_channel5"], atol=1e-14)
 
 
+@pytest.mark.slow
 def test_mixing_at_full_size(tmp_path):
     path, _ = write_corpus(tmp_path, 2, lambda random: int(random.integers(40_000, 64_000)), 8192)
     mixed, written = (epoch_of(SmsWsjMixtureEarlyDataset("train", path, precomputed=flag)) for flag in (False, True))
