@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from typing import Any, Callable, Mapping, Sequence
 
@@ -11,8 +12,7 @@ from ..errors import DataError
 from ..streams import Stream
 from ..support.files import Paths, as_list
 from ..support.hashing import normalise
-from .dataset_dicts import check_reader, dataset_of
-from .distribute import distributed_dataset_of
+from .dataset_dicts import check_reader, dataset_of, distributed_dataset_of
 from .extern_data import SameTime, extern_data_of
 from .files import Files
 from .views import Concatenated, Derived, Joined, Renamed, Stored, View
@@ -25,6 +25,8 @@ class HDFData:
     Nothing is copied, and no file is opened before the config is written. The object never changes: its methods return
     a new one.
     """
+
+    _infer_in_hash = True
 
     def __init__(
         self, files: Job | Paths, *, dims: Mapping[str, Any] | None = None, restore_shapes: bool = False
@@ -97,7 +99,8 @@ class HDFData:
         """
         kinds = {"audio": audio, "vocab": vocab, "delay": delay, "function": function}
         given = {**kinds, "stream": stream, "targets_post_process": targets_post_process}
-        options = _copied({option: value for option, value in given.items() if value is not None})
+        # Users go on to change their dicts for the dev set.
+        options = copy.deepcopy({option: value for option, value in given.items() if value is not None})
         Derivation.parse(name, {"from": source, **options})
         normalise(options, for_job=True)  # It refuses a lambda, which could reach neither a hash nor the trainer.
         return self._of(Derived(self._view, name, source, options))
@@ -138,7 +141,8 @@ class HDFData:
         :param infer_same_time: also share one where a dump has checked the lengths, and with a delayed key
         :param vocab: also give a ``vocab`` to stored labels whose classes have names. Derived labels always have it.
         """
-        return extern_data_of(self._view_for(reader, streams), reader, same_time, infer_same_time, vocab)
+        view = self._view_for(reader, streams)
+        return extern_data_of(view, reader, same_time, infer_same_time, vocab, self._infer_in_hash)
 
     def _view_for(self, reader: str, streams: Sequence[str] | None) -> View:
         view = self._view if streams is None else self.select(streams)._view
@@ -169,19 +173,17 @@ class HDFData:
         return bytes(sis_hash_helper(("i6_hdf_recipes.HDFData", self._view.identity())))
 
 
+class DataOfJob(HDFData):
+    """For ``job.extern_data()``, whose hash is in the ids of trainings, and holds no time dims that are inferred."""
+
+    _infer_in_hash = False
+
+
 def files_of_job(job: Job) -> Files:
     recipe = job.recipe
     names = recipe.stream_names()
     names = None if names is None else tuple(names)
     return Files(tuple(job.out_hdf_files), job.out_report, recipe.layout, names, recipe.equal_lengths())
-
-
-def extern_data_of_job(
-    job: Job, reader: str, streams: Sequence[str] | None, same_time: SameTime, infer_same_time: bool
-) -> Any:
-    """Return what ``HDFData(job).extern_data`` does, but with a hash in which inferred time dims play no part."""
-    view = HDFData(job)._view_for(reader, streams)
-    return extern_data_of(view, reader, same_time, infer_same_time, infer_in_hash=False)
 
 
 def _as_path(file: Any) -> tk.Path:
@@ -193,10 +195,3 @@ def _as_path(file: Any) -> tk.Path:
         f"HDFData takes one dump job of this package or HDF files, but got a {type(file).__name__}; "
         "pass another job's output files, and put several jobs together with join or concat"
     )
-
-
-def _copied(value: Any) -> Any:
-    """Copy the containers, which users go on to change for their dev set, and config writers change in place."""
-    if isinstance(value, Mapping):
-        return {key: _copied(item) for key, item in value.items()}
-    return type(value)(map(_copied, value)) if type(value) in (list, tuple) else value

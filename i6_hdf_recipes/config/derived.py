@@ -7,24 +7,22 @@ from typing import Any
 from ..derivation import Derivation
 from ..streams import Stream
 from ..support.hashing import resolved
-from .files import read_header
+from .files import header_of
 from .imports import as_code
 from .views import Key, View
 
 
-def stream_of(view: View, key: Key) -> Stream:
-    # A delay may name its label, so it needs the names of the classes.
-    with_labels = any("delay" in step.options for step in key.steps)
-    stream = read_header(view.sides()[key.side], with_labels).streams[key.stream]
+def describe_key(view: View, key: Key, with_labels: bool = False) -> Stream:
+    stream = header_of(view.sides()[key.side], with_labels).streams[key.stream]
     for step in key.steps:
         stream = Derivation.parse(step.name, {"from": step.source, **resolved(step.options)}).describe(stream)
     return stream
 
 
 def template_of(view: View, key: Key, reader: str) -> dict[str, Any]:
-    template = stream_of(view, key).template(reader)
+    template = describe_key(view, key).template(reader)
     if all(step.keeps_shape for step in key.steps):  # Then the user's dims hold for it too.
-        return read_header(view.sides()[key.side]).template(key.stream, reader)
+        return header_of(view.sides()[key.side]).template(key.stream, reader)
     return template
 
 
@@ -35,11 +33,10 @@ def vocab_of(view: View, name: str) -> Any:
         key = key.source
     if key.steps and "vocab" in key.steps[-1].options:
         return as_code(key.steps[-1].options["vocab"])
-    stream = stream_of(view, key) if key.steps else read_header(view.sides()[key.side], True).streams[key.stream]
-    template = template_of(view, key, "fast")
-    if not template["sparse"] or len(stream.labels or ()) != template["dim"]:
+    labels, template = list(describe_key(view, key, with_labels=True).labels or ()), template_of(view, key, "fast")
+    if not template["sparse"] or len(labels) != template["dim"]:
         return None
-    return {"vocab_file": None, "labels": list(stream.labels or ()), "unknown_label": None}
+    return {"vocab_file": None, "labels": labels, "unknown_label": None}
 
 
 def stored_names(view: View) -> list[list[str]]:
@@ -59,22 +56,19 @@ def new_names(view: View) -> list[dict[str, str]]:
 
 
 def derive_option(view: View) -> dict[str, dict[str, Any]]:
-    names, visible = _names(view), view.keys(read=True)
-    return {
-        name: {"from": names[key.source], **as_code(key.steps[-1].options), **({} if name in visible else _HIDDEN)}
-        for key, name in names.items()
-        if key.steps
-    }
-
-
-_HIDDEN = {"hidden": True}
+    names, entries = _names(view), {}
+    for key, name in names.items():
+        if key.steps:
+            hidden = {} if name in view.keys(read=True) else {"hidden": True}
+            entries[name] = {"from": names[key.source], **as_code(key.steps[-1].options), **hidden}
+    return entries
 
 
 def sort_key(view: View) -> str | None:
     """Return the first key that is made from audio, or else the first that has lengths to sort by."""
     keys = view.keys(read=True)
-    from_audio = [name for name, key in keys.items() if any("audio" in step.options for step in key.steps)]
-    return next((name for name in from_audio or keys if stream_of(view, keys[name]).has_time_axis), None)
+    from_audio = [name for name, key in keys.items() if key.derives("audio")]
+    return next((name for name in from_audio or keys if describe_key(view, keys[name]).has_time_axis), None)
 
 
 def _names(view: View) -> dict[Key, str]:
@@ -87,7 +81,7 @@ def _names(view: View) -> dict[Key, str]:
     if not view.derives():
         return names
     steps = [key._replace(steps=key.steps[:count]) for key in names for count in range(len(key.steps))]
-    stored = [Key(number, name) for number, side in enumerate(view.sides()) for name in read_header(side).stored_names]
+    stored = [Key(number, name) for number, side in enumerate(view.sides()) for name in header_of(side).stored_names]
     for key in [*steps, *stored]:
         if key not in names:
             name = key.steps[-1].name if key.steps else key.stream

@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 from typing import Any, Iterable, Mapping, Optional, Sequence
+
+import numpy as np
 
 from ..caching import Code
 from ..dump.lengths import equal_length_groups
 from ..errors import DataError, check_choice
-from .checks import check_same_lengths
 from .delayed import FromView
-from .derived import stream_of, template_of, vocab_of
-from .files import checked_groups, read_header
+from .derived import describe_key, template_of, vocab_of
+from .files import checked_groups, header_of, open_side
 from .imports import PlainInHashes
 from .views import Key, Stored, View
 
 SameTime = Optional[Sequence[Sequence[str]]]
 
 
-def extern_data_of(
-    view: View, reader: str, same_time: SameTime, infer: bool, vocab: bool = False, *, infer_in_hash: bool = True
-) -> Any:
+def extern_data_of(view: View, reader: str, same_time: SameTime, infer: bool, vocab: bool, infer_in_hash: bool) -> Any:
     """
     Return a dict of dicts with delayed values, or one delayed value if the names of the streams are not known yet.
 
-    Time dims that are inferred enter the hash only for a dump job in an ``HDFData``, and for derived keys.
+    Time dims that are inferred enter the hash only with ``infer_in_hash``, for a dump job and for derived keys.
     """
     keys, sides, streams = view.keys(read=False), view.sides(), view.known_streams()
     for group in same_time or ():
@@ -62,7 +62,7 @@ def extern_data_of(
         entries[name] = {field: template[str(field)] for field in (first_field, "shape", "dtype", "sparse")}
         if is_hashed:
             entries[name]["dim_tags"] = dim_tags[name]
-        if vocab or any("vocab" in step.options for step in key.steps):
+        if vocab or key.derives("vocab"):
             entries[name]["vocab"] = FromView("vocab", vocab_of, view, name, hashed_as=("vocab", name))
     return entries
 
@@ -81,8 +81,15 @@ class _AfterDimTags(PlainInHashes):
     as the plain string, and survives when a user copies or extends the entry.
     """
 
+    dim_tags: Any
+
+    def __new__(cls, key: str, dim_tags: Any = None) -> Any:
+        self = super().__new__(cls, key)
+        self.dim_tags = dim_tags
+        return self
+
     def __repr__(self) -> str:
-        code = self.known_value()
+        code = self.dim_tags.get() if self.dim_tags.is_set() else None  # A user may print it before the dump has run.
         return super().__repr__() if code is None else f"'dim_tags': {code!r}, {super().__repr__()}"
 
 
@@ -92,7 +99,7 @@ def _entries(view: View, reader: str, groups: list[list[str]], infer: bool, voca
     for name, key in view.keys(read=True).items():
         if dim_tags[name] is not None:
             entries[name]["dim_tags"] = dim_tags[name]
-        if (vocab or any("vocab" in step.options for step in key.steps)) and (options := vocab_of(view, name)):
+        if (vocab or key.derives("vocab")) and (options := vocab_of(view, name)):
             entries[name]["vocab"] = options
     return entries
 
@@ -100,7 +107,7 @@ def _entries(view: View, reader: str, groups: list[list[str]], infer: bool, voca
 def _templates(view: View, reader: str) -> dict[str, dict[str, Any]]:
     entries = {name: template_of(view, key, reader) for name, key in view.keys(read=True).items()}
     if view.is_whole:  # A stock reader that stands alone also gives the sizes of packed streams.
-        for stream in read_header(view.sides()[0]).streams.values():
+        for stream in header_of(view.sides()[0]).streams.values():
             for name, template in stream.templates(reader).items():
                 entries.setdefault(name, template)
     return entries
@@ -109,7 +116,7 @@ def _templates(view: View, reader: str) -> dict[str, dict[str, Any]]:
 def _dim_tags(view: View, reader: str, groups: list[list[str]], infer: bool) -> dict[str, Code | None]:
     """Return each key's ``dim_tags``, with its group's time dim in them, or None if it is in no group."""
     keys = view.keys(read=True)
-    streams = {name: stream_of(view, key) for name, key in keys.items()}
+    streams = {name: describe_key(view, key) for name, key in keys.items()}
     # A stock reader gives a packed stream as it is stored.
     timed = {
         name: keys[name]
@@ -130,14 +137,35 @@ def _dim_tags(view: View, reader: str, groups: list[list[str]], infer: bool) -> 
         # The dataset checks the lengths of other derived keys, as it reads them.
         stored = {name: key for name in group if not (key := _undelayed(keys[name])).steps}
         if len(stored) > 1 and not any(stored.keys() <= set(checked) for checked in inferred):
-            check_same_lengths(view, tuple(stored.items()))
+            _check_same_lengths(view, tuple(stored.items()))
 
     dim_tags: dict[str, Code | None] = dict.fromkeys(keys)
     for group in _merged([*groups, *inferred]) if infer else groups:
-        origin = read_header(view.sides()[keys[group[0]].side]).path
+        origin = header_of(view.sides()[keys[group[0]].side]).path
         for name in group:
             dim_tags[name] = _dim_tags_code(name, template_of(view, keys[name], reader), group, origin)
     return dim_tags
+
+
+@functools.lru_cache(maxsize=32)
+def _check_same_lengths(view: View, streams: Sequence[tuple[str, Key]]) -> None:
+    """Refuse a sequence in which these stored streams differ in length. A stock reader would never notice."""
+    sides, lengths = view.sides(), []
+    with open_side(sides[0]) as leader:
+        for _, key in streams:
+            with open_side(sides[key.side]) as reader:
+                own = reader.lengths(key.stream)
+                # A tag that is missing gets the length -1 here, and its error from the dataset.
+                if key.side and not np.array_equal(leader.packed_tags, reader.packed_tags):
+                    own = np.append(own, -1)[reader.positions(leader.packed_tags)]
+                lengths.append(own)
+        for (name, _), own in zip(streams, lengths):
+            for position in np.flatnonzero((own != lengths[0]) & (own >= 0) & (lengths[0] >= 0))[:1].tolist():
+                raise DataError(
+                    f"{leader.file_of(position).path}: sequence {leader.tag(position)!r} has {lengths[0][position]} "
+                    f"frames of {streams[0][0]!r} and {own[position]} of {name!r}, so they cannot share a time dim; "
+                    "dump them together with a LengthMatch, or take them out of same_time"
+                )
 
 
 def _inferred_groups(view: View, keys: Mapping[str, Key]) -> list[list[str]]:

@@ -107,7 +107,7 @@ def open_side(side: Side, paths: Sequence[str] | None = None) -> HDFReader:
     return HDFReader(paths or paths_of(side), chosen, allow_repeated_tags=True, restore_shapes=side[0].restore_shapes)
 
 
-def read_header(side: Side, with_labels: bool = False) -> Header:
+def header_of(side: Side, with_labels: bool = False) -> Header:
     """Describe the streams without reading their values. A report lacks the names of classes."""
     paths = [path for files in side for path in files.described_by()]
     for path in paths:
@@ -116,11 +116,11 @@ def read_header(side: Side, with_labels: bool = False) -> Header:
                 f"{path.get_path()} is not written yet; check the path, or use this value in a job, such as a training"
             )
     stamps = tuple((stat.st_size, stat.st_mtime_ns) for stat in (os.stat(path.get_path()) for path in paths))
-    return _read_header(side, with_labels, stamps)
+    return _header_of(side, with_labels, stamps)
 
 
 @functools.lru_cache(maxsize=32)
-def _read_header(side: Side, with_labels: bool, _stamps: object) -> Header:
+def _header_of(side: Side, with_labels: bool, _stamps: object) -> Header:
     """Read once for the many delayed values of a config. The stamps keep a changed file out of the cache."""
     first = side[0]
     if len(side) == 1 and first.report is not None and not with_labels:
@@ -149,7 +149,7 @@ def _read_header(side: Side, with_labels: bool, _stamps: object) -> Header:
 @functools.lru_cache(maxsize=32)
 def checked_groups(side: Side) -> list[set[str]]:
     """Return the groups of streams whose lengths were checked to be equal by the dump of each file."""
-    groups = [set(read_header(side).stored_names)]
+    groups = [set(header_of(side).stored_names)]
     for files in side:
         for report in _reports_of(files):
             same_length = report.get("same_length")

@@ -65,18 +65,7 @@ class LoadPackage(DelayedBase):
 
 
 class PlainInHashes(str):
-    """An ordinary string in hashes. Config writers put down its ``repr``, which may depend on a delayed value."""
-
-    delayed: Any
-
-    def __new__(cls, value: str, delayed: DelayedBase | None = None) -> Any:
-        self = super().__new__(cls, value)
-        self.delayed = delayed
-        return self
-
-    def known_value(self) -> Any:
-        """Return None while the files are not written, since a user may print the string."""
-        return self.delayed.get() if self.delayed.is_set() else None
+    """An ordinary string in hashes. Config writers put down its ``repr``, which a subclass chooses."""
 
     def _sis_hash(self) -> bytes:
         return bytes(sis_hash_helper(str(self)))

@@ -7,12 +7,9 @@ from typing import Any, Sequence
 from .._sisyphus import Job
 from ..errors import DataError, check_choice
 from ..support.files import as_list
-from .checks import check_join
 from .data import files_of_job
 from .dataset_dicts import meta_dataset_of
-from .delayed import FromView
 from .extern_data import extern_data_of, whole_extern_data
-from .imports import PlainInHashes
 from .views import Joined, Stored, View
 
 
@@ -28,11 +25,7 @@ def meta_dataset(
     :param options: for the first job's dataset: ``seq_ordering``, ``partition_epoch``, ...
     """
     view = _joined(jobs, reader, streams)
-    dataset = meta_dataset_of(view, [jobs[0].dataset(reader, **options), *(job.dataset(reader) for job in jobs[1:])])
-    uses_first_job = streams is None or any(key.side == 0 for key in (view.known_streams() or {}).values())
-    if reader == "hdf" and "seq_ordering" in options and uses_first_job and "seq_list_filter_file" not in options:
-        dataset["class"] = _StockClass("MetaDataset", FromView("join", check_join, view))
-    return dataset
+    return meta_dataset_of(view, [jobs[0].dataset(reader, **options), *(job.dataset(reader) for job in jobs[1:])])
 
 
 def meta_extern_data(
@@ -42,15 +35,7 @@ def meta_extern_data(
     view = _joined(jobs, reader, streams)
     if view.known_streams() is None:
         return whole_extern_data(view, reader, [], infer_same_time, vocab=False, hashed_as=reader)
-    return extern_data_of(view, reader, None, infer_same_time, infer_in_hash=False)
-
-
-class _StockClass(PlainInHashes):
-    """RETURNN's own class, so that a config needs nothing of this package. The join is checked as it is written."""
-
-    def __repr__(self) -> str:
-        self.known_value()
-        return super().__repr__()
+    return extern_data_of(view, reader, None, infer_same_time, vocab=False, infer_in_hash=False)
 
 
 def _joined(jobs: Sequence[Job], reader: str, streams: Sequence[str] | None) -> View:

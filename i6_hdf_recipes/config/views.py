@@ -13,8 +13,9 @@ from typing import Any, Dict, Iterable, NamedTuple, Sequence
 
 from .._sisyphus import sis_hash_helper
 from ..errors import DataError, check_choice
+from ..streams import check_no_clash
 from ..support.hashing import normalise
-from .files import Files, Side, read_header
+from .files import Files, Side, header_of
 
 
 class Key(NamedTuple):
@@ -28,6 +29,9 @@ class Key(NamedTuple):
     def source(self) -> Key:
         """The key that a derived one is made from."""
         return self._replace(steps=self.steps[:-1])
+
+    def derives(self, kind: str) -> bool:
+        return any(kind in step.options for step in self.steps)
 
 
 class Keys(Dict[str, Key]):
@@ -93,7 +97,7 @@ class Stored(View):
         return [(self.files,)]
 
     def keys(self, read: bool) -> Keys:
-        names = read_header((self.files,)).streams if read else self.files.known_names()
+        names = header_of((self.files,)).streams if read else self.files.known_names()
         return Keys(((name, Key(0, name)) for name in names or ()), names is None)
 
     def identity(self) -> tuple[Any, ...]:
@@ -139,12 +143,9 @@ class Renamed(_Changed):
 
     def keys(self, read: bool) -> Keys:
         keys = self.view.keys(read)
-        renamed = Keys(is_open=keys.is_open)
-        for name in {**keys, **self.new_names}:
-            if (new_name := self.new_names.get(name, name)) in renamed:
-                raise DataError(f"two streams would be named {new_name!r}; rename both, or select one of them first")
-            renamed[new_name] = keys[name]
-        return renamed
+        pairs = [(self.new_names.get(name, name), keys[name]) for name in {**keys, **self.new_names}]
+        check_no_clash((name for name, _ in pairs), remedy="rename both, or select one of them first")
+        return Keys(pairs, keys.is_open)
 
     def identity(self) -> tuple[Any, ...]:
         return "rename", self.view.identity(), self.new_names

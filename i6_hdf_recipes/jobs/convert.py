@@ -93,8 +93,9 @@ class ReturnnDatasetDumpHDFJob(DumpHDFJob):
         *,
         streams: Sequence[str] | None = None,
         rename_streams: Mapping[str, str] | None = None,
-        epoch: int = 1,
+        epoch: int | None = None,
         dtypes: Mapping[str, DTypeLike] | None = None,
+        num_classes: Mapping[str, int] | None = None,
         on_repeated: str = "error",
         split: bool | None = None,
         returnn_root: AnyPath | None = None,
@@ -108,6 +109,7 @@ class ReturnnDatasetDumpHDFJob(DumpHDFJob):
             rename_streams=rename_streams,
             epoch=epoch,
             dtypes=dtypes,
+            num_classes=num_classes,
             on_repeated=on_repeated,
             split=split,
             returnn_root=returnn_root,
@@ -115,6 +117,11 @@ class ReturnnDatasetDumpHDFJob(DumpHDFJob):
         )
         super().__init__(source, **options)
         self.rqmt = {"cpu": 2, "mem": 8, "time": 8}
+
+    @classmethod
+    def _spelling(cls, arguments: dict[str, Any]) -> dict[str, Any]:
+        # Where no epoch is no refusal, it gives the same dump as epoch 1.
+        return super()._spelling({**arguments, "epoch": 1} if arguments.get("epoch") is None else arguments)
 
 
 class ArrayDumpHDFJob(DumpHDFJob):

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
-from typing import Any, ClassVar, Iterator, Sequence, TypedDict
+from typing import Any, ClassVar, Iterator, TypedDict
 
 from .._sisyphus import Task, gs
-from ..config.data import HDFData
-from ..config.extern_data import SameTime
+from ..config.data import DataOfJob
 from ..dump.recipe import LengthMatches, Recipe, Segments, Sources
 from ..errors import DataError
 from ..hdf.shards import EXCLUDED, REPORT, SEGMENTS, SEQ_LENS, shard_path
@@ -37,14 +36,8 @@ class DumpNextGenHDFJob(StableJob):
 
     default_layout: ClassVar[str] = "nextgen"
     one_or_many: ClassVar[tuple[str, ...]] = (
-        "sources",
-        "segments",
-        "match_lengths",
-        "alignments",
-        "features",
-        "columns",
-        "files",
-        "streams",
+        *("sources", "segments", "match_lengths"),
+        *("alignments", "features", "columns", "files", "streams"),  # those of the subclasses
     )
 
     def __init__(
@@ -108,31 +101,13 @@ class DumpNextGenHDFJob(StableJob):
     def report(self) -> None:
         run_report(self.recipe, self._folder())
 
-    def dataset(self, reader: str = "fast", *, streams: Sequence[str] | None = None, **options: Any) -> dict[str, Any]:
-        """
-        Return the dataset dict for a ``ReturnnConfig``, with each file as a :class:`DelayedCachedFile`.
+    def dataset(self, reader: str = "fast", **options: Any) -> dict[str, Any]:
+        """Short for :meth:`HDFData.dataset` of this job, with the same arguments."""
+        return DataOfJob(self).dataset(reader, **options)
 
-        :param reader: "fast" for ``FastHDFDataset``, "hdf" for ``HDFDataset``, or "nextgen" for ``NextGenHDFDataset``
-        :param streams: the streams to load; by default all
-        :param options: more entries, such as ``seq_ordering``. The fast reader's ``sort_by`` is by default the first
-            of the streams that has a time axis.
-        """
-        return HDFData(self).dataset(reader, streams=streams, **options)
-
-    def extern_data(
-        self, reader: str = "fast", *, streams: Sequence[str] | None = None, same_time: SameTime = None
-    ) -> Any:
-        """
-        Return the ``extern_data`` that fits :meth:`dataset`. Values such as ``["classes"]["dim"]`` are delayed.
-
-        If not even the names of the streams are known before the run, and none are given, all of it is delayed.
-
-        :param reader: as for :meth:`dataset`
-        :param streams: as for :meth:`dataset`
-        :param same_time: groups of streams that share one time dim. By default each has its own, whereas
-            ``HDFData(job).extern_data()`` shares it wherever the job has checked that the lengths are equal.
-        """
-        return HDFData(self).extern_data(reader, streams=streams, same_time=same_time, infer_same_time=False)
+    def extern_data(self, reader: str = "fast", **options: Any) -> Any:
+        """Short for :meth:`HDFData.extern_data` of this job, with the same arguments."""
+        return DataOfJob(self).extern_data(reader, **options)
 
     def _num_write_tasks(self) -> int:
         """

@@ -4,10 +4,11 @@ import json
 from pathlib import Path
 
 import pytest
+from returnn.datasets import init_dataset
 from returnn.tensor import Tensor
 
 from i6_hdf_recipes import DenseStream, ScalarStream, SegmentAlignmentStream, SparseStream, VectorStream, datasets
-from tests.graphs import assert_messages, config_of, evaluate, in_new_folder, needs_i6_core, python, run_graph
+from tests.graphs import assert_messages, config_of, evaluate, in_new_folder, needs_i6_core
 from tests.helpers import epoch_of, write
 
 pytestmark = needs_i6_core
@@ -33,7 +34,7 @@ def configs(tmp_path_factory):
     }
     with in_new_folder(tmp_path_factory):
         write("a.hdf", STREAMS, sequences)
-        return run_graph(GRAPHS / "every_reader.py")
+        return evaluate(GRAPHS / "every_reader.py")
 
 
 def test_the_data_has_the_declared_shape_and_dtype(configs):
@@ -81,29 +82,24 @@ def test_before_the_job_has_run_they_print_and_refuse_to_be_used():
     assert_messages(messages, expected)
 
 
-STEP = """
-import torch
-import returnn.frontend as rf
-
-backend, task, num_epochs, batch_size, optimizer, learning_rate = "torch", "train", 1, 100, {"class": "sgd"}, 0.1
-torch_dataloader_opts = {"num_workers": 0}
-
-def get_model(**_):
-    return torch.nn.Linear(1, 1)
-
-def train_step(*, model, extern_data, **_):
-    print("shapes", [tuple(extern_data[key].raw_tensor.shape) for key in ("speaker", "vector", "weight")])
-    rf.get_run_ctx().mark_as_loss(model.weight.sum(), "loss")
-"""
-
-
 @pytest.mark.training
 def test_pytorch_takes_them(configs):
+    import returnn.frontend as rf
+    from returnn.torch.data.extern_data import extern_data_template_from_config_opts, raw_dict_to_extern_data
+    from returnn.torch.data.pipeline import collate_batch
+    from returnn.torch.data.returnn_dataset_wrapper import ReturnnDatasetIterDataPipe
+
+    rf.select_backend_torch()
     expected = {
-        "fast": "[(2,), (2, 3), (2,)]",
-        "hdf": "[(2, 1), (2, 3), (2, 1)]",
-        "nextgen": "[(2, 1), (2, 1, 3), (2, 1, 1)]",
+        "fast": [(2,), (2, 3), (2,)],
+        "hdf": [(2, 1), (2, 3), (2, 1)],
+        "nextgen": [(2, 1), (2, 1, 3), (2, 1, 1)],
     }
     for name, shapes in expected.items():
-        Path("returnn.config").write_text(f"{Path(configs[name]).read_text()}{STEP}model = '{name}/epoch'\n")
-        assert f"shapes {shapes}" in python("-m", "returnn", "returnn.config")
+        config = config_of(configs[name])
+        dataset = init_dataset(config["train"])
+        dataset.init_seq_order(epoch=1)
+        batch = collate_batch(list(ReturnnDatasetIterDataPipe(dataset, reset_callback=lambda: None)))
+        template = extern_data_template_from_config_opts(config["extern_data"])
+        data = raw_dict_to_extern_data(batch, extern_data_template=template, device="cpu")
+        assert [data[key].raw_tensor.shape for key in ("speaker", "vector", "weight")] == shapes

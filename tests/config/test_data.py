@@ -88,7 +88,7 @@ def test_only_the_stock_readers_need_a_meta_dataset(configs):
     for name, inner in (("hdf", "HDFDataset"), ("nextgen", "NextGenHDFDataset")):
         assert isinstance(train_set_of(configs[name]), MetaDataset)
         assert [dataset["class"] for dataset in config_of(configs[name])["train"]["datasets"].values()] == [inner] * 2
-    assert "i6_hdf_recipes." not in Path(configs["stock_meta"]).read_text()
+    assert type(train_set_of(configs["stock_meta"])).__name__ == "ControlledMetaDataset"  # It checks the tags.
 
 
 @needs_i6_core
@@ -180,8 +180,8 @@ def test_the_options_of_a_join_take_effect(configs, reader):
     ("name", "fault", "missing", "present"),
     [
         ("fewer", "lacks 6 of the 12 tags", TAGS[0], TAGS[-1]),
-        ("fewer_hdf", "lacks 6 of the 12 sequences", TAGS[0], TAGS[-1]),
-        ("other_tags_hdf", "lacks 6 of the 6 sequences", TAGS[-1], TAGS[5]),
+        ("fewer_hdf", "lacks 6 of the 12 tags", TAGS[0], TAGS[-1]),
+        ("other_tags_hdf", "lacks 6 of the 6 tags", TAGS[-1], TAGS[5]),
     ],
 )
 def test_a_tag_that_a_joined_side_lacks_is_refused_on_opening(configs, name, fault, missing, present):

@@ -81,7 +81,7 @@ def test_derived_keys_compose_with_select_rename_join_and_concat(seen):
     reshaped = {tag: {"x": old["features"], "classes": old["classes"], "sum": sums[tag]} for tag, old in FRAMES.items()}
     expected = {
         "only_delayed": {tag: {"text": [0, *IDS[tag][:-1]]} for tag in "ab"},
-        **dict.fromkeys(["concat_first", "concat_last"], {tag: {"labels": IDS[tag]} for tag in "abc"}),
+        **{name: {tag: {"labels": IDS[tag]} for tag in "abc"} for name in ("concat_first", "concat_last")},
         "from_joined": {tag: {"classes": FRAMES[tag]["classes"], "labels": IDS[tag]} for tag in "ab"},
         "same_names": {"a": {"a": [[-1, -2], [-3, -4]], "b": [[-7]]}, "b": {"a": [[-5, -6]], "b": [[-8]]}},
         **dict.fromkeys(["replaced", "replaced_v2"], replaced),

@@ -1,6 +1,9 @@
 """Configs for every reader, from jobs that convert a file with every kind of stream."""
 
-from config.graph_tools import own_file, result, write_configs
+import os
+from pathlib import Path
+
+from config.graph_tools import SETUP, own_file, result
 from i6_core.returnn.config import ReturnnConfig, ReturnnConfigV2
 
 from i6_hdf_recipes import ConvertHDFJob, meta_dataset, meta_extern_data
@@ -26,9 +29,20 @@ entries = {
     "none_of_first": meta([job, other], streams=["other"]),
     "none_of_known_first": meta([renamed, other], "hdf", streams=["other"]),
 }
+for dump in (job, other, renamed):  # A manager would start a Python for each task, as it does for any_files.py.
+    dump._sis_setup_directory()
+    os.chdir(dump._sis_path("work", abspath=True))
+    dump.plan()
+    dump.write(0)
+    dump.report()
+    os.chdir(SETUP)
+    Path(dump._sis_path("finished")).touch()
 configs = {}
 for name, (train, extern_data) in entries.items():
     config_class = ReturnnConfigV2 if name in ("hdf", "meta") else ReturnnConfig
     classes = job.extern_data()["classes"]["dim"] + 1
-    configs[name] = config_class({"train": train, "extern_data": extern_data, "classes": classes})
-result(write_configs(configs))
+    configs[name] = os.path.abspath(f"{name}.config")
+    config_class({"train": train, "extern_data": extern_data, "classes": classes}, black_formatting=False).write(
+        configs[name]
+    )
+result(configs)
