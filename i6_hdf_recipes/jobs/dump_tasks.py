@@ -55,7 +55,7 @@ def run_plan(recipe: Recipe) -> None:
 
 def run_write(recipe: Recipe, number: int, folder: str, scratch: str) -> None:
     """Write one shard into the output folder. It is built in ``scratch``, on the node's own disk."""
-    if not all(map(os.path.exists, _stored_plan()["temporary"])):
+    if not all(map(os.path.exists, [*_stored_plan()["temporary"], f"{_SHARDS}/plan.{number}"])):
         raise _plan_again("the plan's temporary files are gone, as they are once the report task has run")
     os.makedirs(scratch, exist_ok=True)
     tempfile.tempdir = os.path.abspath(scratch)  # The sources' temporary files belong there too.
@@ -66,7 +66,7 @@ def run_write(recipe: Recipe, number: int, folder: str, scratch: str) -> None:
 
 
 def run_report(recipe: Recipe, folder: str) -> None:
-    remarks, checksums = _stored_plan()["remarks"], {}
+    plan, checksums = _stored_plan(), {}
     for number in range(recipe.num_shards):
         if (checksum := _stored_checksum(number)) is None:
             raise DataError(
@@ -74,8 +74,9 @@ def run_report(recipe: Recipe, folder: str) -> None:
                 "delete the files finished.write.* in the job's folder, so that the missing shards are written"
             )
         checksums[number] = checksum
-    log_report(folder, write_report(recipe, folder, checksums, remarks))
-    shutil.rmtree(_SOURCES, ignore_errors=True)
+    log_report(folder, write_report(recipe, folder, checksums, plan["remarks"]))
+    for path in plan["temporary"]:  # The folders stay, since a shard that is written again may work in them.
+        Path(path).unlink(missing_ok=True)
 
 
 def _stored_plan() -> dict[str, Any]:
