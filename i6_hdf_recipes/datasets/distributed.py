@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
+import os
 from dataclasses import dataclass
 from typing import Any, Sequence
 
 from returnn.config import get_global_config
-from returnn.datasets import basic
+from returnn.datasets import init_dataset
 
 from ..errors import DataError
 from .hdf import FastHDFDataset
+from .surroundings import _enclosing
 
 try:
     from returnn.datasets import distrib_files
@@ -36,7 +39,7 @@ class DistributedHDFDataset(distrib_files.DistributeFilesDataset):
     """
 
     def __init__(
-        self, files: list[str], caching: str | None = None, _share: tuple[int, int] | None = None, **options: Any
+        self, files: list[str], caching: str | None = None, _rank: tuple[int, int] | None = None, **options: Any
     ) -> None:
         """
         :param caching: None, "cf" or "returnn", for the files of the sub-epoch
@@ -56,16 +59,40 @@ class DistributedHDFDataset(distrib_files.DistributeFilesDataset):
         # A config's `batching` arrives here too, and is meant for the sequences.
         outer["seq_ordering"] = "default" if options.setdefault("seq_ordering", "default") == "default" else "random"
         outer["fixed_random_seed"] = options.get("fixed_random_seed")
-        share = _share or _share_of_rank(outer.get("name") or "", given)
-        self._sub_epochs = _SubEpochs(files, caching, options, outer["random_seed_offset"], share)
+        names = [outer.get("name"), *(dataset.name for dataset, _ in _enclosing(self))]
+        self._rank = _rank or _rank_and_size(names[-1])
+        self._sub_epochs = _SubEpochs(files, caching, options, outer["random_seed_offset"])
         super().__init__(files=files, get_sub_epoch_dataset=self._sub_epochs, **outer)
+        self._shard_index, self._num_shards = given  # The constructors of older releases do not take them.
 
-    def set_sharding(self, num_shards: int, shard_index: int) -> None:
-        """Take the part of one of the loader's workers."""
-        self._sub_epochs.share = _divided(self._sub_epochs.share, (shard_index, num_shards))
+    def init_seq_order(self, epoch: int | None = None, seq_list: Any = None, seq_order: Any = None) -> bool:
+        # The shard that RETURNN asks for, as for one of the loader's workers, is a part of the rank's share.
+        (rank, size), index, count = self._rank, self._shard_index, self._num_shards
+        self._sub_epochs.share = rank + size * index, size * count
+        self._shard_index, self._num_shards = 0, 1  # Or the parent would share out the files too.
+        try:
+            return bool(super().init_seq_order(epoch, seq_list, seq_order))
+        finally:
+            self._shard_index, self._num_shards = index, count
+
+    # The parent knows these three only once an epoch has begun, but a PostprocessingDataset asks before that.
+
+    def get_data_dtype(self, key: str) -> Any:
+        return self._first_file.get_data_dtype(key)
+
+    def get_data_shape(self, key: str) -> Any:
+        return self._first_file.get_data_shape(key)
+
+    def is_data_sparse(self, key: str) -> Any:
+        return self._first_file.is_data_sparse(key)
+
+    @functools.cached_property
+    def _first_file(self) -> Any:
+        return init_dataset(self._sub_epochs(self.files[:1]))
 
     def __reduce__(self) -> Any:
-        arguments = {**self._arguments, "_share": self._sub_epochs.share, "_meta_info_cache": self._meta_info_cache}
+        state = ("_rank", "_shard_index", "_num_shards", "_meta_info_cache")
+        arguments = {**self._arguments, **{name: getattr(self, name) for name in state}}
         return self._create_from_reduce, (type(self), arguments, {"epoch": self.epoch})
 
 
@@ -77,7 +104,7 @@ class _SubEpochs:
     caching: str | None
     options: dict[str, Any]
     seed_offset: int
-    share: tuple[int, int]
+    share: tuple[int, int] = (0, 1)
 
     def __call__(self, files: list[str]) -> dict[str, Any]:
         number_of = {file: number for number, file in enumerate(self.files)}
@@ -92,7 +119,8 @@ class _SubEpochs:
             "class": _ShareOfSubEpoch,
             "files": self._cached(files),
             "join": join,
-            "share": self.share,
+            "_shard_index": self.share[0],
+            "_num_shards": self.share[1],
             # RETURNN gives all sub-epochs of an epoch the same number, with which they would draw the same noise.
             "random_seed_offset": self.seed_offset + _SEED_STEP * numbers[0],
         }
@@ -104,8 +132,8 @@ class _SubEpochs:
 class _ShareOfSubEpoch(FastHDFDataset):
     """Takes every n-th sequence of the order, which gives all ranks the same number and nearly the same lengths."""
 
-    def __init__(self, share: Sequence[int], **options: Any) -> None:
-        self._share = share
+    def __init__(self, _shard_index: int, _num_shards: int, **options: Any) -> None:
+        self._share = _shard_index, _num_shards  # They are not passed on, since older releases cannot shard.
         super().__init__(_is_part=True, **options)
 
     def init_seq_order(
@@ -123,21 +151,21 @@ class _ShareOfSubEpoch(FastHDFDataset):
         return True
 
 
-def _share_of_rank(name: str, given: tuple[int, int]) -> tuple[int, int]:
-    """Return which of how many shares this process reads. ``given`` is what RETURNN or an outer dataset asks for."""
+def _rank_and_size(name: str | None) -> tuple[int, int]:
+    """Return which of how many shares this process reads. RETURNN gives the ``name`` to the outermost dataset."""
     config = get_global_config(raise_exception=False)
-    if not config:
-        return given
-    if config.is_true("use_horovod"):
+    if config and config.is_true("use_horovod"):
         raise DataError("distribute works with torch_distributed, but not with Horovod; leave it out")
-    # Only rank 0 evaluates, so it needs all. An outer dataset puts its own name before that of an inner one.
-    if any(f"{name}_".startswith(f"{each}_") for each in ("dev", "eval", *config.typed_value("eval_datasets", {}))):
-        return given
-    if given[1] > 1 and (config.typed_value("torch_distributed") or {}).get("dataset_distribution") == "shard":
-        return given  # RETURNN has counted the ranks in.
-    rank_and_size = getattr(basic, "_get_distributed_rank_and_size", None) or distrib_files._get_rank_and_size
-    return _divided(rank_and_size(), given)
-
-
-def _divided(share: tuple[int, int], part: tuple[int, int]) -> tuple[int, int]:
-    return share[0] + share[1] * part[0], share[1] * part[1]
+    options = config.typed_value("torch_distributed") if config else None
+    if options is None or options.get("dataset_distribution") == "shard":  # RETURNN then asks for each rank's shard.
+        return 0, 1
+    if name in ("dev", "eval", *config.typed_value("eval_datasets", {})):  # Only rank 0 evaluates, so it needs all.
+        return 0, 1
+    # PyTorch itself goes by these. Unlike RETURNN's context, they are also there in the workers of every release.
+    rank, size = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+    if size > 1 and name != "train":
+        raise DataError(
+            f"distribute cannot tell whether the ranks are to share out the dataset {name!r}, as happens inside a "
+            "MultiProcDataset; take that away, or put 'dataset_distribution': 'shard' into torch_distributed"
+        )
+    return rank, size

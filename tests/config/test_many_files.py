@@ -90,38 +90,58 @@ def test_only_the_files_of_the_sub_epoch_are_cached(setup):
         "from returnn.config import *; from returnn.datasets import init_dataset; from returnn.log import log\n"
         f"log.initialize(); config = Config(); config.load_file({str(setup / 'cached.config')!r})\n"
         "config.typed_dict['file_cache_opts']['cleanup_disk_usage_wanted_free_ratio'] = 0; set_global_config(config)\n"
-        "init_dataset(config.typed_value('train')).init_seq_order(epoch=1)"
+        "dataset = init_dataset(config.typed_value('train')); dataset.init_seq_order(epoch=1)\n"
+        "dataset.load_seqs(0, 1); assert dataset.get_tag(0) == 'a0/0'; dataset.finish_epoch(free_resources=True)"
     )
     python("-c", script)
     assert sorted(path.name for path in Path("cache").glob("**/*.hdf")) == ["a0.hdf", "a1.hdf", "y_a0.hdf", "y_a1.hdf"]
 
 
-def shares_of(options, count=2, **more):
-    """What each rank sees, with RETURNN's own switch for trying ranks in one process."""
+def shares_of(options, name="train", distribution="random_seed_offset", workers=1):
+    """What each loader worker of two ranks sees, with the calls that RETURNN makes."""
     shares = []
-    for rank in range(count):
-        with global_config_ctx(Config({"__debug_dummy_distributed_rank_and_size": (rank, count)})):
-            dataset = init_dataset({**options, **more}, default_kwargs={"random_seed_offset": 16127 * rank})
-        shares.append(full_epoch(pickle.loads(pickle.dumps(dataset))))
+    for rank in range(2):
+        config = Config({"torch_distributed": {"dataset_distribution": distribution}})
+        config.set("__debug_dummy_distributed_rank_and_size", (rank, 2))  # RETURNN's switch for trying ranks
+        with global_config_ctx(config), pytest.MonkeyPatch.context() as patch:
+            patch.setenv("RANK", str(rank))
+            patch.setenv("WORLD_SIZE", "2")
+            given = {"_num_shards": 2, "_shard_index": rank} if distribution == "shard" and name == "train" else {}
+            seed = {"random_seed_offset": 0 if distribution == "shard" else 16127 * rank}
+            dataset = init_dataset(options, default_kwargs={"name": name, **given, **seed})
+            for worker in range(workers):
+                copy = pickle.loads(pickle.dumps(dataset))
+                if workers > 1:
+                    shard = {
+                        "num_shards": copy._num_shards * workers,
+                        "shard_index": copy._shard_index * workers + worker,
+                    }
+                    copy.set_sharding(**shard)
+                shares.append(full_epoch(copy))
     return shares
 
 
-def test_ranks_share_out_the_training_set_but_not_the_dev_set(datasets):
-    shares = shares_of(datasets["random"])
-    assert [len(share) for share in shares] == [8, 8]
-    assert values_of(sum(shares, []), "x") == sorted(X.items())
-    assert [len(share) for share in shares_of(datasets["random"], name="dev")] == [16, 16]
+def unchanged(sequence, **_):
+    return sequence
+
+
+@pytest.mark.parametrize("distribution", ["random_seed_offset", "shard"])
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_ranks_and_workers_share_out_the_training_set_but_not_the_dev_set(datasets, distribution, is_wrapped):
+    options = datasets["random"]
+    if is_wrapped:
+        options = {"class": "PostprocessingDataset", "dataset": options, "map_seq": unchanged}
+    assert [len(share) for share in shares_of(options, "train", distribution)] == [8, 8]
+    shares = shares_of(options, "train", distribution, workers=2)
+    assert sorted(tag for share in shares for tag, _ in share) == TAGS
+    assert [len(share) for share in shares_of(options, "dev", distribution)] == [16, 16]
+
+
+def test_sharing_out_is_neither_guessed_nor_turned_off(datasets):
+    with refused("cannot tell whether the ranks are to share out the dataset 'other'"):
+        shares_of(datasets["random"], name="other")
     with refused("leave out distrib_shard_files"):
         init_dataset({**datasets["random"], "distrib_shard_files": False})
-
-
-def test_the_workers_of_a_loader_divide_the_share_of_their_rank(datasets):
-    parts = []
-    for worker in range(2):
-        dataset = init_dataset({**datasets["random"], "_num_shards": 2, "_shard_index": 1})
-        dataset.set_sharding(num_shards=2, shard_index=worker)
-        parts += full_epoch(dataset)
-    assert values_of(parts, "x") == values_of(shares_of(datasets["random"])[1], "x")
 
 
 def noisy(value, random_state):
@@ -129,20 +149,15 @@ def noisy(value, random_state):
 
 
 def test_no_two_sub_epochs_or_ranks_draw_the_same_noise(datasets):
-    shares = shares_of(datasets["random"], derive={"noise": {"from": "zeros", "function": noisy}})
+    shares = shares_of({**datasets["random"], "derive": {"noise": {"from": "zeros", "function": noisy}}})
     assert len({data["noise"].item() for share in shares for _, data in share}) == len(TAGS)
 
 
 @pytest.mark.training
 @pytest.mark.parametrize("release", ["installed", "2024_08", "2024_11"])
-def test_two_ranks_in_another_python_train_on_each_sequence_once(setup, release):
-    on_loopback = ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"]
-    python(
-        *["-m", "torch.distributed.run", *on_loopback, "--nproc-per-node", 2, "-m", "returnn", setup / "ranks.config"],
-        executable=other_python("env"),
-        PYTHONPATH="" if release == "installed" else str(older_returnn(release)),
-        GLOO_SOCKET_IFNAME="lo",
-    )
+def test_two_ranks_in_another_python_get_each_sequence_once(setup, release):
+    mode, returnn = ("training", "") if release == "installed" else ("loader", str(older_returnn(release)))
+    python(GRAPHS / "ranks.py", mode, setup / f"{mode}.config", executable=other_python("env"), PYTHONPATH=returnn)
     first, second = (Path(f"train.{rank}").read_text().split() for rank in range(2))
     assert len(first) == len(second)
     assert sorted(first + second) == TAGS != first + second

@@ -37,13 +37,13 @@ a, b = files("a0", "a1"), files("b0", "b1")
 both = a.concat(b)
 delayed = both.derive("delayed", "x", delay=0).select("x", "delayed")
 spread = {"distribute": True, "partition_epoch": 2}
-in_process = {**spread, "use_worker_proc": False}
+in_process, no_preload = {**spread, "use_worker_proc": False}, {**spread, "preload_next_n_sub_epochs": 0}
 
 training = {
     "backend": "torch",
     "device": "cpu",
     "torch_distributed": {"backend": "gloo", "reduce_type": "param", "param_sync_step": 1},
-    "train": delayed.dataset(**spread, preload_next_n_sub_epochs=0),
+    "train": delayed.dataset(**no_preload),
     "batching": "laplace:.1000",
     "extern_data": delayed.extern_data(),
     "batch_size": 100,
@@ -51,8 +51,11 @@ training = {
     "optimizer": {"class": "sgd"},
     "num_epochs": 2,
     "model": "models/epoch",
+    "torch_dataloader_opts": {"num_workers": 0},
 }
-write("ranks", training, python_epilog=MODEL)
+write("loader", training)
+# In today's RETURNN, the worker of each sub-epoch and rank would import PyTorch.
+write("training", {**training, "train": delayed.dataset(**in_process)}, python_epilog=MODEL)
 
 paired, whole = files("y_a0", "y_a1", "y_b0", "y_b1"), files("y_all")
 configs = {
@@ -70,7 +73,7 @@ write("v2", {"train": both.dataset(**in_process)}, ReturnnConfigV2)
 uncached = sis_hash(both.dataset(**spread))
 gs.HDF_FILE_CACHING = "returnn"
 assert sis_hash(both.dataset(**spread)) == uncached
-write("cached", {"train": both.join(paired).dataset(**in_process), "file_cache_opts": {"cache_directory": "cache"}})
+write("cached", {"train": both.join(paired).dataset(**no_preload), "file_cache_opts": {"cache_directory": "cache"}})
 
 lines = files("lines0", "lines1").join(files("y_lines"))
 mistakes = {
