@@ -2,19 +2,20 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from example_configs.checkouts import find_i6_core, find_minireturnn, find_sisyphus
 from i6_hdf_recipes import validate
 from tests.environments import clone, other_python
 from tests.graphs import (
     config_of,
     copy_examples,
-    find_minireturnn,
-    find_sisyphus,
+    in_new_folder,
     losses_in,
     manage,
     needs_i6_core,
@@ -22,7 +23,7 @@ from tests.graphs import (
     needs_sisyphus,
     python,
 )
-from tests.helpers import LABELS, ROOT, TAGS, assert_same, epoch_of, fed_corpus, read, values_of
+from tests.helpers import LABELS, ROOT, SAMPLES, TAGS, assert_same, epoch_of, fed_corpus, read, values_of
 
 EXAMPLES = [
     "conversions",
@@ -33,21 +34,22 @@ EXAMPLES = [
     "model_outputs",  # This one and the next are run by the tests of their subjects.
     "network_priors",
     "sms_wsj",
+    "speech_training",
     "training",
     "translation",
 ]
 
 
-@pytest.fixture
-def run_example(tmp_path):
-    def run(name, **variables):
-        os.chdir(copy_examples(tmp_path))
-        manage(f"config/{name}.py", **variables)
-        for report in Path("output").glob("**/report.json"):
-            assert validate(report.parent) == []
-        return Path("output", name)
-
-    return run
+@pytest.fixture(scope="module")
+def examples(tmp_path_factory):
+    """The output folder after the demo and one manager for all examples without a model, which share jobs."""
+    with in_new_folder(tmp_path_factory):
+        os.chdir(copy_examples(Path.cwd()))
+        Path("demo.log").write_text(python("demo.py"))
+        names = ["conversions", "factored_hybrid", "hybrid", "joined", "translation"]
+        names += ["sms_wsj", "training"] if find_i6_core() else []
+        manage(*(f"config/{name}.py" for name in names))
+        return Path("output").absolute()
 
 
 def test_all_examples_are_listed():
@@ -63,9 +65,16 @@ def test_the_demo_without_sisyphus(tmp_path):
 
 
 @needs_sisyphus
-def test_the_demo_with_sisyphus(tmp_path):
-    output = python(copy_examples(tmp_path) / "demo.py")
+def test_the_demo_with_sisyphus(examples):
+    output = examples.with_name("demo.log").read_text()
     assert output.count("read 12 sequences, 831 frames, 16 features, 57 classes") == 4
+
+
+@needs_sisyphus
+def test_all_dumps_are_valid(examples):
+    reports = list(examples.glob("**/report.json"))
+    assert len(reports) >= 13
+    assert [fault for report in reports for fault in validate(report.parent)] == []
 
 
 def assert_hybrid(output):
@@ -76,8 +85,8 @@ def assert_hybrid(output):
 
 
 @needs_sisyphus
-def test_hybrid(run_example):
-    assert_hybrid(run_example("hybrid"))
+def test_hybrid(examples):
+    assert_hybrid(examples / "hybrid")
 
 
 @needs_sisyphus
@@ -86,29 +95,31 @@ def test_hybrid(run_example):
     not os.environ.get("TEST_SLURM") or not shutil.which("sbatch"),
     reason="submits to Slurm: set TEST_SLURM=1 where sbatch works",
 )
-def test_hybrid_on_slurm(run_example):
-    assert_hybrid(run_example("hybrid", SIS_GLOBAL_SETTINGS_FILE="settings.py:settings_slurm.py"))
+def test_hybrid_on_slurm(tmp_path):
+    os.chdir(copy_examples(tmp_path))
+    manage("config/hybrid.py", SIS_GLOBAL_SETTINGS_FILE="settings.py:settings_slurm.py")
+    assert_hybrid(Path("output/hybrid"))
     (job,) = Path("work/i6_hdf_recipes/jobs/rasr").iterdir()
     assert len(list(job.glob("engine/*.write.*[0-9]"))) == 3  # Slurm's log of each array task
 
 
 @needs_sisyphus
-def test_factored_hybrid(run_example):
-    output = run_example("factored_hybrid")
+def test_factored_hybrid(examples):
+    output = examples / "factored_hybrid"
     assert values_of(read(output), "pastLabel") == [LABELS[tag]["left"] for tag in TAGS]
     assert 'nRows="384" nColumns="8"' in (output / "right.xml").read_text()
 
 
 @needs_sisyphus
-def test_translation(run_example):
-    sequences = read(run_example("translation"))
+def test_translation(examples):
+    sequences = read(examples / "translation")
     assert values_of(sequences, "pos") == [[0, 1, 2, 3], [0, 1, 2, 3], [], [0, 2, 3]]
     assert values_of(sequences, "weight") == [1, 0.5, 0, 2.25]
 
 
 @needs_sisyphus
-def test_joined(run_example):
-    output = run_example("joined")
+def test_joined(examples):
+    output = examples / "joined"
     sequences = read(output)
     assert values_of(sequences, "classes") == [LABELS[tag]["tied"]["monophone"] for tag in TAGS]
     assert [len(data["audio"]) for data in sequences.values()] == [80 * LABELS[tag]["frames"] for tag in TAGS]
@@ -120,8 +131,8 @@ def test_joined(run_example):
 
 
 @needs_sisyphus
-def test_conversions(run_example):
-    output, expected = run_example("conversions"), fed_corpus()
+def test_conversions(examples):
+    output, expected = examples / "conversions", fed_corpus()
     assert_same(read(output / "merged"), {tag.replace("train", "all"): data for tag, data in expected.items()})
     assert_same(read(output / "sorted"), sorted(expected.items(), key=lambda item: len(item[1]["classes"])))
     assert [np.repeat(*data["durations"].T).tolist() for data in read(output / "durations").values()] == [
@@ -133,16 +144,16 @@ def test_conversions(run_example):
 
 
 @needs_i6_core
-def test_sms_wsj(run_example):
-    output = run_example("sms_wsj")
+def test_sms_wsj(examples):
+    output = examples / "sms_wsj"
     mixed, dumped = (config_of(output / f"{name}.config") for name in ("on_the_fly", "dumped"))
     assert_same(epoch_of(dumped["train"]), epoch_of(mixed["train"]))
     assert mixed["extern_data"]["target_classes"] == {"dim": 41, "shape": (None, 2), "dtype": "int32", "sparse": True}
 
 
 @needs_i6_core
-def test_training_configs(run_example):
-    output = run_example("training")
+def test_training_configs(examples):
+    output = examples / "training"
     configs = {}
     for path in output.glob("*.config"):  # without the model, which needs PyTorch
         exec(path.read_text().split("import torch")[0], configs.setdefault(path.stem, {}))
@@ -162,35 +173,55 @@ def test_training_configs(run_example):
 
 @needs_i6_core
 @pytest.mark.training
-def test_the_loss_falls(run_example):
-    output = run_example("training", SIS_HDF_FILE_CACHING="returnn")
-    cache = {"cache_directory": os.path.abspath("cache"), "cleanup_disk_usage_wanted_free_ratio": 0}
-    for name, workers in (("single", 0), ("one_file", 0), ("separate_files", 1), ("curriculum", 0)):
-        extra = f"\nfile_cache_opts = {cache}\ntorch_dataloader_opts = {{'num_workers': {workers}}}\n"
-        Path("returnn.config").write_text((output / f"{name}.config").read_text() + extra)
-        python("-m", "returnn", "returnn.config")
-        losses = losses_in(output / f"{name}.scores", "train_loss_classes")
-        assert len(losses) == 6
-        assert losses[-1] < losses[0] - 0.5
-    assert list(Path("cache").glob("**/data.hdf.0"))
+def test_the_loss_falls(examples):
+    names = ["single", "one_file", "separate_files", "curriculum"]
+    for name in names:  # The configs name their models and scores relative to the working directory.
+        shutil.copy(examples / f"training/{name}.config", ".")
+    python(ROOT / "tests/graph_files/trainings.py", *(f"{name}.config" for name in names))
+    for name in names:
+        assert_falls(f"output/training/{name}.scores", "train_loss_classes")
+
+
+def assert_falls(scores, key):
+    losses = losses_in(scores, key)
+    assert len(losses) == 6
+    assert losses[-1] < losses[0] - 0.5
+    return losses
+
+
+def train_in_a_clone(*configs, **variables):
+    """Neither the Python of Sisyphus nor that of the trainer, or of its spawned workers, has this package."""
+    Path("recipe/returnn").mkdir(parents=True)  # RETURNN's wheel lacks the script that a clone has.
+    Path("recipe/returnn/rnn.py").write_text("import runpy\nrunpy.run_module('returnn', None, __name__)\n")
+    manage(*configs, executable=other_python("env"), PYTHONPATH=str(find_sisyphus()), **variables)
 
 
 @needs_i6_core
 @pytest.mark.training
-@pytest.mark.parametrize("name", ["returnn", pytest.param("MiniReturnn", marks=needs_minireturnn)])
-def test_from_a_clone_to_a_falling_loss(tmp_path, name):
-    """Neither the Python of Sisyphus nor that of the trainer, with its spawned workers, has this package."""
-    os.chdir(copy_examples(tmp_path))
-    # One run has the clone in recipe/, as a setup does. The other runs the examples inside the clone.
+def test_the_first_training_of_the_manual():
+    (code,) = re.findall("^```python\n(.*?)^```", (ROOT / "docs/setup.md").read_text(), re.M | re.S)
+    assert code.split('"""')[1] in (ROOT / "example_configs/config/first_training.py").read_text()
+    Path("config").mkdir()
+    Path("config/first.py").write_text(code)
+    shutil.copy(ROOT / "example_configs/settings.py", ".")
+    Path("node").mkdir()
+    (clone("recipe/i6_hdf_recipes") / "sample_data").symlink_to(SAMPLES)
+    train_in_a_clone("config/first.py", SIS_HDF_FILE_CACHING="returnn", TMPDIR=os.path.abspath("node"))
+    assert_falls("output/returnn.scores", "train_loss_ce")
+    assert list(Path("node").glob("**/file_cache/**/data.hdf.0"))
+
+
+@needs_i6_core
+@needs_minireturnn
+@pytest.mark.training
+def test_the_trainings_among_the_examples(tmp_path):
+    """They lie inside the package's clone."""
+    os.chdir(copy_examples(clone(tmp_path)))
     Path("recipe").mkdir()
-    clone(tmp_path if name == "MiniReturnn" else "recipe/i6_hdf_recipes")
-    if name == "MiniReturnn":
-        Path("recipe", name).symlink_to(find_minireturnn())
-    else:  # RETURNN's wheel lacks the script that a clone has.
-        Path("recipe", name).mkdir()
-        Path("recipe", name, "rnn.py").write_text("import runpy\nrunpy.run_module('returnn', None, __name__)\n")
-    bare = {"executable": other_python("env"), "PYTHONPATH": str(find_sisyphus())}
-    manage(f"config/first_training.with_{name.lower()}", **bare)
-    losses = losses_in(f"output/first_training/{name}.scores", "dev_loss_ce")
-    assert len(losses) == 6
-    assert losses[-1] < losses[0] - 0.5
+    Path("recipe/MiniReturnn").symlink_to(find_minireturnn())
+    runs = ["speech_training.with_returnn", "speech_training.with_minireturnn", "first_training.with_minireturnn"]
+    train_in_a_clone(*(f"config/{run}" for run in runs))
+    losses = assert_falls("output/speech_training/returnn.scores", "train_loss_ctc")
+    # Both trainers get the same perturbed samples and sampled subwords.
+    assert losses_in("output/speech_training/MiniReturnn.scores", "ctc") == pytest.approx(losses, rel=0.01)
+    assert_falls("output/first_training/MiniReturnn.scores", "dev_loss_ce")

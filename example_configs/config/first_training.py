@@ -7,11 +7,9 @@ From RASR caches to a trained frame classifier, as docs/setup.md explains. Needs
 The trainer's Python is RETURNN_PYTHON_EXE of settings.py, by default that of Sisyphus. It need not have this package.
 """
 
-from i6_core.returnn import ReturnnConfig, ReturnnTrainingJob
-from sisyphus import tk
-
 from i6_hdf_recipes import HDFData
 
+from .common import train
 from .hybrid import dump_hybrid
 
 # Both models take their dims from extern_data, which the dump fills in.
@@ -50,32 +48,20 @@ def train_step(*, model, data, run_ctx, **_):
 """
 
 
-def train(name, model):
-    """Train with the clone at recipe/<name>."""
+def options():
     data = HDFData(dump_hybrid())
-    options = {
-        "backend": "torch",
+    return {
         "train": data.dataset(seq_ordering="random"),
         "dev": data.dataset(),
         "extern_data": data.extern_data(),
         "batch_size": 400,
-        "optimizer": {"class": "adam"},
         "learning_rate": 0.03,
     }
-    training = ReturnnTrainingJob(
-        ReturnnConfig(options, python_epilog=model),
-        num_epochs=6,
-        device="cpu",
-        cpu_rqmt=1,
-        mem_rqmt=2,
-        returnn_root=tk.Path(f"recipe/{name}", hash_overwrite=name),
-    )
-    tk.register_output(f"first_training/{name}.scores", training.out_learning_rates)
 
 
 def with_returnn():
-    train("returnn", RETURNN_MODEL)
+    train("first_training", "returnn", options(), RETURNN_MODEL)
 
 
 def with_minireturnn():
-    train("MiniReturnn", MINIRETURNN_MODEL)
+    train("first_training", "MiniReturnn", options(), MINIRETURNN_MODEL)
