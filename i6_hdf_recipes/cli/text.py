@@ -33,6 +33,8 @@ def add_commands(commands: Commands) -> None:
     add("--dtype", metavar="[NAME=]DTYPE", **many, help="default: int32 for labels, else float32")
     add("--tags", metavar="FILE", type=text_file, help="a tag per line, or fairseq's .tsv (default: line-0, ...)")
     add("--skip-empty", action="store_true", help="number the lines as LmDataset does, without the empty ones")
+    add("--clean-brackets", action="store_true", default=None, help="delete (){} from tokens, as LmDataset does")
+    add("--keep-brackets", action="store_false", dest="clean_brackets", default=None, help="also with --skip-empty")
     add("--encoding", default="utf-8", help="of the text, and of tags and vocabularies that are not UTF-8")
     add("--vocab-encoding", metavar="[NAME=]ENCODING", **many, help="of a vocabulary and its BPE codes alone")
     add("--tags-encoding", metavar="ENCODING", help="of the tags alone")
@@ -75,7 +77,7 @@ class _TokenFlags:
         self._unknown = per_stream(args.unknown, "--unknown", streams)
         self._ends = per_stream(args.end, "--end", streams)
         self._dtypes = {name: dtypes.get(name, "int32") for name in streams}
-        self._separator = args.separator
+        self._separator, self._cleans = args.separator, args.clean_brackets
         for name in streams:
             if name not in self._vocabs and name not in self._models:
                 raise DataError(f"stream {name!r} has no vocabulary; pass --vocab {name}=FILE")
@@ -92,7 +94,7 @@ class _TokenFlags:
         if name in self._codes:
             options = {"bpe_file": self._codes[name], "vocab_file": self._vocabs[name], "unknown_label": unknown}
             return Subwords(name, path, options, end=end, dtype=dtype)
-        return Tokens(name, path, self._vocabs[name], unknown=unknown, end=end, dtype=dtype)
+        return Tokens(name, path, self._vocabs[name], unknown=unknown, end=end, clean_brackets=self._cleans, dtype=dtype)
 
     def _factored(self, names: list[str], path: list[AnyPath]) -> TextColumn:
         dtypes = {self._dtypes[name] for name in names}

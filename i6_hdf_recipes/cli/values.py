@@ -27,7 +27,7 @@ CLASSES = {
 
 _SWITCH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 # Parameters of our own classes whose default does not show what they take.
-_SWITCHES = {"split", "precomputed"}
+_SWITCHES = {"split", "precomputed", "clean_brackets"}
 _WORDS = {"unknown", "end", "silence", "word_separator", "streams", "columns", "tag_column"}
 _FUNCTIONS = {"function", "rename_tags", "segment_to_rasr"}
 _DICTS = {"dataset", "dtypes", "num_classes", "rename_streams", "rename_tags", "Subwords.vocab"}

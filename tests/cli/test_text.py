@@ -88,6 +88,14 @@ def test_the_text_of_a_language_model(cli):
     assert found == {"line-0": ([1, 2, 0], "a b"), "line-1": ([2, 0], "b")}
 
 
+@pytest.mark.parametrize(("flag", "ids"), [("--clean-brackets", [0]), ("--keep-brackets", [1])])
+def test_brackets(cli, flag, ids):
+    flags = ["--text", "x=" + text_file("input", "(a)"), "--vocab", text_file("table", "a\n(a)"), "--skip-empty"]
+    assert "(on the command line: --clean-brackets)" in cli("dump-text", "out", *flags, status=1)
+    cli("dump-text", "out", *flags, flag)
+    assert values_of(read("out"), "x") == [ids]
+
+
 @pytest.mark.parametrize(
     ("flags", "fault"),
     [
