@@ -26,14 +26,7 @@ class Usage(NamedTuple):
 
 
 def measure(case: Case, count: int, num_shards: int, rounds: int) -> Usage:
-    """
-    Make the inputs of a case, dump them in a process of its own, and return the usage of the quickest round.
-
-    :param case: what to dump
-    :param count: of the sequences
-    :param num_shards: for the dump
-    :param rounds: how often to dump
-    """
+    """Make the inputs of a case, dump them in a process of its own, and return the usage of the quickest round."""
     usages = []
     with tempfile.TemporaryDirectory() as folder:
         args = ["dump", f"{folder}/out", "--num-shards", min(num_shards, count), *case.make(Path(folder), count)]
@@ -48,7 +41,6 @@ def measure(case: Case, count: int, num_shards: int, rounds: int) -> Usage:
 
 
 def main() -> None:
-    """Print a row for each case."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scale", description=__doc__)
     parser.add_argument("--only", nargs="+", metavar="WORD", default=[""], help="the cases whose name has one of these")
     parser.add_argument("--size", type=float, default=1, help="multiplies the numbers of sequences and shards")

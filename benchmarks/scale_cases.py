@@ -167,12 +167,7 @@ def _npy_frames(folder: Path, count: int) -> Flags:
 
 
 def tiny_file(folder: Path, count: int) -> str:
-    """
-    Write an HDF file with two streams of 25 tokens, and return its path.
-
-    :param folder: for the file
-    :param count: of the sequences
-    """
+    """Write an HDF file with two streams of 25 tokens, and return its path."""
     tokens = np.arange(25, dtype=np.int32)
     with hdf.HDFWriter(folder / "tiny.hdf", data.STREAMS["tiny"]) as writer:
         for number in range(count):

@@ -6,10 +6,5 @@ import numpy as np
 
 
 def unchanged(tag: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """
-    Return a sequence as it is, so that only the cost of ``TransformedSource`` itself is measured.
-
-    :param tag: of the sequence
-    :param arrays: its data
-    """
+    """Return a sequence as it is, so that only the cost of ``TransformedSource`` itself is measured."""
     return arrays
