@@ -8,6 +8,7 @@ from ..audio.codecs import CODECS
 from ..errors import DataError
 from ..sources import BlissAudioSource, BlissPhonemeSource, BlissSpeakerSource, BlissWordSource
 from ..sources.audio_files import ON_UNREADABLE
+from ..sources.bliss.audio import ON_DOUBTFUL
 from ..support.files import with_encoding
 from .common import Commands, add_dump_command, options_of, run_dump
 from .values import text_file
@@ -21,6 +22,7 @@ def add_commands(commands: Commands) -> None:
     add("--sample-rate", metavar="HZ", type=int, help="resample to this rate")
     add("--codec", choices=CODECS, help="store each segment encoded (default: as samples)")
     add("--on-unreadable", choices=ON_UNREADABLE, default="error", help="for a missing or damaged recording")
+    add("--on-doubtful", choices=ON_DOUBTFUL, default="error", help="for samples that may be shifted or incomplete")
 
     summary = "dump the words or phonemes of a Bliss corpus"
     orth = add_dump_command(commands, "dump-transcriptions", summary, _transcriptions, "flat")
@@ -46,7 +48,7 @@ def channel(text: str) -> int | str:
 
 
 def _audio(args: argparse.Namespace) -> None:
-    options = options_of(args, "dtype", "channel", "sample_rate", "codec", "on_unreadable")
+    options = options_of(args, "dtype", "channel", "sample_rate", "codec", "on_unreadable", "on_doubtful")
     run_dump(args, BlissAudioSource(args.corpus, name=args.name or "audio", **options))
 
 

@@ -94,7 +94,8 @@ class _TokenFlags:
         if name in self._codes:
             options = {"bpe_file": self._codes[name], "vocab_file": self._vocabs[name], "unknown_label": unknown}
             return Subwords(name, path, options, end=end, dtype=dtype)
-        return Tokens(name, path, self._vocabs[name], unknown=unknown, end=end, clean_brackets=self._cleans, dtype=dtype)
+        vocab = self._vocabs[name]
+        return Tokens(name, path, vocab, unknown=unknown, end=end, clean_brackets=self._cleans, dtype=dtype)
 
     def _factored(self, names: list[str], path: list[AnyPath]) -> TextColumn:
         dtypes = {self._dtypes[name] for name in names}
