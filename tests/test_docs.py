@@ -10,7 +10,7 @@ from example_configs.checkouts import sisyphus_environment
 from tests.graphs import manage, needs_i6_core, needs_sisyphus, prepare, python
 from tests.helpers import ROOT, SAMPLES, assert_same, read
 
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {path.name: path for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]}
 
 
 def code_of(page, language):
@@ -78,4 +78,4 @@ def test_links(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES["README.md"].read_text(encoding="utf-8")
-    assert set(re.findall(r"^\| \[.+?\]\(docs/(.+?)\)", readme, re.M)) == set(PAGES) - {"README.md"}
+    assert set(re.findall(r"([\w-]+\.md)\)", readme.partition("## Manual")[2])) == set(PAGES) - {"README.md"}
