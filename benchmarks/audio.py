@@ -9,9 +9,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from i6_hdf_recipes import dump_hdf
-from i6_hdf_recipes.audio.speed import SpeedPerturbation
-from i6_hdf_recipes.sources.ogg_zip import OggZipSource
+from i6_hdf_recipes import OggZipSource, SpeedPerturbation, dump_hdf
 
 from . import data
 from .measure import Work, compare

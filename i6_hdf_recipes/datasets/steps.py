@@ -13,7 +13,6 @@ from ..derivation import Derivation
 from ..errors import DataError, accents_hint
 from ..sources.text.subwords import ReturnnVocabulary
 from ..streams import EncodedAudioStream, SparseStream, Stream, StringStream
-from ..streams.audio import float_samples
 from ..support.arrays import as_array
 from .base import KeyReader
 
@@ -67,7 +66,7 @@ class AudioStep(Step):
         if not read_encoded or not isinstance(stream, EncodedAudioStream):
             return source.read
         if self._in_float32:
-            return lambda position: float_samples(stream, read_encoded(position))
+            return lambda position: stream.float_samples(read_encoded(position))
         # The logarithm of a quiet band would magnify the little by which the quick decoder differs from RETURNN's.
         exact = EncodedAudioStream(stream.name, stream.dim, "float64", codec=stream.codec, sample_rate=self._rate)
         return lambda position: exact.unpack(read_encoded(position))

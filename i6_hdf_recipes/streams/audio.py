@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
 import numpy as np
 
-from ..audio.codecs import CODECS, as_floats, decode_audio, decode_quickly, encode_audio
+from ..audio.codecs import CODECS, decode_audio, decode_quickly, encode_audio
 from ..audio.files import AudioFile, read_audio
 from ..errors import DataError, check_choice
 from ..support.arrays import Ragged
@@ -88,6 +88,10 @@ class EncodedAudioStream(Stream):
         samples = decode_audio(encoded.tobytes(), (sizes.item(), self.dim), self.dtype)
         return samples.reshape(len(samples), *self.shape)
 
+    def float_samples(self, rows: Sequence[np.ndarray]) -> np.ndarray:
+        """Unpack as new (T, channels) float32 with a full scale of 1, quickly, and never rounded to int16."""
+        return decode_quickly(rows[0].tobytes(), (rows[1].item(), self.dim), self.sample_rate)
+
     def values_in(self, data: Mapping[str, Ragged]) -> Ragged:
         encoded, sizes = (data[stream.name] for stream in self.stored())
         sequences = [self.unpack(rows) for rows in zip(encoded.split(), sizes.split())]
@@ -96,14 +100,3 @@ class EncodedAudioStream(Stream):
     def _check_dtype(self) -> None:
         if self.dtype.name not in ("int16", "float32", "float64"):
             raise DataError(f"stream {self.name!r}: {self.dtype} samples cannot be encoded; use int16 or float32")
-
-
-def float_samples(stream: Stream, rows: Sequence[np.ndarray]) -> np.ndarray:
-    """Return the rows of a sequence as new (T, channels) float32 with a full scale of 1, never rounded to int16."""
-    if isinstance(stream, EncodedAudioStream):
-        return decode_quickly(rows[0].tobytes(), (rows[1].item(), stream.dim), stream.sample_rate)
-    is_samples = stream.has_frames and not stream.sparse and len(stream.shape) <= 1
-    if not is_samples or (stream.dtype != np.int16 and stream.dtype.kind != "f"):
-        raise DataError(f"stream {stream.name!r} holds no audio; name one with int16 or float samples")
-    samples = rows[0] if stream.shape else rows[0][:, None]
-    return as_floats(samples) if stream.dtype == np.int16 else samples.astype(np.float32)

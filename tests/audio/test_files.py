@@ -10,7 +10,6 @@ import soundfile
 from i6_hdf_recipes.audio import ogg
 from i6_hdf_recipes.audio.files import read_audio
 from i6_hdf_recipes.streams import EncodedAudioStream
-from i6_hdf_recipes.streams.audio import float_samples
 from tests.audio.recordings import SAMPLES, mp3, saved
 from tests.helpers import refused
 
@@ -55,7 +54,7 @@ def test_pages_that_state_other_counts(change):
     expected = soundfile.read(io.BytesIO(content), always_2d=True)[0]
     stream = EncodedAudioStream("x", 1, "float32", codec="ogg", sample_rate=16000)
     rows = stream.pack(content)
-    for got in (stream.unpack(rows), float_samples(stream, rows)):
+    for got in (stream.unpack(rows), stream.float_samples(rows)):
         assert got.shape == expected.shape
         np.testing.assert_allclose(got, expected, rtol=0, atol=1e-6)
 

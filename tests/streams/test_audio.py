@@ -11,8 +11,7 @@ import soundfile
 from i6_hdf_recipes import HDFReader, HDFSource, HDFWriter, NextGenHDFWriter, dump_hdf, validate
 from i6_hdf_recipes.audio import codecs
 from i6_hdf_recipes.datasets import FastHDFDataset
-from i6_hdf_recipes.streams import DenseStream, EncodedAudioStream
-from i6_hdf_recipes.streams.audio import float_samples
+from i6_hdf_recipes.streams import EncodedAudioStream
 from tests.audio.recordings import saved
 from tests.helpers import assert_same, epoch_of, read, refused, stock_epoch, write
 
@@ -172,7 +171,7 @@ def test_float_samples_are_those_of_soundfile(codec, subtype, channels, has_mini
         monkeypatch.setattr(codecs, "_miniaudio", lambda: None)
     square = np.sign(np.sin(np.arange(9000)[:, None] * np.linspace(0.1, 0.3, channels)))  # Vorbis overshoots on it.
     stream = audio(codec, channels)
-    got = float_samples(stream, stream.pack(saved(codec.upper(), subtype, square * 0.999, 8000)))
+    got = stream.float_samples(stream.pack(saved(codec.upper(), subtype, square * 0.999, 8000)))
     assert got.dtype == np.float32 and got.flags.writeable
     np.testing.assert_allclose(got, soundfile.read("saved", always_2d=True)[0], rtol=0, atol=2e-6)
 
@@ -183,13 +182,4 @@ def test_float_samples_of_damaged_audio(codec):
     encoded = encoded.copy()
     encoded[len(encoded) // 2] ^= 1
     with refused("restore the file"):
-        float_samples(audio(codec), [encoded, sizes])
-
-
-def test_float_samples_of_plain_streams():
-    floats = np.array([0.5], np.float32)
-    got = float_samples(DenseStream("x", ()), [floats])
-    assert got.tolist() == [[0.5]] and not np.shares_memory(got, floats)
-    assert float_samples(DenseStream("x", 1, "int16"), [np.array([[-16384]], np.int16)]).tolist() == [[-0.5]]
-    with refused("holds no audio"):
-        float_samples(DenseStream("x", 1, "uint8"), [np.zeros((1, 1), np.uint8)])
+        audio(codec).float_samples([encoded, sizes])
