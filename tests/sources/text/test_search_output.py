@@ -222,7 +222,7 @@ def test_an_entry_takes_under_a_kilobyte_of_memory_even_if_its_text_is_longer(mo
     monkeypatch.setattr(text_dict, "MAX_TEXT_LENGTH", 2**14)  # Else the buffers of a fixed size would make the peak.
     monkeypatch.setattr(text_files, "_PIECE_BYTES", 2**14)
     monkeypatch.setattr(blocks, "_BLOCK_BYTES", 2**14)
-    count = 2500
+    count = 5000
     n_best = repr([(-1.5, "a b " * 10), (-2.5, "b a " * 300)])
     path = text_file("input", "{\n" + "".join(f"'c/{number}': {n_best},\n" for number in range(count)) + "}\n")
     with tracing_memory():
