@@ -134,7 +134,7 @@ class FastHDFDataset(DerivingDataset):
         of_input = [roots[INPUT_STREAM]] if INPUT_STREAM in offered else []
         # The first of these is sorted by. Without derived keys, it is the stream that the stock reader would take.
         sorting = keys[[*special, *of_input, *names, *sorted(roots.values())][0]]
-        self._set_corpus(leader.path, leader, sorting.lengths)
+        self._set_corpus(leader.path, leader.tags, sorting.lengths)
         if self._input_stream_name is not None:
             self.window = 1  # NextGenHDFDataset ignores it.
             self._add_key(INPUT_STREAM, keys[self._input_stream_name])
@@ -143,7 +143,7 @@ class FastHDFDataset(DerivingDataset):
                 self._add_key(name, keys[name])
         self._add_derived_keys(derivations, keys)
 
-        if not len(leader) and not self._is_part:
+        if not len(leader.tags) and not self._is_part:
             raise DataError(f"{leader.path} holds no sequences; pass a file that does")
         has_lengths = sorting.stream.has_time_axis or isinstance(sorting.stream, StringStream)
         if not has_lengths and re.match("sort|laplace", str(self.seq_ordering)):
@@ -171,7 +171,7 @@ class FastHDFDataset(DerivingDataset):
     def _owner_of(self, name: str) -> Side:
         """Return the first side whose files have a stream that is not chosen."""
         for side in self._sides:
-            if (owner := side.with_stream(name)) is not None:
+            if owner := side.with_stream(name):
                 return owner
         names = [name for side in self._sides for name in side.all_names()]
         raise DataError(f"{self._paths} has no stream {name!r}; choose from {names}")
@@ -188,15 +188,15 @@ class FastHDFDataset(DerivingDataset):
     def _choose_sequences(self, leader: Side) -> None:
         if self._segment_file is not None:
             listed = np.unique(read_tags(self._segment_file))
-            kept = np.flatnonzero(find_tags(leader[:], listed) >= 0)
-            if len(leader) and not len(kept) and not self._is_part:
+            kept = np.flatnonzero(find_tags(leader.tags[:], listed) >= 0)
+            if len(leader.tags) and not len(kept) and not self._is_part:
                 raise DataError(
                     f"{path_of(self._segment_file)} lists none of the tags of {leader.path}, such as "
                     f"{leader.reader.tag(0)!r}; pass a segment_file of this corpus"
                 )
             leader.keep(kept)
-        if self._fixed_random_subset and len(leader):
-            leader.keep(random_subset(len(leader), self._fixed_random_subset, self._fixed_random_subset_seed))
+        if self._fixed_random_subset and len(leader.tags):
+            leader.keep(random_subset(len(leader.tags), self._fixed_random_subset, self._fixed_random_subset_seed))
 
     def _durations(self, keys: Sequence[KeyReader]) -> Callable[[int], int]:
         """Return the length that the filter counts at a position: of the first key with audio, or else of the first."""

@@ -10,6 +10,7 @@ from returnn.util.basic import cf
 from ..errors import DataError, accents_hint
 from ..hdf.layout import column_order
 from ..hdf.read.reader import HDFReader
+from ..hdf.read.tags import AllTags
 from ..hdf.shards import expand_folders
 from ..streams import EncodedAudioStream, StringStream
 from ..support.files import as_list
@@ -48,6 +49,22 @@ class SideOptions(NamedTuple):
         return cls(paths, streams, dict(renames), given.get("restore_shapes", restore_shapes))
 
 
+class _ChosenTags:
+    """Has of an array of tags its length, ``item`` and slices, as a reader's tags have. Neither holds them."""
+
+    def __init__(self, tags: AllTags, positions: np.ndarray) -> None:
+        self._tags, self._positions = tags, positions
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def item(self, position: int) -> bytes:
+        return self._tags.item(self._positions.item(position))
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        return self._tags[:][self._positions[rows]]
+
+
 class Side:
     """The open files of one side. Its methods take the names that streams have after renaming."""
 
@@ -64,6 +81,7 @@ class Side:
         )
         self._first_file = self.reader.files[0]
         self.path = self._first_file.path
+        self.tags: AllTags | _ChosenTags = self.reader.tags
         self._positions: np.ndarray | None = None
         """Where each of the dataset's sequences is in these files. None if they are the same, and -1 if missing."""
 
@@ -88,20 +106,10 @@ class Side:
     def all_names(self) -> list[str]:
         return [self._new_name(name) for name in self._first_file.streams]
 
-    # The tags of the dataset's sequences. These three stand in for an array, since a training holds none of them.
-
-    def __len__(self) -> int:
-        return len(self.reader if self._positions is None else self._positions)
-
-    def item(self, position: int) -> bytes:
-        return self.reader.tags.item(position if self._positions is None else self._positions.item(position))
-
-    def __getitem__(self, rows: slice) -> np.ndarray:
-        return self.reader.tags[rows] if self._positions is None else self.reader.tags[:][self._positions[rows]]
-
     def keep(self, positions: np.ndarray) -> None:
         """Keep only these of the present sequences, in this order."""
         self._positions = positions if self._positions is None else self._positions[positions]
+        self.tags = _ChosenTags(self.reader.tags, self._positions)
 
     def follow(self, leader: Side, is_listed: bool, wanted: Collection[str] | None) -> None:
         """
@@ -110,16 +118,14 @@ class Side:
         :param is_listed: whether the user has listed the wanted tags, and so vouches for them
         :param wanted: if not all of the leader's sequences can come in an epoch, the tags of those that can
         """
-        tags = self.reader.tags[:]
-        if len(tags) == len(leader.reader) and np.array_equal(leader.reader.tags[:], tags):
+        leading, tags = leader.reader.tags[:], self.reader.tags[:]
+        if np.array_equal(leading, tags):
             self._positions = leader._positions  # This needs no search, and is right even where tags repeat.
             return
         if not is_listed:
-            sides = [(leader.path, leader.reader.tags[:]), (self.path, tags)]
-            check_numbering(sides, "list the wanted tags in a segment_file")
-        self._positions = joined_positions(leader.path, leader[:], self.path, tags, wanted)
-
-    # Streams
+            check_numbering([(leader.path, leading), (self.path, tags)], "list the wanted tags in a segment_file")
+        chosen = leading if leader._positions is None else leading[leader._positions]
+        self._positions = joined_positions(leader.path, chosen, self.path, tags, wanted)
 
     def cache_bytes(self, name: str) -> int:
         return self.reader.cache_bytes(self._stored_names[name])
