@@ -12,7 +12,7 @@ from returnn.datasets import init_dataset
 
 from ..errors import DataError
 from .hdf import FastHDFDataset
-from .surroundings import _enclosing
+from .surroundings import enclosing_datasets
 
 try:
     from returnn.datasets import distrib_files
@@ -59,7 +59,7 @@ class DistributedHDFDataset(distrib_files.DistributeFilesDataset):
         # A config's `batching` arrives here too, and is meant for the sequences.
         outer["seq_ordering"] = "default" if options.setdefault("seq_ordering", "default") == "default" else "random"
         outer["fixed_random_seed"] = options.get("fixed_random_seed")
-        names = [outer.get("name"), *(dataset.name for dataset, _ in _enclosing(self))]
+        names = [outer.get("name"), *(dataset.name for dataset, _ in enclosing_datasets(self))]
         self._rank = _rank or _rank_and_size(names[-1])
         self._sub_epochs = _SubEpochs(files, caching, options, outer["random_seed_offset"])
         super().__init__(files=files, get_sub_epoch_dataset=self._sub_epochs, **outer)

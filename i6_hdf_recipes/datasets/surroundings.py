@@ -23,7 +23,7 @@ _TIME_AXIS_REMEDY = (
 
 def check_surroundings(dataset: Dataset, origin: str) -> list[list[str]]:
     """Return the groups of keys whose lengths must be equal, since they share a time dim in ``extern_data``."""
-    enclosing = list(_enclosing(dataset))
+    enclosing = list(enclosing_datasets(dataset))
     streams: Mapping[str, Stream] = dataset.streams  # by the names that they have further out
     inner, is_unchanged = dataset, True
     for outer, arguments in enclosing:
@@ -46,7 +46,7 @@ def check_surroundings(dataset: Dataset, origin: str) -> list[list[str]]:
     return _keys_of_one_time_dim(config.typed_value("extern_data"), streams) if is_unchanged else []
 
 
-def _enclosing(dataset: Dataset) -> Iterator[tuple[Any, Mapping[str, Any]]]:
+def enclosing_datasets(dataset: Dataset) -> Iterator[tuple[Any, Mapping[str, Any]]]:
     """Yield the datasets whose constructors are making this one, from the inside out, each with its arguments."""
     frame, last = inspect.currentframe(), dataset
     while frame := frame and frame.f_back:
