@@ -20,12 +20,12 @@ _STEPS_PER_CROSSING = 512
 _ROLLOFF = 0.8682120388377784
 _BETA = 9.90322
 
-_TILE = 32
+_TILE = 16
 """How many output samples share a window of the input."""
 _MAX_PRODUCT = 2**18
 """BLAS starts threads for a product of more multiplications. They would take CPU time, and save none."""
 _MAX_KEPT_BYTES = 2**27
-"""For the weights of earlier calls. They take 0.1 MB from 16,000 to 14,400 Hz, but 5 MB to 14,401 Hz."""
+"""For the weights of earlier calls. They take 40 kB from 16,000 to 14,400 Hz, but 4 MB to 14,401 Hz."""
 _kept: dict[tuple[int, int], _Resampler] = {}
 
 

@@ -47,7 +47,7 @@ def test_odd_factors_take_bounded_memory(monkeypatch):
     monkeypatch.setattr(speed, "_MAX_KEPT_BYTES", 2**23)
     monkeypatch.setattr(speed, "_kept", {})
     with tracing_memory():
-        for new_rate in (7201, 7203, 7207, 7209, 7211, 7213, 7217):  # The weights of each take 2.6 MB.
+        for new_rate in (7201, 7203, 7207, 7209, 7211, 7213, 7217):  # The weights of each take 2 MB.
             SpeedPerturbation([(new_rate + 0.5) / 8000])(NOISE, 8000, np.random.RandomState(0))
         assert tracemalloc.get_traced_memory()[1] < 2**23 + 2**22
 
