@@ -128,6 +128,13 @@ def test_samples_that_may_be_wrong_need_a_decision(content, segment, doubt):
     assert len(sequences["c/r1/1"]["audio"]) >= 8000 and any(doubt in note for note in report["counts"])
 
 
+def test_the_command_line_settles_a_doubt(cli):
+    dump = ["dump-audio", "out", "--corpus", corpus((wav("a.wav", RAMP), '<segment end="1"/>'))]
+    assert "on_doubtful" in cli(*dump, status=1)
+    cli(*dump, "--on-doubtful", "accept")
+    assert_same(read("out"), {"c/r0/1": {"audio": RAMP[:, None]}})
+
+
 def test_a_delay_in_front_of_a_whole_recording_shifts_nothing():
     sequences, report = dumped(BlissAudioSource(corpus((text_file("a", aac()), WHOLE))))
     assert np.corrcoef(sequences["c/r0/1"]["audio"][1024:, 0][: len(SAMPLES)], SAMPLES)[0, 1] > 0.98
