@@ -14,6 +14,7 @@ import soundfile
 from returnn.datasets import init_dataset
 
 import i6_hdf_recipes as hdf
+from i6_hdf_recipes.audio.files import read_audio
 from i6_hdf_recipes.datasets import FastHDFDataset
 
 from . import data
@@ -55,12 +56,13 @@ def speech_start(folder: Path, counts: dict[str, int]) -> None:
     """Open a corpus of LibriSpeech's size. Its recordings are a few samples long, since only the first is read."""
     count = counts["tiny"] * 14 // 5
     recordings = [np.full(length, 0.5) for length in range(8, 16)]
-    members = [_encoded(samples, "wav") for samples in recordings]
+    members = [_encoded(samples, "flac") for samples in recordings]
     path = _write_zip(folder / "corpus.zip", members, [len(x) for x in recordings], count)
-    streams = [hdf.DenseStream("audio", 1, "int16", sample_rate=RATE), hdf.StringStream("text")]
+    streams = [hdf.EncodedAudioStream("audio", codec="flac", sample_rate=RATE), hdf.StringStream("text")]
+    files = list(map(read_audio, members))  # Dumping the zip would check each member anew.
     with hdf.HDFWriter(folder / "corpus.hdf", streams) as writer:
         for number, text in enumerate(_texts(count)):
-            writer.add(data.tag(number), {"audio": np.full((8 + number % 8, 1), 2**14, "int16"), "text": text})
+            writer.add(data.tag(number), {"audio": files[number % len(files)], "text": text})
     audio, order = {"features": "raw"}, {"seq_ordering": "laplace:.1000", "partition_epoch": 20}
     ours, peer = {**_ours([folder / "corpus.hdf"], audio), **order}, {**_stock(path, audio), **order}
     compare_starts(folder, "speech", ours, peer, count)
