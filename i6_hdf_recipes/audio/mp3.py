@@ -26,9 +26,7 @@ class Mp3Header(NamedTuple):
 
 
 def read_mp3_header(file: IO[bytes], start: int) -> Mp3Header:
-    """
-    Read the counts in the first frame of an MP3. Such a frame has no sound, and the name "Xing", "Info" or "VBRI".
-    """
+    """Read the counts in the first frame, which then has no sound, and the name "Xing", "Info" or "VBRI"."""
     frames, size = _stated_counts(read_at(file, start, _HEADER_BYTES))
     if not size:
         return Mp3Header(frames)

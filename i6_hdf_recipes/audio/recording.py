@@ -8,7 +8,6 @@ where FFmpeg always gives 48 kHz.
 
 from __future__ import annotations
 
-import abc
 import contextlib
 import io
 import os
@@ -39,24 +38,35 @@ _UNKNOWN_LENGTH = 2**63 - 1
 _BLOCK_SAMPLES = 2**16
 
 
-class Recording(abc.ABC):
-    """An open audio file."""
+class Recording:
+    """An open file in which libsndfile can seek exactly: the recording itself, or its decoded samples."""
 
-    rate: int
-    channels: int
-    length: int
-    decoded_bytes = 0
-    """How much room its decoded samples take, in memory or in a temporary file."""
-    notes: frozenset[str] = frozenset()
-    codec: str | None = None
-    """It is "ogg" or "flac" if libsndfile alone gives all its samples, so that the file can be stored as it is."""
+    def __init__(self, sound: Any, decoded: IO[bytes] | None = None, decoded_bytes: int = 0) -> None:
+        self._sound, self._decoded = sound, decoded
+        self.rate: int = sound.samplerate
+        self.channels: int = sound.channels
+        self.length: int = sound.frames
+        self.decoded_bytes = decoded_bytes
+        self.notes: set[str] = set()
+        self.codec = "flac" if sound.format == "FLAC" else None
+        """It is "ogg" or "flac" if libsndfile alone gives all its samples, so that the file can be stored as it is."""
 
-    @abc.abstractmethod
     def read(self, start: int, count: int) -> np.ndarray:
         """Return (count, channels) samples: int16 if the file has 16 bits, and otherwise float32 from -1 to 1."""
+        dtype = "int16" if self._sound.subtype == "PCM_16" else "float32"
+        if not count:  # Seeking to the very end of a FLAC file can fail.
+            return np.empty((0, self.channels), dtype)
+        with _refusing_errors():
+            self._sound.seek(start)
+            samples: np.ndarray = self._sound.read(count, dtype, always_2d=True)
+        if len(samples) < count:
+            raise UnreadableError(CUT_SHORT)
+        return samples
 
-    @abc.abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        self._sound.close()
+        if self._decoded is not None:
+            self._decoded.close()
 
 
 def check_file(path: str) -> None:
@@ -93,7 +103,7 @@ def read_recording(file: IO[bytes]) -> Recording:
             end, notes = None, [UNKNOWN_BYTES]
     if end is None:
         recording = _open_with_libsndfile(file) or _decode_with_ffmpeg(file)
-    recording.notes = recording.notes.union(notes)
+    recording.notes.update(notes)
     return recording
 
 
@@ -107,58 +117,25 @@ def _ends_in_noise(recording: Recording, stated_size: int, size: int) -> bool:
     return not new <= max(2 * old, 0.1)
 
 
-class _SeekingRecording(Recording):
-    """A file from which libsndfile reads just the wanted samples."""
-
-    def __init__(self, sound: Any) -> None:
-        self._sound = sound
-        self.rate, self.channels, self.length = sound.samplerate, sound.channels, sound.frames
-        self.codec = "flac" if sound.format == "FLAC" else None
-
-    def read(self, start: int, count: int) -> np.ndarray:
-        dtype = "int16" if self._sound.subtype == "PCM_16" else "float32"
-        if not count:  # Seeking to the very end of a FLAC file can fail.
-            return np.empty((0, self.channels), dtype)
-        try:
-            self._sound.seek(start)
-            samples: np.ndarray = self._sound.read(count, dtype, always_2d=True)
-        except RuntimeError as error:
-            raise UnreadableError(f"it cannot be decoded ({error}); restore the file") from None
-        if len(samples) < count:
-            raise UnreadableError(CUT_SHORT)
-        return samples
-
-    def close(self) -> None:
-        self._sound.close()
-
-
-class _DecodedRecording(Recording):
-    """All samples of a file in which seeking is not exact, decoded once from its start."""
-
-    def __init__(self, blocks: Iterable[np.ndarray], rate: int, channels: int = 1) -> None:
-        self.rate, self.channels, self.length = rate, channels, 0
-        self._dtype = np.dtype(np.float32)
-        with contextlib.ExitStack() as on_error:
-            self._samples = on_error.enter_context(tempfile.SpooledTemporaryFile(MAX_BYTES_IN_MEMORY))
-            for block in blocks:
-                self._dtype, self.channels = block.dtype, block.shape[1]
-                self.length += len(block)
-                self.decoded_bytes += self._samples.write(block.tobytes())
-            on_error.pop_all()
-
-    def read(self, start: int, count: int) -> np.ndarray:
-        frame_bytes = self.channels * self._dtype.itemsize
-        self._samples.seek(start * frame_bytes)
-        return np.frombuffer(self._samples.read(count * frame_bytes), self._dtype).reshape(count, self.channels)
-
-    def close(self) -> None:
-        self._samples.close()
+def _decoded(blocks: Iterable[np.ndarray], rate: int, channels: int = 1) -> Recording:
+    """Keep all samples of a file in which seeking is not exact, as a file without a header."""
+    subtype = "FLOAT"
+    with contextlib.ExitStack() as on_error:
+        file = on_error.enter_context(tempfile.SpooledTemporaryFile(MAX_BYTES_IN_MEMORY))
+        for block in blocks:
+            subtype, channels = "PCM_16" if block.dtype == np.int16 else "FLOAT", block.shape[1]
+            file.write(block.tobytes())
+        size = file.tell()
+        file.seek(0)
+        sound = require("soundfile", "audio").SoundFile(file, "r", rate, channels, subtype, "CPU", "RAW")
+        on_error.pop_all()
+    return Recording(sound, file, size)
 
 
 def _decode_with_ffmpeg(file: IO[bytes]) -> Recording:
     with contextlib.closing(FFmpegFile(file)) as decoder:
-        recording = _DecodedRecording(decoder.decode(), decoder.rate)
-    recording.rate, recording.notes = decoder.rate, frozenset(decoder.notes)  # They are certain only now.
+        recording = _decoded(decoder.decode(), decoder.rate)
+    recording.rate, recording.notes = decoder.rate, decoder.notes  # They are certain only now.
     return recording
 
 
@@ -174,9 +151,9 @@ def _open_with_libsndfile(file: IO[bytes]) -> Recording | None:
         if sound.format == "FLAC" and not flac_ends_at(file, sound.frames):
             return None
         if not sound.subtype.startswith(_EXACT_SEEKING):
-            return _DecodedRecording(_decode_with_libsndfile(sound), sound.samplerate, sound.channels)
+            return _decoded(_decode_with_libsndfile(sound), sound.samplerate, sound.channels)
         stack.pop_all()
-    return _SeekingRecording(sound)
+    return Recording(sound)
 
 
 def _decode_plain_mp3(file: IO[bytes], sound: Any) -> Recording | None:
@@ -195,8 +172,8 @@ def _decode_plain_mp3(file: IO[bytes], sound: Any) -> Recording | None:
     if sound.frames < expected:
         return None
     with contextlib.suppress(UnreadableError):
-        recording = _DecodedRecording(_decode_with_libsndfile(sound), sound.samplerate, sound.channels)
-        recording.notes = frozenset(counter.notes)
+        recording = _decoded(_decode_with_libsndfile(sound), sound.samplerate, sound.channels)
+        recording.notes = counter.notes
         if recording.length == expected:
             return recording
         recording.close()
@@ -211,7 +188,7 @@ def _open_ogg(file: IO[bytes]) -> Recording:
     with sound:
         rate, channels = sound.samplerate, sound.channels
         blocks = _decode_ogg_link(sound) if len(links) == 1 else _decode_ogg_links(file, links, rate, channels)
-        recording = _DecodedRecording(blocks, rate, channels)
+        recording = _decoded(blocks, rate, channels)
     recording.codec = "ogg" if len(links) == 1 else None
     return recording
 
@@ -248,8 +225,14 @@ def _decode_with_libsndfile(sound: Any) -> Iterator[np.ndarray]:
     """Yield blocks of (samples, channels) floats, as long as the decoder gives any."""
     # After each read from a seekable file, soundfile seeks to where it is. That disturbs the state of a lossy decoder.
     sound.seekable = lambda: False
-    try:
+    with _refusing_errors():
         while len(block := sound.read(_BLOCK_SAMPLES, "float32", always_2d=True)):
             yield block
+
+
+@contextlib.contextmanager
+def _refusing_errors() -> Iterator[None]:
+    try:
+        yield
     except RuntimeError as error:
         raise UnreadableError(f"it cannot be decoded ({error}); restore the file") from None

@@ -19,9 +19,7 @@ _ENTRY_SIGNATURE = b"PK\x01\x02"
 
 
 def check_directory(file: IO[bytes], members: Sequence[zipfile.ZipInfo], suffix: str) -> None:
-    """
-    Raise a ``ValueError`` if damage to the directory hides a member from a caller who reads all that have a suffix.
-    """
+    """Raise a ``ValueError`` if damage to the directory hides a member from one who reads all with a suffix."""
     for member in members:
         # If the size of one of these fields is damaged, zipfile takes the entries that follow for a part of it.
         if _ENTRY_SIGNATURE in member.comment or member.extra.startswith(_ENTRY_SIGNATURE):

@@ -34,7 +34,6 @@ class BlissSegment(NamedTuple):
     end: float
     """In seconds, as is the start. It is infinite if the segment runs to the end of the recording."""
     track: int
-    """The channel of the recording, from 0."""
     speaker: str | None
     """The name of its own speaker, or else of the nearest section's."""
     orth: str | None

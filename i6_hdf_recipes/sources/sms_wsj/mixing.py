@@ -35,10 +35,8 @@ _SNR_RANGE = (20, 30)
 class Levels(NamedTuple):
     """The factors of a mixture that depend on all microphones. Finding them is most of the work."""
 
-    gains: list[float]
-    """The factor for each speaker's image."""
-    noise: float
-    """The factor for standard normal noise."""
+    gains: list[float]  # for each speaker's image
+    noise: float  # for standard normal noise
 
 
 def mix(
@@ -51,11 +49,8 @@ def mix(
     """
     Return the observation on the chosen channels, (T, C), the early images on the first one, (T, K), and the levels.
 
-    :param mixture: gives the length, offsets and weights, and by its id the seed
-    :param sources: (samples,) for each speaker
-    :param rirs: the room's response for each speaker: (microphones, taps)
-    :param channels: the chosen microphones
-    :param known: from an earlier call with the same channels. The other microphones are then skipped.
+    Each speaker has a source, (samples,), and a response, (microphones, taps). ``known`` must come from a call with the
+    same channels.
     """
     length, microphones, chosen = mixture.num_samples, len(rirs[0]), list(channels)
     others = [] if known else [channel for channel in range(microphones) if channel not in chosen]

@@ -25,8 +25,7 @@ _MIXING_KINDS = ("source", "rir")
 class SignalReader:
     """Makes the audio of any mixture whose files were found. It is small, so that each shard can be given it."""
 
-    origin: str
-    """The JSON file, for messages."""
+    json_path: str
     channels: list[int]
     precomputed: bool
     sample_rate: int
@@ -38,28 +37,19 @@ class SignalReader:
         """Return the arrays of both streams, and any levels, which spare a later call most of the mixing."""
         try:
             if self.precomputed:
-                data, early = self._read_written(mixture, files)
+                lengths = [mixture.num_samples] * len(mixture.offsets)
+                data = self._read_kind(files, "observation", lengths, "float32")[0].take(self.channels, axis=1)
+                images = self._read_kind(files, "early", lengths, "float32")
+                early = np.stack([image[:, self.channels[0]] for image in images], axis=1)
             else:
-                data, early, levels = self._mix(mixture, files, levels)
+                sources = self._read_kind(files, "source", mixture.source_lengths, "float64")
+                rirs = [signal.T.copy() for signal in self._read_kind(files, "rir", None, "float64")]
+                if any(rir.shape != rirs[0].shape or not rir.size for rir in rirs):
+                    raise DataError(f"the responses {mixture.paths['rir']} differ in shape; restore the one cut short")
+                data, early, levels = mix(mixture, [source[:, 0] for source in sources], rirs, self.channels, levels)
         except DataError as error:
-            raise DataError(f"{self.origin}, mixture {mixture.id!r}: {error}") from None
+            raise DataError(f"{self.json_path}, mixture {mixture.id!r}: {error}") from None
         return {"data": data, "target_signals": early}, levels
-
-    def _read_written(self, mixture: Mixture, files: MixtureFiles) -> tuple[np.ndarray, np.ndarray]:
-        lengths = [mixture.num_samples] * len(mixture.offsets)
-        (observation,) = self._read_kind(files, "observation", lengths, "float32")
-        images = self._read_kind(files, "early", lengths, "float32")
-        early = np.stack([image[:, self.channels[0]] for image in images], axis=1)
-        return observation.take(self.channels, axis=1), early
-
-    def _mix(
-        self, mixture: Mixture, files: MixtureFiles, levels: Levels | None
-    ) -> tuple[np.ndarray, np.ndarray, Levels]:
-        sources = [signal[:, 0] for signal in self._read_kind(files, "source", mixture.source_lengths, "float64")]
-        rirs = [signal.T.copy() for signal in self._read_kind(files, "rir", None, "float64")]
-        if any(rir.shape != rirs[0].shape or not rir.size for rir in rirs):
-            raise DataError(f"the responses {mixture.paths['rir']} differ in shape; restore the one cut short")
-        return mix(mixture, sources, rirs, self.channels, levels)
 
     def _read_kind(self, files: MixtureFiles, kind: str, lengths: Sequence[int] | None, dtype: str) -> list[np.ndarray]:
         """Read and check all files of one kind, each as (samples, channels)."""

@@ -12,7 +12,7 @@ from ...support.files import AnyPath, Paths, as_list
 from ...support.hashing import resolved
 from ...support.tags import unpack_tags
 from ..base import Source
-from ..index import Scan, current_scan
+from ..index import current_scan
 from ..locations import Locations
 from .corpus import Mixture
 from .labels import LABEL_STREAM, Alignments
@@ -107,7 +107,18 @@ class SmsWsjSource(Source):
 
         streams = list(signals.streams)
         if self.rasr_classes_hdf:
-            alignments = self._open_alignments(self.rasr_classes_hdf, signals.mixtures, scan)
+            for path in [*self.rasr_classes_hdf, *expand_folders(self.rasr_classes_hdf)]:
+                scan.declare(path)
+            alignments = Alignments(
+                signals.mixtures,
+                self.dataset_name,
+                self.rasr_classes_hdf,
+                self.hdf_data_key,
+                resolved(self.rasr_num_outputs),
+                self.segment_to_rasr,
+                resolved(self.pad_label),
+                self.frame_shift,
+            )
             streams.append(alignments.stream)
             # A shard's speakers may lie in any of the HDF files. With this copy, no shard has to open them all.
             path = os.path.join(scan.workdir, "labels")
@@ -126,17 +137,3 @@ class SmsWsjSource(Source):
                     file.seek(labels[1])
                     arrays[LABEL_STREAM] = np.load(file)
             yield arrays
-
-    def _open_alignments(self, files: list[AnyPath], mixtures: Sequence[Mixture], scan: Scan) -> Alignments:
-        for path in [*files, *expand_folders(files)]:
-            scan.declare(path)
-        return Alignments(
-            mixtures,
-            self.dataset_name,
-            files,
-            self.hdf_data_key,
-            resolved(self.rasr_num_outputs),
-            self.segment_to_rasr,
-            resolved(self.pad_label),
-            self.frame_shift,
-        )

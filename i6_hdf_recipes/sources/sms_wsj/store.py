@@ -28,7 +28,6 @@ class WavFile(NamedTuple):
 
     @property
     def name(self) -> str:
-        """The file's name for messages."""
         return self.path if self.member is None else f"{self.member.filename} in {self.path}"
 
     def read(self, dtype: str) -> tuple[np.ndarray, int]:
