@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import weakref
-from typing import TYPE_CHECKING, Any, Callable, Mapping, Sequence
+from typing import Any, Callable, Mapping, Sequence
+
+from numpy.typing import DTypeLike
 
 from ..errors import DataError
 from ..streams.choice import OutputOptions
@@ -12,9 +14,6 @@ from ..support.hashing import HashedByArguments
 from .collector import Collector, file_collector
 from .config_checks import check_model, check_whole_corpus
 from .dims import check_batch, check_dims_are_named, output_of
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 try:
     from returnn.forward_iface import ForwardCallbackIface

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+from typing import Any, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..errors import DataError
 from ..streams.choice import OutputOptions
@@ -13,9 +14,6 @@ from ..support.files import AnyPath
 from .collector import Collector, file_collector
 from .config_checks import check_whole_corpus
 from .outputs import Output
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 
 def forward_init_hook(

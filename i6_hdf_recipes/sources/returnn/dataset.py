@@ -6,7 +6,9 @@ import contextlib
 import logging
 import numbers
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Callable, Generator, Iterator, Mapping, Sequence
+from typing import Any, Callable, Generator, Iterator, Mapping, Sequence
+
+from numpy.typing import DTypeLike
 
 from ...errors import DataError, check_choice
 from ...streams import ScalarStream
@@ -23,9 +25,6 @@ from .dataset_plan import DatasetPlanner
 from .dataset_reading import SplitIndex, read_shard
 from .dataset_streams import KeyChoice
 from .process import Returnn, find_returnn, run_with_returnn
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 _logger = logging.getLogger("i6_hdf_recipes")
 

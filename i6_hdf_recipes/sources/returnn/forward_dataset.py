@@ -88,6 +88,8 @@ def _call_pre_process(function: Callable[..., Any], *, audio: np.ndarray, **argu
 
 
 def _call_map_seq(function: Callable[..., Any], sequence: Any, **arguments: Any) -> Any:
+    if "seq_tag" not in sequence.data:
+        raise DataError("this RETURNN's PostprocessingDataset loses the tags; use a RETURNN of November 2024 or later")
     return function(sequence, **{**arguments, "rng": _generator_for(str(sequence.data["seq_tag"].raw_tensor))})
 
 

@@ -7,6 +7,7 @@ from typing import Any, Iterator
 
 from returnn.datasets.basic import Dataset
 
+from ...errors import DataError
 from .dataset_options import close_dataset, open_dataset
 from .forward_dataset import EPOCH, can_be_split
 
@@ -99,3 +100,8 @@ def _load_wanted(dataset: Any, missing: set[str]) -> Iterator[int]:
             missing.remove(tag)
             yield position
         position += 1
+    if missing:
+        raise DataError(
+            f"the dataset no longer gives {len(missing)} sequences that it had for the plan, such as {min(missing)!r}; "
+            "let it give the same tags each time, also when it is given a seq_list"
+        )

@@ -26,7 +26,7 @@ from tests.forward.model import (
 from tests.forward.warm_python import warm_python
 from tests.graphs import evaluate, needs_i6_core, needs_minireturnn, run_graph
 from tests.helpers import assert_same, dumped, read, refused, text_file, tracing_memory, write
-from tests.sources.returnn.datasets import meta_dataset, needs_recent_returnn
+from tests.sources.returnn.datasets import meta_dataset, needs_recent_returnn, unchanged
 
 DATASET = {"class": "HDFDataset", "files": ["features.hdf"]}
 
@@ -104,6 +104,13 @@ def forward_step(**options):
     assert own_peak < 50e6
     in_returnn = np.loadtxt(*Path().glob("forward_files.*/memory"))[10:]  # The first steps load parts of PyTorch.
     assert np.ptp(in_returnn) < 50e6
+
+
+@pytest.mark.training
+def test_a_returnn_whose_postprocessing_loses_the_tags():
+    dataset = {"class": "PostprocessingDataset", "dataset": write_features(), "map_seq": unchanged}
+    with refused("loses the tags", "November 2024"):
+        dumped(source_of(dataset=dataset, returnn_root=root_of("2024_08")))
 
 
 @pytest.mark.training

@@ -12,7 +12,8 @@ from i6_hdf_recipes.sources.returnn import corpus
 from i6_hdf_recipes.sources.returnn.forward_dataset import with_own_seeds
 from i6_hdf_recipes.sources.returnn.shard_dataset import ShardDataset
 from tests.forward.model import FEATURES, write_features
-from tests.helpers import assert_same, epoch_of
+from tests.helpers import assert_same, epoch_of, refused
+from tests.sources.returnn.datasets import needs_recent_returnn
 
 LOADED = []
 
@@ -50,6 +51,7 @@ def test_a_dataset_that_ignores_filters_gives_just_the_wanted_tags_in_their_orde
     assert meta["datasets"]["a"]["partition_epoch"] == 2
 
 
+@needs_recent_returnn
 def test_map_seq_draws_by_tag_and_loads_no_other_sequence():
     options = {"class": "PostprocessingDataset", "dataset": write_features(), "map_seq": add_noise}
     whole = shard(options, list(FEATURES))
@@ -59,6 +61,7 @@ def test_map_seq_draws_by_tag_and_loads_no_other_sequence():
     assert len({round(float((whole[tag]["features"] - FEATURES[tag]).mean()), 4) for tag in whole}) == len(whole)
 
 
+@needs_recent_returnn
 def test_a_dataset_that_takes_no_list_is_read_up_to_the_last_wanted_tag():
     features = {**write_features(), "class": FastHDFDataset}
     options = {"class": "PostprocessingDataset", "dataset": features, "map_seq_stream": add_noise_to_all}
@@ -71,7 +74,9 @@ def test_a_dataset_that_takes_no_list_is_read_up_to_the_last_wanted_tag():
 def test_a_dataset_that_refuses_the_list():
     options = {"class": "ConcatDataset", "datasets": [{"class": "Task12AXDataset", "num_seqs": 4}]}
     whole = dict(epoch_of(options))
-    assert_same(shard(options, ["seq-1", "unknown", "seq-3"]), {tag: whole[tag] for tag in ["seq-1", "seq-3"]})
+    assert_same(shard(options, ["seq-1", "seq-3"]), {tag: whole[tag] for tag in ["seq-1", "seq-3"]})
+    with refused("no longer gives 1 sequences that it had for the plan", "'gone'"):
+        shard(options, ["seq-1", "gone"])
 
 
 @pytest.mark.parametrize(
