@@ -12,6 +12,7 @@ import re
 from typing import Any, Iterable
 
 from ..errors import DataError
+from .tag_search import TagLookup
 
 _NUMBERED = re.compile(r"(line-|seq-)(0|[1-9][0-9]*)")
 """What RETURNN's datasets and our sources make up where the input has no names."""
@@ -21,7 +22,7 @@ def check_numbering(sides: Iterable[tuple[str, Any]], remedy: str) -> None:
     """
     Refuse to join sides whose tags are numbered by position, but up to different numbers.
 
-    A side is its name and its tags, of which none repeats. Only a few are looked at, unless they are numbered and
+    A side is its name and its array of tags. Only a few are looked at, unless they are numbered and
     shuffled. ``remedy`` says how to list the wanted tags; where the user has done so, skip this check.
     """
     numbered = [(name, tags, *last) for name, tags in sides if len(tags) and (last := _split(tags[len(tags) - 1]))]
@@ -34,6 +35,9 @@ def check_numbering(sides: Iterable[tuple[str, Any]], remedy: str) -> None:
             end = len(other_tags) - 1
         elif end < len(tags):
             continue
+        # The files of two corpora each count from 0. Their repeats are then the cause, and this look-up names them.
+        for side_name, side_tags in ((other_name, other_tags), (name, tags)):
+            TagLookup(side_tags, side_name).find_all(side_tags)
         raise DataError(
             f"the tags of {name} run from {prefix}0 to {prefix}{len(tags) - 1}, but those of {other_name} to "
             f"{prefix}{end}. Such tags only count, so the pairs may be shifted, as when one side skips "

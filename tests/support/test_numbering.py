@@ -9,7 +9,6 @@ def lines(numbers, prefix="line-"):
     return [f"{prefix}{number}" for number in numbers]
 
 
-@pytest.mark.parametrize("form", [list, pack_tags])
 @pytest.mark.parametrize(
     "first, second, message",
     [
@@ -20,9 +19,17 @@ def lines(numbers, prefix="line-"):
         (lines([0, 1, 3, 4, 5]), lines(range(5)), "b run from line-0 to line-4, but those of a to line-5"),
     ],
 )
-def test_sides_that_count_differently_are_refused(form, first, second, message):
+def test_sides_that_count_differently_are_refused(first, second, message):
     with pytest.raises(DataError, match=f"{message}.*pass a list$"):
-        check_numbering([("a", form(first)), ("b", form(second))], "pass a list")
+        check_numbering([("a", pack_tags(first)), ("b", pack_tags(second))], "pass a list")
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_a_side_that_counts_twice_is_refused_for_its_repeats(count, step):
+    sides = [("a", pack_tags(lines(range(count)))), ("b", pack_tags(lines([0, 1, 2, 0, 1])))]
+    with pytest.raises(DataError, match=r"^b: the tag 'line-0' occurs twice.*on_repeated"):
+        check_numbering(sides[::step], "pass a list")
 
 
 @pytest.mark.parametrize(
@@ -44,16 +51,15 @@ def test_only_a_few_tags_are_read():
     class Lazy:
         reads = 0
 
-        def __init__(self, count):
-            self.count = count
+        def __init__(self, count, step=1):
+            self.count, self.step = count, step
 
         def __len__(self):
             return self.count
 
         def __getitem__(self, position):
             Lazy.reads += 1
-            return f"line-{position}"
+            return f"line-{position * self.step}"
 
-    with pytest.raises(DataError):
-        check_numbering([("a", Lazy(10**8)), ("b", Lazy(10**8 - 1))], "pass a list")
+    check_numbering([("a", Lazy(10**8)), ("b", Lazy(10**7, step=2))], "pass a list")
     assert Lazy.reads < 30
