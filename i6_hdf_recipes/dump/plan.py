@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from dataclasses import dataclass, field
+from typing import Iterator
 
 import numpy as np
 
@@ -58,7 +60,7 @@ def make_plan(recipe: Recipe, workdir: str) -> Plan:
     The sources' temporary files go to ``workdir``, which must last until all shards are written.
     """
     plan, workdir = Plan(), os.path.abspath(workdir)
-    with explain_full_disk(workdir), plan.remarks.recording_warnings():
+    with explain_full_disk(workdir), _explain_full_memory(recipe), plan.remarks.recording_warnings():
         own_scan = Scan(workdir)
         listed = SegmentLists(recipe.segments, own_scan) if recipe.segments else None
         scans, indices = _index_sources(recipe, workdir, listed.candidates() if listed else None)
@@ -93,6 +95,18 @@ def make_plan(recipe: Recipe, workdir: str) -> Plan:
             for shard in plan.shards:
                 check_nextgen_tags(shard.tags)
     return plan
+
+
+@contextlib.contextmanager
+def _explain_full_memory(recipe: Recipe) -> Iterator[None]:
+    """A list that could still be read may be too large to be searched."""
+    try:
+        yield
+    except MemoryError:
+        owner = path_of(recipe.segments[0]) if recipe.segments else "the sources"
+        raise DataError(
+            f"the tags of {owner} are too many for the memory of this process; check the inputs, or allow more"
+        ) from None
 
 
 def _index_sources(recipe: Recipe, workdir: str, wanted: np.ndarray | None) -> tuple[list[Scan], list[Index]]:

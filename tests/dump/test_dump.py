@@ -277,3 +277,12 @@ def test_a_progress_bar_only_on_a_terminal(cli):
     with os.fdopen(controller, "rb", 0) as screen:
         assert b"12/12" in screen.read(10_000)
     assert values_of(read("out"), "classes") == values_of(read("plain"), "classes")
+
+
+def test_a_plan_that_runs_out_of_memory():
+    class Huge(ListSource):
+        def tags(self):
+            return [""] * 2**59
+
+    with refused("the tags of list are too many for the memory of this process"):
+        dumped(Huge(None, {}), segments=text_file("list", "a"))
