@@ -231,6 +231,11 @@ def test_other_wrong_options(path, options, fault):
         FastHDFDataset(path, **options)
 
 
+def test_a_segment_file_whose_accents_are_decomposed(speech):
+    with refused("lists none of the tags", "decomposed accents"):
+        FastHDFDataset(speech.files, segment_file=text_file("segments", "corpus/u\u0308/0\n"))
+
+
 def test_a_part_of_a_corpus_may_have_none_of_the_segments(path):
     options = fast(path, segment_file=text_file("other", "t0\n"), _is_part=True, seq_ordering="laplace:2")
     assert epoch_of(pickle.loads(pickle.dumps(init_dataset(options)))) == []
