@@ -9,6 +9,8 @@ import pickle
 import sys
 from typing import Any, Mapping
 
+import numpy as np
+
 from .._sisyphus import DelayedBase, gs, sis_hash_helper
 from ..audio.speed import SpeedPerturbation
 from ..caching import Code
@@ -98,7 +100,7 @@ def as_code(value: Any) -> Any:
         return {key: as_code(item) for key, item in value.items()}
     if type(value) in (list, tuple):
         return type(value)(map(as_code, value))
-    value = resolved(value)
+    value = value.item() if isinstance(value, np.generic) else resolved(value)  # The repr of those names `np`.
     if value is None or isinstance(value, (str, int, float, dict, list)) or type(value).__name__ == "CodeWrapper":
         return value
     if type(value) is SpeedPerturbation:

@@ -173,7 +173,7 @@ class Derived(_Changed):
         return keys
 
     def identity(self) -> tuple[Any, ...]:
-        return "derive", self.view.identity(), self.name, self.source, normalise(self.options)
+        return "derive", self.view.identity(), self.name, self.source, normalise(self.options, for_job=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -250,4 +250,4 @@ class Concatenated(View):
 
 
 def _recipe_of(key: Key) -> tuple[int, str, bytes]:
-    return key.side, key.stream, sis_hash_helper([normalise(step.options) for step in key.steps])
+    return key.side, key.stream, sis_hash_helper(normalise([step.options for step in key.steps], for_job=True))

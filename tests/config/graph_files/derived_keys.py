@@ -3,6 +3,7 @@
 import functools
 import sys
 
+import numpy as np
 from config.functions import negated, scaled, summed
 from config.graph_tools import message_of, own_file, result, sample
 from i6_core.returnn.config import ReturnnConfig, ReturnnConfigV2
@@ -11,7 +12,7 @@ from sisyphus.tools import extract_paths, sis_hash
 from i6_hdf_recipes import DenseStream, HDFData, SpeedPerturbation
 
 speech, more, frames = (HDFData(own_file(name)) for name in ("speech.hdf", "more.hdf", "frames"))
-audio = {"features": "raw", "preemphasis": 0.97, "pre_process": SpeedPerturbation()}
+audio = {"features": "raw", "preemphasis": np.float64(0.97), "pre_process": SpeedPerturbation()}
 targets = {"bpe_file": sample("text/bpe.codes"), "vocab_file": sample("text/bpe.vocab"), "unknown_label": None}
 scale = functools.partial(scaled, factor_file=own_file("factor.txt"))
 
@@ -66,6 +67,7 @@ hashes = [
     [before, sis_hash(train)],
     [sis_hash(speech.derive("x", "audio", audio={"pre_process": SpeedPerturbation(f)})) for f in ((1, 2), [1.0, 2.0])],
     [sis_hash(speech.derive("x", "audio", audio={"pre_process": SpeedPerturbation()}))],
+    *([sis_hash(speech.derive("x", "audio", audio={"norm_mean": np.full(80, mean)}))] for mean in (1.0, 2.0)),
     *([sis_hash(data.dataset())] for data in cases.values()),
     *([sis_hash(data.extern_data(vocab=vocab))] for data in (frames, frames.select("classes")) for vocab in (0, 1)),
     *([sis_hash(train.extern_data(infer_same_time=infer))] for infer in (False, True)),
