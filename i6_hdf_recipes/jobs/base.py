@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from .._sisyphus import Job
 from ..support.files import as_list, stands_for_list
-from ..support.hashing import changed_arguments, inherited_defaults, is_our_class, normalise
+from ..support.hashing import changed_arguments, inherited_defaults, normalise
 
 
 class StableJob(Job):
@@ -42,8 +42,8 @@ class StableJob(Job):
         """Return the arguments with one spelling for each list of things."""
         result = dict(arguments)
         for name in result.keys() & set(cls.one_or_many):
-            # A user's job may always have taken such objects, and then has its id from their own hash.
-            if is_our_class(cls):
+            # A user's job, or ours under the prefix "recipe", has its id from the hash of such objects themselves.
+            if cls.__module__.startswith("i6_hdf_recipes."):
                 result[name] = _as_lists(result[name])
             result[name] = _unwrapped(result[name])
         return result

@@ -42,7 +42,8 @@ class HashedByArguments:
 
 
 def is_our_class(cls: type[Any]) -> bool:
-    return cls.__module__.startswith("i6_hdf_recipes.")
+    # Old setups import the package as recipe.i6_hdf_recipes.
+    return cls.__module__.startswith(("i6_hdf_recipes.", "recipe.i6_hdf_recipes."))
 
 
 def defaults_of(cls: type[Any]) -> dict[str, Any]:
