@@ -11,7 +11,7 @@ import pytest
 
 from example_configs.checkouts import find_i6_core, find_minireturnn, find_sisyphus
 from i6_hdf_recipes import validate
-from tests.environments import clone, other_python
+from tests.environments import clone
 from tests.graphs import (
     config_of,
     copy_examples,
@@ -24,6 +24,7 @@ from tests.graphs import (
     python,
 )
 from tests.helpers import LABELS, ROOT, SAMPLES, TAGS, assert_same, epoch_of, fed_corpus, read, values_of
+from tests.warm import warm_python, warm_workers
 
 EXAMPLES = [
     "conversions",
@@ -45,6 +46,7 @@ def examples(tmp_path_factory):
     """The output folder after the demo and one manager for all examples without a model, which share jobs."""
     with in_new_folder(tmp_path_factory):
         os.chdir(copy_examples(Path.cwd()))
+        Path("settings.py").write_text(Path("settings.py").read_text() + warm_workers())
         Path("demo.log").write_text(python("demo.py"))
         names = ["conversions", "factored_hybrid", "hybrid", "joined", "translation"]
         names += ["sms_wsj", "training"] if find_i6_core() else []
@@ -174,11 +176,8 @@ def test_training_configs(examples):
 @needs_i6_core
 @pytest.mark.training
 def test_the_loss_falls(examples):
-    names = ["single", "one_file", "separate_files", "curriculum"]
-    for name in names:  # The configs name their models and scores relative to the working directory.
-        shutil.copy(examples / f"training/{name}.config", ".")
-    python(ROOT / "tests/graph_files/trainings.py", *(f"{name}.config" for name in names))
-    for name in names:
+    for name in ("single", "one_file", "separate_files", "curriculum"):
+        python("-m", "returnn", examples / f"training/{name}.config", executable=warm_python(for_training=True))
         assert_falls(f"output/training/{name}.scores", "train_loss_classes")
 
 
@@ -193,7 +192,10 @@ def train_in_a_clone(*configs, **variables):
     """Neither the Python of Sisyphus nor that of the trainer, or of its spawned workers, has this package."""
     Path("recipe/returnn").mkdir(parents=True)  # RETURNN's wheel lacks the script that a clone has.
     Path("recipe/returnn/rnn.py").write_text("import runpy\nrunpy.run_module('returnn', None, __name__)\n")
-    manage(*configs, executable=other_python("env"), PYTHONPATH=str(find_sisyphus()), **variables)
+    bare = warm_python(for_training=True)
+    with open("settings.py", "a") as file:
+        file.write(f"SIS_COMMAND = {[bare, '-m', 'sisyphus']!r}\nRETURNN_PYTHON_EXE = {bare!r}\n")
+    manage(*configs, executable=bare, PYTHONPATH=str(find_sisyphus()), **variables)
 
 
 @needs_i6_core

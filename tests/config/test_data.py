@@ -28,6 +28,7 @@ from tests.graphs import (
     run_graph,
 )
 from tests.helpers import LABELS, TAGS, assert_same, epoch_of, fed_corpus, refused, write, write_simple
+from tests.warm import warm_workers
 
 GRAPHS = Path(__file__).parent / "graph_files"
 MONOPHONES = {tag: np.array(LABELS[tag]["tied"]["monophone"], "int32") for tag in TAGS}
@@ -43,7 +44,7 @@ def configs(tmp_path_factory):
             write_simple(name, {tag: {"data": MONOPHONES[tag]} for tag in tags}, dim=None, ndim=1)
         unchecked = {"s": {"features": np.zeros((3, 16)), "classes": [1, 2]}}
         write("unchecked.hdf", [DenseStream("features", 16), SparseStream("classes", 57)], unchecked)
-        return run_graph(GRAPHS / "any_files.py")
+        return run_graph(GRAPHS / "any_files.py", warm_workers())
 
 
 def train_set_of(path):

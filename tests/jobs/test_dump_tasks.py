@@ -4,13 +4,13 @@ import gzip
 import json
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 from example_configs.checkouts import sisyphus_environment
 from i6_hdf_recipes import ScalarStream, validate
 from tests.graphs import evaluate, needs_i6_core, needs_sisyphus, prepare
 from tests.helpers import TAGS, fed_corpus, read, text_file, values_of, write
+from tests.warm import warm_python
 
 pytestmark = needs_sisyphus
 
@@ -21,12 +21,13 @@ class SetUpJob:
     def __init__(self, **variables):
         text_file("text.gz", gzip.compress(b"a b\n" * len(TAGS)))
         text_file("vocab", "a\nb\nc\n")
+        text_file("set_up.py", "import sisyphus, config.graph; config.graph.set_up()")
         write("a.hdf", [ScalarStream("one")], {tag: {"one": 1} for tag in TAGS})
         prepare(GRAPHS / "set_up_job.py", settings=f"TMP_PREFIX = {os.path.abspath('node-disk/sis_')!r}\n")
         self.folder = Path(self.set_up(**variables)["folder"])
 
     def set_up(self, **variables):
-        self._python("-c", "import sisyphus, config.graph; config.graph.set_up()", **variables)
+        self._python("set_up.py", **variables)
         return json.loads(Path("result.json").read_text())
 
     def run(self, task, number=1):
@@ -38,7 +39,7 @@ class SetUpJob:
 
     def _python(self, *args, **variables):
         environment = {**sisyphus_environment(), "SIS_USE_VERBOSE_TRACEBACK": "False", **variables}
-        done = subprocess.run([sys.executable, *map(str, args)], env=environment, capture_output=True, text=True)
+        done = subprocess.run([warm_python(), *map(str, args)], env=environment, capture_output=True, text=True)
         return done.stdout + done.stderr
 
 

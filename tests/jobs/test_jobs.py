@@ -14,6 +14,7 @@ from example_configs.checkouts import sisyphus_environment
 from i6_hdf_recipes import DenseStream, NextGenHDFWriter
 from tests.graphs import assert_messages, evaluate, manage, needs_i6_core, needs_sisyphus, prepare, python, run_graph
 from tests.helpers import DUMP_RASR, TAGS, assert_same, content_of, fed_corpus, read, stock_epoch
+from tests.warm import warm_workers
 
 pytestmark = needs_sisyphus
 
@@ -23,7 +24,7 @@ GRAPHS = Path(__file__).parent / "graph_files"
 def test_rasr_bundles_to_both_stock_readers_with_the_bytes_of_the_command(cli):
     outputs = run_graph(
         GRAPHS / "rasr_outputs.py",
-        settings="def file_caching(path):\n    return f'`cf {path}`'\n",
+        settings="def file_caching(path):\n    return f'`cf {path}`'\n" + warm_workers(),
     )
     assert outputs.pop("tasks")[1] == 2
     files = outputs["out_hdf_files"]
@@ -42,7 +43,7 @@ def test_rasr_bundles_to_both_stock_readers_with_the_bytes_of_the_command(cli):
 
 @needs_i6_core
 def test_a_multipath_and_options_from_other_jobs():
-    files = run_graph(GRAPHS / "from_other_jobs.py")
+    files = run_graph(GRAPHS / "from_other_jobs.py", warm_workers())
     assert (
         [list(read(file)) for file in files[0]]
         == [list(read(file)) for file in files[1]]
@@ -80,7 +81,7 @@ def test_a_kill_during_the_second_shard():
 
 
 def test_a_full_disk_during_the_second_shard():
-    prepare(GRAPHS / "full_disk.py")
+    prepare(GRAPHS / "full_disk.py", warm_workers())
     python("-m", "sisyphus", "m", "-r", "config/graph.py")
     files = json.loads(Path("result.json").read_text())
     folder = Path(files[0]).parent

@@ -10,6 +10,7 @@ import pytest
 from i6_hdf_recipes import DenseStream, SparseStream
 from tests.graphs import manage, needs_sisyphus, prepare, python, run_graph
 from tests.helpers import write
+from tests.warm import warm_workers
 
 pytestmark = needs_sisyphus
 GRAPHS = Path(__file__).with_name("graph_files")
@@ -31,7 +32,7 @@ def assert_outputs():
 
 
 def test_text_and_picture_also_for_jobs_that_finished_without_them():
-    assert run_graph(GRAPHS / "priors.py") == [0, 1]  # Only the job with a source that needs a GPU asks for one.
+    assert run_graph(GRAPHS / "priors.py", warm_workers()) == [0, 1]  # Only a source's GPU is asked for.
     assert_outputs()
     picture = Path("output/labels.png").read_bytes()
     assert picture.startswith(b"\x89PNG")
@@ -49,7 +50,7 @@ def test_text_and_picture_also_for_jobs_that_finished_without_them():
 
 
 def test_without_matplotlib_only_the_picture_is_missing():
-    prepare(GRAPHS / "priors.py", WITHOUT_MATPLOTLIB)
+    prepare(GRAPHS / "priors.py", WITHOUT_MATPLOTLIB + warm_workers())
     log = python("-m", "sisyphus", "m", "-r", "config/graph.py")
     assert_outputs()
     assert not os.path.lexists("output/labels.png")
