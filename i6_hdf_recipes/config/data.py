@@ -12,7 +12,7 @@ from ..errors import DataError
 from ..streams import Stream
 from ..support.files import Paths, as_list
 from ..support.hashing import normalise
-from .dataset_dicts import check_reader, dataset_of, distributed_dataset_of
+from .dataset_dicts import check_reader, check_spelling, dataset_of, distributed_dataset_of
 from .extern_data import SameTime, extern_data_of
 from .files import Files
 from .views import Concatenated, Derived, Joined, Renamed, Stored, View
@@ -118,6 +118,7 @@ class HDFData:
         :param options: more entries, such as ``seq_ordering``. In a ``MetaDataset`` they go to the first dataset, which
             controls the order. The fast reader's ``sort_by`` is by default the first stream with a time axis.
         """
+        check_spelling(options)
         build = distributed_dataset_of if distribute else dataset_of
         return build(self._view_for(reader, streams), reader, options)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import os
 import re
 from typing import Any, Mapping, Sequence
@@ -17,6 +18,25 @@ from .derived import derive_option, new_names, sort_key, stored_names
 from .files import Side, header_of, open_side, paths_of
 from .imports import MetaDatasetClass, OurSubclass, dataset_class
 from .views import Stored, View
+
+_USUAL_OPTIONS = (
+    *("distribute", "streams", "sort_by", "input_stream_name", "cache_byte_size", "use_cache_manager", "segment_file"),
+    *("seq_ordering", "partition_epoch", "repeat_epoch", "chunking", "seq_list_filter_file", "seq_order_seq_lens_file"),
+    *(
+        "random_seed_offset",
+        "fixed_random_seed",
+        "fixed_random_subset",
+        "fixed_random_subset_seed",
+        "epoch_wise_filter",
+    ),
+)
+
+
+def check_spelling(options: Mapping[str, Any]) -> None:
+    """Refuse a typo before the training has waited for its GPU. Other names may be options of a newer RETURNN."""
+    for name in options.keys() - set(_USUAL_OPTIONS):
+        for meant in difflib.get_close_matches(name, _USUAL_OPTIONS, n=1, cutoff=0.85):
+            raise DataError(f"a dataset has no option {name!r}; did you mean {meant!r}?")
 
 
 def check_reader(view: View, reader: str) -> None:

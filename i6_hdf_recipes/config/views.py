@@ -186,7 +186,8 @@ class Joined(View):
         return [side for view in self.views for side in view.sides()]
 
     def keys(self, read: bool) -> Keys:
-        joined, view_of, sides_before = Keys(), {}, 0
+        joined, sides_before = Keys(), 0
+        view_of: dict[str, int] = {}
         for number, view in enumerate(self.views):
             keys = view.keys(read)
             for name, key in keys.items():

@@ -267,6 +267,8 @@ def test_mistakes():
     write("b.hdf", streams, {"s": {"features": [[1, 2]], "classes": [4], "weight": 1}})
     write("uneven.hdf", streams[:2], {t: {"features": [[1, 2]] * n, "classes": [4] * 2} for t, n in zip("rs", (2, 3))})
     expected = {
+        "typo": "no option 'distributed'; did you mean 'distribute'?",
+        "typo for a job": "did you mean 'partition_epoch'?",
         "no files": "the list of HDF files is empty",
         "list of jobs": "put several jobs together with join",
         "dims of a dump": "declares its streams itself",

@@ -1,15 +1,23 @@
 """Mistakes with HDFData. Those in the second half show only when the files are read."""
 
+import inspect
+
 from config.graph_tools import ALIGNMENTS, CART, FEATURES, message_of, own_file, result
+from returnn.datasets import Dataset, distrib_files, hdf
 
 from i6_hdf_recipes import ConvertHDFJob, HDFData, RasrDumpNextGenHDFJob
+from i6_hdf_recipes.datasets import FastHDFDataset
 
 job = RasrDumpNextGenHDFJob(ALIGNMENTS, FEATURES, state_tying=CART)
 dump, A, B = HDFData(job), own_file("a.hdf"), own_file("b.hdf")
 undeclared, declared = HDFData(A), HDFData(B)
 joined = declared.join(HDFData(A, dims={"data": 5})).select("data", "features")
+for kind in (Dataset, FastHDFDataset, hdf.HDFDataset, hdf.NextGenHDFDataset, distrib_files.DistributeFilesDataset):
+    dump.dataset(**dict.fromkeys(inspect.signature(kind).parameters))  # No real option is taken for a typo.
 
 mistakes = {
+    "typo": lambda: dump.dataset(distributed=True),
+    "typo for a job": lambda: job.dataset("hdf", partition_epochs=2),
     "no files": lambda: HDFData([]),
     "list of jobs": lambda: HDFData([job, job]),
     "dims of a dump": lambda: HDFData(job, dims={"classes": 3}),
