@@ -111,6 +111,8 @@ class Derivation:
     def check_functions(self, is_function: Callable[[Any], bool]) -> None:
         options = self.option if self.kind == "audio" else {self.kind: self.option}
         for key in ("function", "pre_process", "post_process"):
+            if isinstance(options.get(key), type):
+                raise self.fault(f"{key} is a class; pass an instance, such as {options[key].__name__}()")
             if options.get(key) is not None and not is_function(options[key]):
                 raise self.fault(f"{key} is {options[key]!r}; pass a function")
 

@@ -41,6 +41,7 @@ def test_the_command_line_of_a_clone_with_numpy_and_h5py_alone():
     assert_same(read("out"), fed_corpus())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["i6_hdf_recipes", "i6-hdf-recipes", "statistics_2"])
 def test_the_tests_run_in_a_clone_of_any_name(name):
     folder = clone(name, with_tests=True)

@@ -110,4 +110,4 @@ def _help_of(name: str) -> str:
 
 def _plain(documented: object) -> str:
     """Return a docstring without its markup."""
-    return re.sub(r":\w+:`(.+?)`", r"\1", (inspect.getdoc(documented) or "").replace("``", ""))
+    return re.sub(r":\w+:`(.+?)`", r"\1", inspect.cleandoc(documented.__doc__ or "").replace("``", ""))

@@ -43,7 +43,8 @@ class Recipe(HashedByArguments):
         self.match_lengths: list[LengthMatch] = as_list(match_lengths or ())
 
         if not self.sources or not all(isinstance(source, BlockSource) for source in self.sources):
-            raise DataError(f"expected one or more sources such as RasrFeatureSource(caches), got {sources!r}")
+            examples = "RasrFeatureSource(caches) or TextSource(columns)"
+            raise DataError(f"expected one or more sources such as {examples}, got {sources!r}")
         for source in self.sources:
             check_methods_are_not_hidden(source)
         if not all(isinstance(match, LengthMatch) for match in self.match_lengths):

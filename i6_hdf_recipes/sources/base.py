@@ -93,8 +93,12 @@ class Source(BlockSource[Index]):
         with scan.as_current():
             # The class is asked, since some of our sources keep an argument under the name of such a method.
             streams, tags = type(self).streams(self), type(self).tags(self)
+            if streams is not None:
+                streams = as_list(streams)
+                if not all(isinstance(stream, Stream) for stream in streams):
+                    raise DataError(f"{name}.streams() gave {streams}; return streams such as DenseStream('x', dim=40)")
             if not isinstance(tags, Mapping):
-                return Index(name, None if streams is None else list(streams), pack_tags(tags, name))
+                return Index(name, streams, pack_tags(tags, name))
             locations = tags if isinstance(tags, Locations) else Locations(tags.items(), origin=name)
         locations.streams = locations.streams or streams
         if not is_our_class(type(self)):
@@ -104,7 +108,9 @@ class Source(BlockSource[Index]):
     def blocks(self, index: Index) -> Iterator[Block]:
         part = index.as_locations() if isinstance(index, LocatedIndex) else list(unpack_tags(index.tags))
         notes: Counter[str] = part.notes if isinstance(part, Locations) else Counter()
-        items: Iterator[Any] = iter(self.read(part))
+        if not isinstance(result := self.read(part), Iterable):
+            raise DataError(f"{index.origin}: read() gave {result!r}; let it yield a dict for each tag")
+        items: Iterator[Any] = iter(result)
         first = list(itertools.islice(items, 1))
         items = itertools.chain(first, items)
         if first and isinstance(first[0], Block):  # Our quickest sources decode many sequences at once.

@@ -130,6 +130,8 @@ class OggZipSource(Source):
         path = os.path.abspath(path_of(current_scan().declare(given)))
         if not os.path.exists(path):
             raise MissingFileError(f"{path} does not exist; check the path")
+        if os.path.isdir(path):
+            raise DataError(f"{path} is a folder; zip it first")
         try:
             with zipfile.ZipFile(path) as archive:
                 members = {member.filename: member for member in archive.infolist() if not member.is_dir()}

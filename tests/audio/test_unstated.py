@@ -1,6 +1,7 @@
 """Files that have more samples than their header states, or other things after them."""
 
 import struct
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -77,7 +78,12 @@ def test_text_after_the_samples_is_left_out(after):
     assert_read(saved("WAV") + after, [TEXT_LEFT_OUT])
 
 
-@pytest.mark.parametrize("after", [NOISE[:300], NOISE[:1001], NOISE], ids=len)
+cuts_a_partial_sample = pytest.mark.skipif(version("av") < "13", reason="this FFmpeg refuses half a sample at the end")
+
+
+@pytest.mark.parametrize(
+    "after", [NOISE[:300], NOISE[:1000], pytest.param(NOISE[:1001], marks=cuts_a_partial_sample), NOISE], ids=len
+)
 @pytest.mark.parametrize("subtype", ["PCM_16", "FLOAT"])
 def test_other_bytes_are_not_taken_for_samples(subtype, after):
     assert_read(saved("WAV", subtype, SAMPLES / 32768 if subtype == "FLOAT" else SAMPLES) + after, [UNKNOWN_BYTES])

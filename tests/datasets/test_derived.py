@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from returnn.datasets import init_dataset
 
-from i6_hdf_recipes import DenseStream, ScalarStream, SparseStream, StringStream
+from i6_hdf_recipes import DenseStream, ScalarStream, SparseStream, SpeedPerturbation, StringStream
 from i6_hdf_recipes.datasets import FastHDFDataset
 from tests.datasets.speech import BPE, RAW, TAGS
 from tests.datasets.test_fast_dataset import fast
@@ -196,6 +196,7 @@ def test_a_failure_names_its_key_and_sequence(path, entry, fault):
         ({"from": "y", "delay": True}, "name or the id"),
         ({"from": "x", "function": "noisy"}, "pass a function"),
         ({"from": "x", "function": object()}, "pass a function"),
+        ({"from": "audio", "audio": {**RAW, "pre_process": SpeedPerturbation}}, "such as SpeedPerturbation()"),
         ({"from": "x", "function": noisy, "stream": {"dim": 3}}, "such as DenseStream"),
     ],
 )

@@ -37,6 +37,17 @@ def test_a_location_that_cannot_be_pickled():
         dumped(Located({"a": (1, 2), "b": (number for number in (3, 4))}))
 
 
+def test_methods_that_return_the_wrong_thing():
+    class Forgetful(ListSource):
+        def read(self, tags):
+            pass
+
+    with refused("gave ['x']; return streams such as", "ListSource.streams()"):
+        dumped(ListSource(["x"], {"a": {"x": [1]}}))
+    with refused("read() gave None; let it yield", "Forgetful"):
+        dumped(Forgetful(SparseStream("x", 5), {"a": {"x": [1]}}))
+
+
 def test_a_string_is_no_reason_to_exclude():
     with refused("is a str; pass a dict", "'b'"):
         dumped(ListSource([SparseStream("x", 5)], {"a": {"x": [1]}, "b": "3 4"}))

@@ -12,6 +12,7 @@ import pytest
 from i6_hdf_recipes import HDFReader, dump_hdf
 from i6_hdf_recipes.sources import ogg_zip
 from i6_hdf_recipes.sources.ogg_zip import OggZipSource
+from tests.sources.returnn.datasets import needs_recent_returnn
 from tests.audio.recordings import saved
 from tests.helpers import dumped, epoch_of, read, refused, stock_epoch, text_file
 from tests.sources.ogg_zips import TEXTS, member, stock_dataset, write_zip
@@ -79,6 +80,12 @@ def test_a_list_among_the_zips_replaces_the_one_inside():
         dumped(OggZipSource([paths[0], write_zip("b.zip", ["OGG"])]))
 
 
+def test_an_unpacked_zip():
+    os.mkdir("corpus")
+    with refused("is a folder; zip it first", "corpus"):
+        dumped(OggZipSource("corpus"))
+
+
 def test_a_renamed_zip():
     path = write_zip("renamed.zip", ["OGG"], name="a")
     assert list(dumped(OggZipSource(path))[0]) == ["a/9"]
@@ -87,6 +94,11 @@ def test_a_renamed_zip():
     with refused("content_name", "['README', 'a']"):
         dumped(OggZipSource(path))
     assert list(dumped(OggZipSource(path, content_name="a"))[0]) == ["a/9"]
+
+
+@needs_recent_returnn
+def test_a_content_name_for_each_zip():
+    path = write_zip("renamed.zip", ["OGG"], name="a")
     paths, names = [path, write_zip("other.zip", ["OGG"], name="b", beside=True), "b.txt.gz"], ["a", "b", "b"]
     sequences, _ = dumped(OggZipSource(paths, content_name=names))
     assert_as_stock(sequences, {**stock_dataset(paths), "content_name": names})

@@ -15,7 +15,7 @@ from i6_hdf_recipes import HDFWriter, SparseStream
 from i6_hdf_recipes.sources.index import Scan
 
 needs_recent_returnn = pytest.mark.skipif(
-    version("returnn") < "1.2026", reason="needs the LmDataset or PostprocessingDataset of a recent RETURNN"
+    version("returnn") < "1.2026", reason="needs a dataset, or an option of one, that only a recent RETURNN has"
 )
 
 WORDS = ["a b", "b", "c a b a", "a c c", "b b", "c"]

@@ -82,6 +82,7 @@ def test_a_dataset_that_refuses_the_list():
 @pytest.mark.parametrize(
     "audio", [{"pre_process": scale}, {"random_permute": {"rnd_stretch_switch": 0, "rnd_pitch_switch": 0}}]
 )
+@pytest.mark.slow  # random_permute imports librosa.
 def test_random_changes_of_audio_do_not_depend_on_the_shard(audio):
     with zipfile.ZipFile("corpus.zip", "w") as archive:
         entries = [{"text": "", "duration": 1.0, "file": f"{n}.wav", "seq_name": f"s{n}"} for n in range(3)]
