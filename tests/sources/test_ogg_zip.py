@@ -12,10 +12,10 @@ import pytest
 from i6_hdf_recipes import HDFReader, dump_hdf
 from i6_hdf_recipes.sources import ogg_zip
 from i6_hdf_recipes.sources.ogg_zip import OggZipSource
-from tests.sources.returnn.datasets import needs_recent_returnn
 from tests.audio.recordings import saved
 from tests.helpers import dumped, epoch_of, read, refused, stock_epoch, text_file
 from tests.sources.ogg_zips import TEXTS, member, stock_dataset, write_zip
+from tests.sources.returnn.datasets import needs_recent_returnn
 
 
 def assert_as_stock(sequences, dataset):
