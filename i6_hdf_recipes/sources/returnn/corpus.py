@@ -8,12 +8,15 @@ from typing import Any, Mapping
 import numpy as np
 
 from ...errors import DataError, require
+from ...support.numbering import check_numbering
 from ...support.returnn_config import PARTIAL_OPTIONS, nested_dicts
 from ...support.tag_search import find_tags
 from ...support.tags import pack_tags
 from .dataset_options import class_name, dataset_origin, list_epoch, mapped, opened_dataset
 from .dataset_reading import epoch_sequences
 from .dataset_split import doubt_about_tags, without_workers
+
+_TAG_LISTS = ("seq_list_file", "seq_list_filter_file", "segment_file")
 
 
 def whole(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -27,6 +30,8 @@ def corpus_tags(options: Mapping[str, Any], epoch: int, must_be_whole: bool) -> 
     origin = dataset_origin(options)
     inner = options if doubt_about_tags(options) else without_workers(options)
     with opened_dataset(inner, epoch) as dataset:
+        if must_be_whole:
+            check_joined_sides(options, dataset)
         listing = None if doubt_about_tags(options) else list_epoch(dataset, origin)
         tags = listing.tags if listing else pack_tags((tag for tag, _ in epoch_sequences(dataset, [], origin)), origin)
         missing = missing_tags(inner, dataset, epoch, tags)
@@ -37,6 +42,18 @@ def corpus_tags(options: Mapping[str, Any], epoch: int, must_be_whole: bool) -> 
         )
     # MetaDataset with a control dataset and PostprocessingDataset take this option, and ignore it without a word.
     return _listed_in(options.get("seq_list_filter_file"), tags), missing
+
+
+def check_joined_sides(options: Mapping[str, Any], dataset: Any) -> None:
+    """Refuse an open ``MetaDataset`` whose sides count differently, unless its dict lists the wanted tags."""
+    dataset = getattr(dataset, "_dataset", dataset)  # inside a PostprocessingDataset
+    is_listed = any(each.get(name) for each in nested_dicts(options) for name in _TAG_LISTS)
+    if type(dataset).__name__ == "MetaDataset" and not is_listed:
+        sides = []
+        for key, side in dataset.datasets.items():
+            with contextlib.suppress(Exception):  # A dataset that cannot list its tags may also assert.
+                sides.append((f"the MetaDataset's {key!r}", pack_tags(map(str, side.get_all_tags()))))
+        check_numbering(sides, "list the wanted ones in segments")
 
 
 def missing_tags(options: Mapping[str, Any], dataset: Any, epoch: int, tags: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from ...support.tag_search import find_tags
 from ...support.tags import pack_tags, unpack_tags
 from ..gather import SequenceData, blocks_from_sequences
 from ..repeats import first_wanted_repeat, repeat_error, resolve_repeats
-from .corpus import missing_tags, skips_on_purpose
+from .corpus import check_joined_sides, missing_tags, skips_on_purpose
 from .dataset_copy import CopyIndex, write_copy
 from .dataset_options import EpochListing, class_name, close_dataset, list_epoch, open_dataset, opened_dataset
 from .dataset_reading import KeptDataset, SplitIndex, epoch_sequences, select
@@ -138,6 +138,8 @@ class DatasetPlanner:
         return keys
 
     def _check_whole(self, options: Mapping[str, Any], dataset: Any, tags: np.ndarray) -> None:
+        if self.wanted is None:
+            check_joined_sides(options, dataset)
         if not self.must_be_whole or skips_on_purpose(options):
             return
         if len(missing := missing_tags(options, dataset, self.epoch, tags)):

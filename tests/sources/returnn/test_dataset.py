@@ -159,6 +159,17 @@ def test_a_curriculum_that_no_option_shows(split):
 
 
 @BOTH_WAYS
+def test_a_meta_dataset_whose_sides_count_their_lines_differently(split):
+    lines = {f"line-{number}": {"data": [0], "y": [number]} for number in range(3)}
+    sides = {"lm": lm_dataset(["a", "", "b"], dtype="int32"), "all": hdf_dataset(sequences=lines)}
+    dataset = meta_dataset(sides, {"data": ("lm", "data"), "y": ("all", "y")}, seq_order_control_dataset="lm")
+    source = ReturnnDatasetSource(dataset, streams="y", split=split)
+    with refused("the pairs may be shifted", "'lm'", "'all'", "segments"):
+        dumped(source)
+    assert values_of(dumped(source, segments=text_file("list", "line-0"))[0], "y") == [[0]]
+
+
+@BOTH_WAYS
 def test_strings_come_when_they_are_named(split):
     sequences, report = dumped(ReturnnDatasetSource(ogg_zip(), streams=["raw"], split=split), num_shards=2)
     assert [data["raw"] for data in sequences.values()] == WORDS

@@ -9,7 +9,15 @@ from i6_hdf_recipes.sources.index import Scan
 from i6_hdf_recipes.sources.returnn.corpus import corpus_tags, whole
 from i6_hdf_recipes.support.tags import pack_tags
 from tests.helpers import refused, text_file
-from tests.sources.returnn.datasets import OneLess, hdf_dataset, meta_dataset, needs_recent_returnn, ogg_zip, unchanged
+from tests.sources.returnn.datasets import (
+    OneLess,
+    hdf_dataset,
+    lm_dataset,
+    meta_dataset,
+    needs_recent_returnn,
+    ogg_zip,
+    unchanged,
+)
 
 CURRICULUM = {"epoch_wise_filter": {(1, 5): {"max_mean_len": 6}}, "partition_epoch": 2}
 
@@ -63,3 +71,12 @@ def test_a_curriculum_that_no_option_shows_is_refused_unless_the_tags_are_listed
 def test_what_a_function_drops_is_excluded():
     dataset = {"class": "PostprocessingDataset", "dataset": hdf_dataset(), "map_seq_stream": without_b}
     assert planned(dataset) == ("acb", {"b": "skipped by the dataset"})
+
+
+@needs_recent_returnn
+def test_sides_that_count_their_lines_differently():
+    lines = {f"line-{number}": {"data": [0], "y": [number]} for number in range(3)}
+    sides = {"lm": lm_dataset(["a", "", "b"]), "all": hdf_dataset(sequences=lines)}
+    dataset = meta_dataset(sides, {"data": ("lm", "data"), "y": ("all", "y")}, seq_order_control_dataset="lm")
+    with refused("the pairs may be shifted"):
+        corpus_tags({"class": "PostprocessingDataset", "dataset": dataset, "map_seq": unchanged}, 1, True)
