@@ -34,3 +34,4 @@ WAIT_PERIOD_JOB_CLEANUP = 0
 WAIT_PERIOD_JOB_FS_SYNC = 0
 WAIT_PERIOD_MTIME_OF_INPUTS = 0
 JOB_AUTO_CLEANUP = False
+PLOGGING_INTERVAL = 0.5  # A very short task may wait this long for its logging thread.

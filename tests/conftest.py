@@ -32,7 +32,14 @@ def pytest_pycollect_makemodule(module_path, parent):
     return _ModuleBelowTests.from_parent(parent, path=module_path)
 
 
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # xdist would start with the files of the most tests, which are quick.
+
+
 def pytest_collection_modifyitems(items):
+    # The slowest files go first, so that no worker is left with one at the end.
+    slow = {item.path for item in items if item.get_closest_marker("checkout") or item.get_closest_marker("training")}
+    items.sort(key=lambda item: item.path not in slow)
     found = {"Sisyphus": find_sisyphus(), "i6_core": find_i6_core(), "MiniReturnn": find_minireturnn()}
     for item in items:
         for name in [name for mark in item.iter_markers("checkout") for name in mark.args if not found[name]]:

@@ -19,6 +19,7 @@ def clone(folder, *, with_tests=False):
         shutil.copy(ROOT / name, folder)
     if with_tests:
         (folder / "sample_data").symlink_to(SAMPLES)
+        (folder / "example_configs").symlink_to(ROOT / "example_configs")
     return folder
 
 

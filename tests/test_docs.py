@@ -9,6 +9,7 @@ import pytest
 from example_configs.checkouts import sisyphus_environment
 from tests.graphs import manage, needs_i6_core, needs_sisyphus, prepare, python
 from tests.helpers import ROOT, SAMPLES, assert_same, read
+from tests.warm import warm_python, warm_workers
 
 PAGES = {path.name: path for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]}
 
@@ -41,7 +42,7 @@ def test_python(page):
         python("-c", code)
         return
     Path("page.py").write_text(code, encoding="utf-8")
-    prepare(Path("page.py"))
+    prepare(Path("page.py"), warm_workers())
     if outputs := re.findall(r'register_output\("(.+?)"', code):
         manage("config/graph.py")
         assert all(Path("output", name).exists() for name in outputs)
@@ -53,9 +54,8 @@ def test_python(page):
 
 @pytest.mark.parametrize("page", pages_with("sh"))
 def test_commands(page):
-    done = subprocess.run(
-        ["sh", "-ec", code_of(page, "sh")], env=sisyphus_environment(), capture_output=True, text=True
-    )
+    script = f'i6-hdf() {{ {warm_python()} -m i6_hdf_recipes "$@"; }}\n{code_of(page, "sh")}'
+    done = subprocess.run(["bash", "-ec", script], env=sisyphus_environment(), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 

@@ -177,7 +177,7 @@ def test_training_configs(examples):
 @pytest.mark.training
 def test_the_loss_falls(examples):
     for name in ("single", "one_file", "separate_files", "curriculum"):
-        python("-m", "returnn", examples / f"training/{name}.config", executable=warm_python(for_training=True))
+        python("-m", "returnn", examples / f"training/{name}.config", executable=warm_python("training"))
         assert_falls(f"output/training/{name}.scores", "train_loss_classes")
 
 
@@ -192,7 +192,7 @@ def train_in_a_clone(*configs, **variables):
     """Neither the Python of Sisyphus nor that of the trainer, or of its spawned workers, has this package."""
     Path("recipe/returnn").mkdir(parents=True)  # RETURNN's wheel lacks the script that a clone has.
     Path("recipe/returnn/rnn.py").write_text("import runpy\nrunpy.run_module('returnn', None, __name__)\n")
-    bare = warm_python(for_training=True)
+    bare = warm_python("training")
     with open("settings.py", "a") as file:
         file.write(f"SIS_COMMAND = {[bare, '-m', 'sisyphus']!r}\nRETURNN_PYTHON_EXE = {bare!r}\n")
     manage(*configs, executable=bare, PYTHONPATH=str(find_sisyphus()), **variables)

@@ -46,9 +46,10 @@ while True:
         break
     for stream in [*streams, connection.detach()]:
         os.close(stream)
+os.setsid()
 if child := os.fork():
     connection.send(b"1" if os.waitpid(child, 0)[1] else b"0")
-    os._exit(0)
+    os.killpg(0, 9)  # RETURNN starts helpers that would keep the streams open.
 for number, stream in enumerate(streams):
     os.dup2(stream, number)
 folder, variables, arguments = marshal.loads(message)
@@ -63,15 +64,21 @@ else:
     runpy.run_path(sys.argv[0], run_name="__main__")
 """
 
+_MODULES = {
+    "worker": ["asyncio", "psutil", "av", "soundfile", "i6_hdf_recipes.cli"],
+    "forward": ["i6_hdf_recipes", "torch.utils.cpp_extension", "torch.utils.data"],
+    "training": ["h5py", "torch._dynamo", "matplotlib.pyplot"],
+}
+
 
 @functools.lru_cache
-def warm_python(for_training=False):
-    """The path of the executable. The one for trainings has PyTorch, and is a Python that lacks this package."""
+def warm_python(use="worker"):
+    """The path of the executable. The one for trainings is a Python that lacks this package."""
     folder = tempfile.TemporaryDirectory()
     address, client = os.path.join(folder.name, "socket"), os.path.join(folder.name, "python")
-    python, environment, modules = sys.executable, sisyphus_environment(), ["asyncio", "psutil", "i6_hdf_recipes"]
-    if for_training:
-        python, modules = other_python(os.path.join(folder.name, "env")), ["h5py", "torch._dynamo", "matplotlib.pyplot"]
+    python, environment, modules = sys.executable, sisyphus_environment(), _MODULES[use]
+    if use == "training":
+        python = other_python(os.path.join(folder.name, "env"))
         environment["PYTHONPATH"] = str(find_sisyphus())
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     server = subprocess.Popen([python, "-c", _SERVER, address, *modules], cwd=folder.name, env=environment, **pipes)

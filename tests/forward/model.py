@@ -8,9 +8,9 @@ import pytest
 import returnn
 
 from i6_hdf_recipes import DenseStream, ReturnnForwardSource, ScalarStream, SparseStream, VectorStream
-from tests.forward.warm_python import warm_python
 from tests.graphs import older_returnn, python
 from tests.helpers import write
+from tests.warm import warm_python
 
 WEIGHTS = np.array([[1, 0, 2], [0, 3, -1], [-2, 1, 1], [1, 1, -3]], np.float32)
 _random = np.random.default_rng(0)
@@ -73,7 +73,7 @@ def write_config(name, *lines):
 
 
 def source_of(*lines, dataset=None, engine="returnn", **options):
-    options = {"checkpoint": write_checkpoint(), "returnn_python_exe": warm_python(), **options}
+    options = {"checkpoint": write_checkpoint(), "returnn_python_exe": warm_python("forward"), **options}
     return ReturnnForwardSource(write_config(engine, *lines), dataset or write_features(), device="cpu", **options)
 
 
@@ -88,4 +88,4 @@ def root_of(month):
 def run_script(root, code):
     """Run code that imports this RETURNN. Returns what it printed."""
     Path("script.py").write_text(f"import sys\nsys.path.insert(0, {str(root)!r})\n{code}")
-    return python(os.path.abspath("script.py"), executable=warm_python())
+    return python(os.path.abspath("script.py"), executable=warm_python("forward"))

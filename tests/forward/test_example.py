@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from i6_hdf_recipes import validate
-from tests.forward.warm_python import warm_python
 from tests.graphs import copy_examples, manage, needs_i6_core
 from tests.helpers import TAGS, fed_corpus, read
+from tests.warm import warm_python
 
 
 def collapsed(labels):
@@ -20,7 +20,7 @@ def collapsed(labels):
 @needs_i6_core
 def test_alignments_pseudo_labels_states_and_priors(tmp_path, monkeypatch):
     monkeypatch.chdir(copy_examples(tmp_path))
-    manage("config/model_outputs.py", SIS_RETURNN_PYTHON_EXE=warm_python())
+    manage("config/model_outputs.py", SIS_RETURNN_PYTHON_EXE=warm_python("forward"))
     output = Path("output/model_outputs")
     assert validate(output) == []
     sequences = read(output)

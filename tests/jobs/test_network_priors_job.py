@@ -8,11 +8,11 @@ import pytest
 from example_configs.checkouts import find_sisyphus
 from i6_hdf_recipes import DenseStream
 from i6_hdf_recipes.statistics import network_priors
-from tests.forward.warm_python import warm_python
 from tests.graphs import assert_messages, copy_examples, evaluate, manage, needs_sisyphus, run_graph
 from tests.helpers import fed_corpus, write
 from tests.statistics import support
 from tests.statistics.support import Diphone, Triphone, priors_by_formula, probabilities, random_features, softmax
+from tests.warm import warm_python, warm_workers
 
 pytestmark = needs_sisyphus
 GRAPHS = Path(__file__).with_name("graph_files")
@@ -27,7 +27,7 @@ def setup():
 
 
 def test_shards_are_merged_by_their_frames(setup):
-    folders = {name: Path(folder) for name, folder in run_graph(GRAPHS / "network_priors.py").items()}
+    folders = {name: Path(folder) for name, folder in run_graph(GRAPHS / "network_priors.py", warm_workers()).items()}
     for name, expected in zip(("left", "center", "right"), priors_by_formula(Triphone(7), FEATURES.values())):
         np.testing.assert_allclose(probabilities(folders["triphone"] / f"{name}.xml"), expected, rtol=1e-12)
     shards = [np.load(folders["triphone"].parent / f"work/positions.{number}.npy").tolist() for number in range(3)]
@@ -62,7 +62,7 @@ def test_the_example_with_a_torch_model(tmp_path):
     import torch
 
     os.chdir(copy_examples(tmp_path))
-    manage("config/network_priors.py", SIS_SIS_COMMAND=repr([warm_python(), str(find_sisyphus() / "sis")]))
+    manage("config/network_priors.py", SIS_SIS_COMMAND=repr([warm_python("forward"), str(find_sisyphus() / "sis")]))
     saved = {name: value.double().numpy() for name, value in torch.load("output/network_priors/model.pt").items()}
 
     def linear(name, inputs):

@@ -13,6 +13,7 @@ from i6_hdf_recipes.sources.index import Scan
 from tests.fuzz import damage, read_source
 from tests.graphs import needs_sisyphus, run_graph
 from tests.helpers import assert_same, dumped, read, refused, text_file, tracing_memory, values_of
+from tests.warm import warm_workers
 
 VECTORS = {"c/b": np.array([1, 2], "f4"), "c/ü": np.array([3, 4], "f4"), "d": np.array([5, 6], "f4")}
 FORMS = {"archive": ("a.npz", {}), "folder": ("a", {}), "table": ("a.npy", {"tags": "list"})}
@@ -243,7 +244,7 @@ def test_the_encoding_covers_the_lengths_and_the_manifest():
 def test_frames_and_their_cluster_ids_in_a_job():
     fairseq_source()
     text_file("a.km", "4 4\n\n0 1 2\n")
-    sequences = read(run_graph(Path(__file__).parent / "graph_files/fairseq_features.py"))
+    sequences = read(run_graph(Path(__file__).parent / "graph_files/fairseq_features.py", warm_workers()))
     clusters = [[4, 4], [], [0, 1, 2]]
     assert_same(sequences, {tag: {**SPLIT[tag], "ids": ids} for tag, ids in zip(SPLIT, clusters)})
 

@@ -1,5 +1,6 @@
 """Sets up a job of many sources in four shards, without running it."""
 
+import contextlib
 import os
 
 from config.graph_tools import ALIGNMENTS, CART, FEATURES, SETUP, result, sample
@@ -26,8 +27,10 @@ class Lines(hdf.Source):
         return [hdf.ScalarStream(name, "int32") for name in ("line", "threads", "open_on_node")]
 
     def read(self, tags):
-        open_files = [os.path.realpath(f"/proc/self/fd/{name}") for name in os.listdir("/proc/self/fd")]
-        on_node = sum("/node-disk/" in path for path in open_files)
+        on_node = 0
+        for name in os.listdir("/proc/self/fd"):
+            with contextlib.suppress(FileNotFoundError):  # Sisyphus's logging thread opens and closes files meanwhile.
+                on_node += "/node-disk/" in os.readlink(f"/proc/self/fd/{name}")
         for place in tags.values():
             yield {**place, "threads": int(os.environ["OMP_NUM_THREADS"]), "open_on_node": on_node}
 

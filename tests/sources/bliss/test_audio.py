@@ -12,6 +12,7 @@ from tests.audio.recordings import SAMPLES, mp3, saved, with_sizes
 from tests.graphs import needs_sisyphus, run_graph
 from tests.helpers import assert_same, dumped, epoch_of, read, refused, stock_epoch, text_file, values_of
 from tests.sources.bliss.corpora import RAMP, corpus, ffmpeg_file, sweep, wav
+from tests.warm import warm_workers
 
 WHOLE = "<segment/>"
 
@@ -290,7 +291,7 @@ def test_the_jobs_pass_their_options_on():
     stereo = np.stack([RAMP, 3 * RAMP], 1)
     corpus((wav("a.wav", stereo), "<segment><orth>żal</orth></segment>"), ("z.wav", "<segment><orth/></segment>"))
     text_file("vocab", "a\nżal\n".encode("iso-8859-2"))
-    files, encodings = run_graph(Path(__file__).with_name("graph_files") / "jobs.py")
+    files, encodings = run_graph(Path(__file__).with_name("graph_files") / "jobs.py", warm_workers())
     assert_same(read(files["audio"]), {"c/r0/1": {"audio": 2 * RAMP[:, None]}})
     assert HDFReader(files["audio"]).streams["audio"].codec == "flac"
     assert values_of(read(files["subwords"]), "subwords") == [[1], []]

@@ -10,7 +10,6 @@ from returnn.datasets.generating import StaticDataset
 
 from example_configs.checkouts import find_minireturnn
 from i6_hdf_recipes import DataWarning, HDFReader, ReturnnDatasetSource, dump_hdf
-from tests.forward.warm_python import warm_python
 from tests.graphs import needs_minireturnn, needs_sisyphus, run_graph
 from tests.helpers import assert_same, dumped, epoch_of, read, refused, stock_epoch, text_file, values_of
 from tests.sources.returnn.datasets import (
@@ -24,6 +23,7 @@ from tests.sources.returnn.datasets import (
     ogg_zip,
     vocabulary,
 )
+from tests.warm import warm_python, warm_workers
 
 BOTH_WAYS = pytest.mark.parametrize("split", [True, False])
 
@@ -245,7 +245,7 @@ def test_a_repeated_tag_stops_the_pass_at_once():
 def test_under_minireturnn():
     """Its OggZipDataset is split, and its Task12AXDataset, which takes no order, is read in one pass."""
     audio = ogg_zip(seq_ordering="reverse")
-    mini = {"returnn_root": find_minireturnn(), "returnn_python_exe": warm_python()}
+    mini = {"returnn_root": find_minireturnn(), "returnn_python_exe": warm_python("forward")}
     source = ReturnnDatasetSource(audio, streams=["data", "classes"], **mini)
     expected = {tag: {"data": data["data"], "classes": data["classes"]} for tag, data in epoch_of(audio)}
     assert_same(dumped(source)[0], expected)
@@ -260,7 +260,7 @@ def test_a_clone_in_the_recipe_folder_reads_a_file_without_the_stream_data(capfd
     os.mkdir("recipe")
     os.symlink(find_minireturnn(), "recipe/returnn")
     dataset = {"class": "HDFDataset", "files": ["labels/data.hdf.0"]}
-    sequences, _ = dumped(ReturnnDatasetSource(dataset, returnn_python_exe=warm_python()))
+    sequences, _ = dumped(ReturnnDatasetSource(dataset, returnn_python_exe=warm_python("forward")))
     assert_same(sequences, {tag: {"y": data["y"]} for tag, data in THREE.items()})
     assert "Created Dataset" in capfd.readouterr().err  # Only MiniReturnn prints this.
 
@@ -279,7 +279,7 @@ def test_warnings_and_errors_come_from_another_python():
 @needs_sisyphus
 def test_a_job_whose_tasks_each_load_their_own_sequences():
     expected = {tag: data["data"].astype("f2") for tag, data in epoch_of(ogg_zip(seq_ordering="random"))}
-    result = run_graph(Path(__file__).with_name("graph_files") / "dataset_job.py")
+    result = run_graph(Path(__file__).with_name("graph_files") / "dataset_job.py", warm_workers())
     assert_same(read(result["files"]), {tag: {"samples": audio} for tag, audio in expected.items()})
     assert_same(read(result["from_a_config_entry"]), {tag: {"audio": audio} for tag, audio in expected.items()})
     assert result["same_ids"] == {"dtype spelling": True, "defaults": True, "returnn_root": False, "split": False}

@@ -23,10 +23,10 @@ from tests.forward.model import (
     write_config,
     write_features,
 )
-from tests.forward.warm_python import warm_python
 from tests.graphs import evaluate, needs_i6_core, needs_minireturnn, run_graph
 from tests.helpers import assert_same, dumped, read, refused, text_file, tracing_memory, write
 from tests.sources.returnn.datasets import meta_dataset, needs_recent_returnn, unchanged
+from tests.warm import warm_python
 
 DATASET = {"class": "HDFDataset", "files": ["features.hdf"]}
 
@@ -153,7 +153,7 @@ def test_the_command_line_and_sequences_that_the_config_drops(cli):
     config = write_config("returnn", "max_seq_length, allow_skipping_seqs_in_forward = 5, True")
     arguments = [f"config={config}", f"checkpoint={write_checkpoint()[:-3]}", "device=cpu"]
     arguments += ['dataset={"class": "FastHDFDataset", "files": ["features.hdf"]}', "streams=labels", "states"]
-    arguments += [f"returnn_python_exe={warm_python()}"]
+    arguments += [f"returnn_python_exe={warm_python('forward')}"]
     printed = cli("dump", "out", "--source", "ReturnnForwardSource", *arguments, 'dtypes={"states": "float16"}')
     assert_same(read("out"), expected([tag for tag in FEATURES if len(FEATURES[tag]) <= 5], ["labels", "states"]))
     assert "rounded" not in printed  # Small whole numbers fit into float16.
@@ -168,7 +168,7 @@ def test_jobs_use_their_cpus_and_resume_with_the_shard_that_was_killed():
     write_features()
     write_checkpoint()
     write_config("returnn")
-    settings = f"PLOGGING_UPDATE_FILE_PERIOD = 1\nRETURNN_PYTHON_EXE = {warm_python()!r}\n"
+    settings = f"PLOGGING_UPDATE_FILE_PERIOD = 1\nRETURNN_PYTHON_EXE = {warm_python('forward')!r}\n"
     found = run_graph(Path(__file__).parent / "graph_files" / "forward_jobs.py", settings)
     assert_same(read(found["v1"]), expected(names=["states", "labels"]))
     assert Path("killed").exists()

@@ -9,10 +9,10 @@ import pytest
 from example_configs.checkouts import find_minireturnn
 from i6_hdf_recipes import DenseStream, StringStream
 from tests.forward.model import write_checkpoint, write_config
-from tests.forward.warm_python import warm_python
 from tests.graphs import evaluate, needs_minireturnn, needs_sisyphus
 from tests.helpers import read, text_file, values_of, write
 from tests.sources.returnn.datasets import vocabulary
+from tests.warm import warm_python
 
 TEXTS = ["a b", "b", "c a b a", "a c", "b b c", "c"]
 SAMPLES = [np.arange(40 + 10 * number, dtype=np.int16)[:, None] for number in range(len(TEXTS))]
@@ -38,7 +38,7 @@ def test_a_model_gets_derived_keys_and_gives_strings():
     write("speech.hdf", [DenseStream("audio", 1, "int16", sample_rate=8000), StringStream("text")], sequences)
     vocabulary()
     text_file("mine.py", "import numpy\ndef pairs(value, random_state):\n    return numpy.hstack([value, -value])\n")
-    common, passes = {"checkpoint": write_checkpoint(), "returnn_python_exe": warm_python()}, {}
+    common, passes = {"checkpoint": write_checkpoint(), "returnn_python_exe": warm_python("forward")}, {}
     for name, num_shards, step in [("returnn", 2, RETURNN_STEP), ("minireturnn", 1, MINIRETURNN_STEP)]:
         config = Path(write_config(name, step, "batch_size = 400")).rename(f"{name}.config")
         root = str(find_minireturnn()) if name == "minireturnn" else None

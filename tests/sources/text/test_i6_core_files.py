@@ -8,6 +8,7 @@ import pytest
 from i6_hdf_recipes import CtmSource, SearchOutputSource
 from tests.graphs import in_new_folder, needs_i6_core, run_graph
 from tests.helpers import SPEECH, assert_same, dumped, read, text_file, values_of
+from tests.warm import warm_workers
 
 pytestmark = needs_i6_core
 CORPUS, WORDS = SPEECH / "corpus.xml", SPEECH / "words.txt"
@@ -18,7 +19,7 @@ def made(tmp_path_factory):
     with in_new_folder(tmp_path_factory):
         results = {"c/1": [(-2.0, "word0"), (-0.5, "wo@@ rd1 word2")], "c/2": [(-1.0, "word3"), (-1.0, "word4")]}
         text_file("input", repr(results))
-        return run_graph(Path(__file__).parent / "graph_files/i6_core_files.py")
+        return run_graph(Path(__file__).parent / "graph_files/i6_core_files.py", warm_workers())
 
 
 def test_search_outputs(made):
