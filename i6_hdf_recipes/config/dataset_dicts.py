@@ -22,13 +22,8 @@ from .views import Stored, View
 _USUAL_OPTIONS = (
     *("distribute", "streams", "sort_by", "input_stream_name", "cache_byte_size", "use_cache_manager", "segment_file"),
     *("seq_ordering", "partition_epoch", "repeat_epoch", "chunking", "seq_list_filter_file", "seq_order_seq_lens_file"),
-    *(
-        "random_seed_offset",
-        "fixed_random_seed",
-        "fixed_random_subset",
-        "fixed_random_subset_seed",
-        "epoch_wise_filter",
-    ),
+    *("random_seed_offset", "fixed_random_seed"),
+    *("fixed_random_subset", "fixed_random_subset_seed", "epoch_wise_filter"),
 )
 
 

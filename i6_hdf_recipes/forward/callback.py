@@ -38,16 +38,18 @@ class CollectingCallback(ForwardCallbackIface):
         self._checked_step: Callable[[], object] = lambda: None
 
     def process_seq(self, *, seq_tag: str, outputs: Any, **_: object) -> None:
-        tensors = outputs.data
-        names = self._collector.chosen(tensors)
+        tensors, chosen = outputs.data, []
         try:
             if (step := self._get_run_ctx()) is not self._checked_step():
                 self._checked_step = weakref.ref(step)  # It must not keep the outputs on the GPU.
-                for name in names:
+                self._names = self._collector.chosen(tensors)
+                for name in self._names:
                     check_dims_are_named(name, tensors[name])
                     if name in step.outputs.data:  # A user's callback may pass on outputs of its own making.
                         check_batch(name, step.outputs.data[name])
-            chosen = [output_of(name, tensors[name]) for name in names]
+            for name in self._names:
+                if name in tensors:  # The collector refuses outputs that change.
+                    chosen.append(output_of(name, tensors[name]))
         except DataError as error:
             raise DataError(f"{self._collector.origin}: {error}") from None
         self._collector.add(seq_tag, tensors, chosen)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable, Collection
+from typing import Any, Callable, Collection, Mapping
 
 from ..errors import DataError, check_choice
 from ..hdf import HDFWriter, NextGenHDFWriter
@@ -33,7 +33,7 @@ class Collector:
         # A name that is not offered may be the lengths of an n-best list. _streams() reports any other.
         return [name for name in self.options.names or offered if name in offered]
 
-    def add(self, tag: str, offered: Collection[str], outputs: list[Output]) -> None:
+    def add(self, tag: str, offered: Mapping[str, Any], outputs: list[Output]) -> None:
         """Store the chosen outputs of one sequence."""
         if tag in self._tags:
             raise DataError(
@@ -46,7 +46,7 @@ class Collector:
                 self._offered = set(offered)
                 self._forms = {output.name: output.form() for output in outputs}
                 self._writer = self._open_writer(self._streams(offered, outputs))
-            if set(offered) != self._offered:
+            if offered.keys() != self._offered:
                 raise DataError(
                     f"it has other outputs than the first: {sorted(offered)} in place of {sorted(self._offered)}; "
                     "give the same ones in every step"
@@ -57,7 +57,7 @@ class Collector:
                         f"the output {output.name!r} had {self._forms[output.name]}, and its shape changes to "
                         f"{output.form()}; give the sizes of each axis that is padded, in every step"
                     )
-                data.update(output.unpadded())
+                output.put_unpadded(data)
         except DataError as error:
             raise DataError(f"{self.origin}, sequence {tag!r}: {error}") from None
         self._writer.add(tag, data)

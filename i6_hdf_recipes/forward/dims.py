@@ -19,13 +19,16 @@ def output_of(name: str, tensor: Any) -> Output:
     for axis, dim in enumerate(dims):
         if dim.dimension is None:
             own = dim.dyn_size_ext
-            if own is None or not isinstance(own.raw_tensor, np.ndarray):  # RETURNN converts only sizes by sequence.
+            size = None if own is None else own.raw_tensor
+            if not isinstance(size, np.ndarray):  # RETURNN converts only sizes by sequence.
                 raise _no_sizes(name)
-            if own.dims:  # The batch is gone, so a dim that the sizes still have is a beam.
+            if size.ndim:  # The batch is gone, so an axis that the sizes still have is a beam.
                 n_best.append(axis)
+            elif len(dims) == 1:  # Labels take so little time to store that the steps below would count.
+                return Output(name, array, (size.item(),), None, tensor.sparse_dim)
             else:
                 leading.append(axis)
-                sizes.append(own.raw_tensor.item())
+                sizes.append(size.item())
     hypotheses = None
     if n_best:
         lengths = dims[n_best[0]].dyn_size_ext
@@ -36,7 +39,7 @@ def output_of(name: str, tensor: Any) -> Output:
                 "give it one beam dim, and one dim whose sizes depend on that"
             )
         leading, sizes, hypotheses = beam + n_best, sizes or [array.shape[beam[0]]], lengths.raw_tensor
-    if leading != list(range(len(leading))):
+    if n_best or (leading and leading[-1] >= len(leading)):  # Otherwise they come first already.
         array = np.moveaxis(array, leading, range(len(leading)))
     return Output(name, array, sizes, hypotheses, tensor.sparse_dim)
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Sequence
+from dataclasses import dataclass
+from typing import Any, Sequence
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from ..errors import DataError
 from ..streams import DenseStream, ScalarStream, SparseStream, Stream, StringStream, VectorStream
 
 
-class Output(NamedTuple):
+@dataclass
+class Output:
     """One output of one sequence, which may still be padded."""
 
     name: str
@@ -23,28 +25,29 @@ class Output(NamedTuple):
     classes: Any = None
     """RETURNN's ``sparse_dim``."""
 
-    def unpadded(self) -> dict[str, Any]:
+    def put_unpadded(self, data: dict[str, Any]) -> None:
         """
-        Return the value of each of its streams.
+        Add the value of each of its streams.
 
         The hypotheses of an n-best list are joined: ``[[7, 8, 0], [7, 9, 4]]`` with the lengths ``[2, 3]`` becomes
         ``[7, 8, 7, 9, 4]``, and the lengths go into a stream of their own.
         """
         name, array = self.name, self.array
         for axis, size in enumerate(self.sizes):
-            if not 0 <= size <= array.shape[axis]:
-                raise DataError(
-                    f"the output {name!r} has the size {size} for an axis of {array.shape[axis]}; give it sizes of its "
-                    "own, such as those after subsampling, and not those of the input"
-                )
-        cut: tuple[Any, ...] = (*map(slice, self.sizes), ...)
-        array = array[cut]
+            if size != (room := array.shape[axis]):
+                if not 0 <= size < room:
+                    raise DataError(
+                        f"the output {name!r} has the size {size} for an axis of {room}; give it sizes of its own, "
+                        "such as those after subsampling, and not those of the input"
+                    )
+                array = array[(slice(None),) * axis + (slice(size),)]
         if self.hypotheses is None:
-            return {name: array}
+            data[name] = array
+            return
         lengths = self.hypotheses[: len(array)]
         if len(lengths) < len(array) or ((lengths < 0) | (lengths > array.shape[1])).any():
             raise DataError(f"the lengths {lengths.tolist()} do not fit the hypotheses of {name!r}; give their own")
-        return {name: array[np.arange(array.shape[1]) < lengths[:, None]], f"{name}_lengths": lengths}
+        data[name], data[f"{name}_lengths"] = array[np.arange(array.shape[1]) < lengths[:, None]], lengths
 
     def streams(self, dtype: str | None, num_classes: int | None) -> list[Stream]:
         """Return its stream, as the user's options change it, and for an n-best list also that of the lengths."""
@@ -53,7 +56,8 @@ class Output(NamedTuple):
                 f"the output {self.name!r} has {len(self.sizes)} variable axes, and a stream can have two; "
                 "merge or reduce some in forward_step"
             )
-        data = self.unpadded()
+        data: dict[str, Any] = {}
+        self.put_unpadded(data)
         return [self._stream(data.pop(self.name), dtype, num_classes), *(DenseStream(n, (), "int32") for n in data)]
 
     def _stream(self, array: np.ndarray, dtype: str | None, num_classes: int | None) -> Stream:
@@ -96,4 +100,6 @@ class Output(NamedTuple):
         """Describe what must be the same for all sequences."""
         if self.hypotheses is not None:
             return "an n-best list"
+        if len(self.sizes) == 1:  # This is asked for each sequence, so the usual answer is not formatted.
+            return "1 variable axis"
         return f"{len(self.sizes)} variable axes" if self.sizes else f"the fixed shape {self.array.shape}"

@@ -83,7 +83,7 @@ def read_report(folder: str) -> dict[str, Any] | None:
 
 
 def reported_checksums(report: dict[str, Any] | None) -> dict[int, str]:
-    """Return each shard's checksum by its number. A report of release 1.0 has none."""
+    """Return each shard's checksum by its number. A report of format version 1 may have none."""
     if report is None:
         return {}
     return {number: shard["checksum"] for number, shard in enumerate(report["shards"]) if "checksum" in shard}

@@ -105,7 +105,7 @@ def test_a_bad_batch(batch, message):
 def test_a_later_batch_with_other_outputs_or_another_kind_of_lengths():
     with refused("other outputs than the first", "'c'"):
         run((TAGS, {"x": PADDED}, [3, 1]), (["c", "d"], {"y": PADDED}, [3, 1]))
-    with refused("had 1 variable axes, and its shape changes", "'x'"):
+    with refused("had 1 variable axis, and its shape changes", "'x'"):
         run((TAGS, {"x": PADDED}, [3, 1]), (["c", "d"], {"x": PADDED}, {"x": None}))
 
 

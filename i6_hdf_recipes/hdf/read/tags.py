@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import os
-from typing import Iterator, Sequence
+from typing import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class AllTags:
         self._files = files
         self.file_starts: list[int] = offsets_of(np.array([len(file) for file in files])).tolist()
         """The position of each file's first sequence, and then the number of all."""
-        self._held: np.ndarray | None = None
+        self.item: Callable[[int], bytes] = self._read_item
         self._reads = 0
 
     def __len__(self) -> int:
@@ -37,13 +37,11 @@ class AllTags:
         parts = [file.tags[max(start - first, 0) : max(stop - first, 0)] for file, first in firsts]
         return join_tags([part for part in parts if len(part)])
 
-    def item(self, position: int) -> bytes:
-        if self._held is not None:
-            return self._held.item(position)
+    def _read_item(self, position: int) -> bytes:
         self._reads += 1
         # In an epoch of tiny sequences, a system call for each tag would take a fifth of the time.
         if self._reads == _READS_BEFORE_HOLDING and self._num_bytes() <= _FEW_BYTES:
-            self._held = self[:]
+            self.item = self[:].item
         if position < 0:
             position = range(len(self))[position]
         number = bisect.bisect_right(self.file_starts, position) - 1
