@@ -30,7 +30,7 @@ def report_task(folder: Path, counts: Mapping[str, int]) -> None:
     done = subprocess.run([sys.executable, "-m", __name__, folder, checksum], stdout=subprocess.PIPE, check=True)
     megabytes = float(done.stdout)
     figures = f"{megabytes:,.0f} MB | {RQMT_MEGABYTES:,} MB | {RQMT_MEGABYTES / megabytes:.1f}x"
-    print(f"| The report task's peak memory, {count:,} lines in one shard | its `rqmt` | {figures} |", flush=True)
+    print(f"| The report task's peak memory | its `rqmt` | {figures} |", flush=True)
 
 
 def _recipe(folder: str) -> Recipe:

@@ -21,7 +21,7 @@ connection = _socket.socket(_socket.AF_UNIX)
 connection.connect({address!r})
 streams = [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, array.array("i", [0, 1, 2]))]
 connection.sendmsg([marshal.dumps((os.getcwd(), dict(os.environ), sys.argv[1:]))], streams)
-sys.exit(connection.recv(1) != b"0")
+sys.exit(connection.recv(1)[0])
 """
 
 _SERVER = """
@@ -48,7 +48,8 @@ while True:
         os.close(stream)
 os.setsid()
 if child := os.fork():
-    connection.send(b"1" if os.waitpid(child, 0)[1] else b"0")
+    status = os.waitpid(child, 0)[1]
+    connection.send(bytes([128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)]))
     os.killpg(0, 9)  # RETURNN starts helpers that would keep the streams open.
 for number, stream in enumerate(streams):
     os.dup2(stream, number)
@@ -77,7 +78,9 @@ def warm_python(use="worker"):
     folder = tempfile.TemporaryDirectory()
     address, client = os.path.join(folder.name, "socket"), os.path.join(folder.name, "python")
     python, environment, modules = sys.executable, sisyphus_environment(), _MODULES[use]
-    if use == "training":
+    if use == "forward":
+        environment = dict(os.environ)  # Sisyphus's checkout has a package "tests" too, which would hide ours.
+    elif use == "training":
         python = other_python(os.path.join(folder.name, "env"))
         environment["PYTHONPATH"] = str(find_sisyphus())
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

@@ -159,6 +159,7 @@ def test_a_curriculum_that_no_option_shows(split):
 
 
 @BOTH_WAYS
+@needs_recent_returnn
 def test_a_meta_dataset_whose_sides_count_their_lines_differently(split):
     lines = {f"line-{number}": {"data": [0], "y": [number]} for number in range(3)}
     sides = {"lm": lm_dataset(["a", "", "b"], dtype="int32"), "all": hdf_dataset(sequences=lines)}
