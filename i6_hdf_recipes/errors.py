@@ -24,7 +24,6 @@ class DataWarning(UserWarning):
 
 
 def check_choice(option: str, value: object, choices: Collection[object]) -> None:
-    """Refuse a value that is not one of the choices."""
     if value not in list(choices):
         hint = accents_hint(str(value), list(map(str, choices)))
         raise DataError(f"{option} is {value!r}{hint}; use one of {', '.join(map(repr, choices))}")

@@ -20,7 +20,6 @@ class Mp3Header(NamedTuple):
     """What an MP3 file says of its length. Many say nothing, and decoders then guess from the bit rate."""
 
     frames: int | None = None
-    """How many frames of sound it has."""
     size_agrees: bool = False
     """Whether it states its size in bytes too, and has just that size."""
 

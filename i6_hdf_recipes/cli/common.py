@@ -61,12 +61,10 @@ def add_dump_command(
 
 
 def options_of(args: argparse.Namespace, *names: str) -> dict[str, Any]:
-    """Return the flags that are passed on under their own names."""
     return {name: getattr(args, name) for name in names}
 
 
 def length_matches(args: argparse.Namespace) -> list[LengthMatch]:
-    """Return the matches that the flags ask for, one for each reference."""
     given = {name: getattr(args, f"match_{name}") for name in ("factor", "tolerance", "fix", "pad_value")}
     given["on_mismatch"] = args.on_mismatch
     options = {name: value for name, value in given.items() if value is not None}

@@ -109,5 +109,4 @@ def _help_of(name: str) -> str:
 
 
 def _plain(documented: object) -> str:
-    """Return a docstring without its markup."""
     return re.sub(r":\w+:`(.+?)`", r"\1", inspect.cleandoc(documented.__doc__ or "").replace("``", ""))

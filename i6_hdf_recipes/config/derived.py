@@ -40,14 +40,12 @@ def vocab_of(view: View, name: str) -> Any:
 
 
 def stored_names(view: View) -> list[list[str]]:
-    """Return the ``streams`` of each side."""
     keys = view.keys(read=True).values()
     sides = range(len(view.sides()))
     return [sorted(key.stream for key in keys if key.side == side and not key.steps) for side in sides]
 
 
 def new_names(view: View) -> list[dict[str, str]]:
-    """Return the ``rename_streams`` of each side."""
     renames: list[dict[str, str]] = [{} for _ in view.sides()]
     for key, name in _names(view).items():
         if not key.steps and name != key.stream:

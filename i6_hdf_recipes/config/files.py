@@ -33,7 +33,6 @@ class Files:
     layout: str | None = None
     names: tuple[str, ...] | None = None
     planned_groups: Sequence[Sequence[str]] = ()
-    """The streams that the job's recipe holds to equal lengths."""
     dims: dict[str, Any] = field(default_factory=dict)
     restore_shapes: bool = False
     chosen: tuple[str, ...] | None = None
@@ -50,8 +49,6 @@ Side = Tuple[Files, ...]
 
 
 class Header(NamedTuple):
-    """The streams of a side."""
-
     side: Side
     path: str
     """The report or the first file, for messages."""
@@ -97,7 +94,6 @@ class Header(NamedTuple):
 
 
 def paths_of(side: Side) -> list[str]:
-    """Return the names of all files, with each folder replaced by its shards."""
     return expand_folders([path for files in side for path in files.paths])
 
 

@@ -48,8 +48,6 @@ class Keys(Dict[str, Key]):
 
 
 class View(abc.ABC):
-    """A node of the tree."""
-
     is_whole = False
     """Whether it gives the streams of one side, all of them, and as they are stored."""
 
@@ -85,8 +83,6 @@ class View(abc.ABC):
 
 @dataclass(frozen=True, eq=False)
 class Stored(View):
-    """The leaf: streams as they lie in some files."""
-
     files: Files
 
     @property

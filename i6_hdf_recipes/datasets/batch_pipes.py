@@ -45,8 +45,6 @@ def batches_of(dataset: Iterable[_Sequence], train: bool) -> Iterable[_Batch]:
 
 
 class _Grouping(IterDataPipe):
-    """Cuts the sequences into batches, in their order."""
-
     def __init__(self, sequences: Iterable[_Sequence], batch_size: NumbersDict, max_seqs: float) -> None:
         super().__init__()
         self._sequences = sequences
@@ -136,7 +134,6 @@ class _ShapeError(DataError, RuntimeError):
 
 
 def _shapes_in(extern_data: dict[str, Any] | None) -> dict[str, _Shape]:
-    """Return the shape of one sequence for each key."""
     templates = extern_data_template_from_config_opts(extern_data).data if extern_data else {}
     return {key: template.shape for key, template in templates.items()}
 

@@ -98,8 +98,6 @@ class DistributedHDFDataset(distrib_files.DistributeFilesDataset):
 
 @dataclass
 class _SubEpochs:
-    """Gives the dataset dict for some of the files."""
-
     files: list[str]
     caching: str | None
     options: dict[str, Any]

@@ -107,7 +107,6 @@ class Side:
         return [self._new_name(name) for name in self._first_file.streams]
 
     def keep(self, positions: np.ndarray) -> None:
-        """Keep only these of the present sequences, in this order."""
         self._positions = positions if self._positions is None else self._positions[positions]
         self.tags = _ChosenTags(self.reader.tags, self._positions)
 

@@ -113,7 +113,6 @@ class SmsWsjMixtureEarlyBpeDataset(SmsWsjMixtureEarlyDataset):
             self._add_key(name, KeyReader(vocab.stream(name), lengths, read))
 
     def _encode(self, mixture: Mixture, vocab: ReturnnVocabulary) -> dict[str, np.ndarray]:
-        """Return the labels of each speaker's transcription, by data key."""
         where = f"{self._json_path}, mixture {mixture.id!r}"
         if mixture.transcriptions is None or len(mixture.transcriptions) != len(mixture.offsets):
             raise DataError(f"{where} lacks a kaldi_transcription; pass a JSON with one for each speaker")

@@ -96,12 +96,10 @@ class OutputFolder:
         return None, {}
 
     def claim(self, fingerprint: str, checksums: Mapping[int, str]) -> None:
-        """Mark the folder as that of an unfinished dump."""
         lines = [{"fingerprint": fingerprint}, *checksums.items()]
         write_text(self._marker, [json.dumps(line) + "\n" for line in lines])
 
     def record(self, number: int, checksum: str) -> None:
-        """Note in the marker that a shard is finished."""
         with explain_full_disk(self._marker), open(self._marker, "a", encoding="utf-8") as file:
             file.write(json.dumps([number, checksum]) + "\n")
 

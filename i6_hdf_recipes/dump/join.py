@@ -46,8 +46,6 @@ class JoinedSources:
 
 
 class _Cursor:
-    """Hands out the sequences of one source in portions of any size."""
-
     def __init__(self, source: BlockSource[Any], index: Index) -> None:
         self._index = index
         self._streams = index.streams

@@ -44,7 +44,6 @@ def rasr_sources(
 
 
 def feature_sources(features: NamedCaches, encoding: str) -> list[BlockSource[Any]]:
-    """Return a source for each stream of features, sorted by name."""
     by_name = _by_name(features, "features")
     return [RasrFeatureSource(caches, name=name, encoding=encoding) for name, caches in by_name.items()]
 

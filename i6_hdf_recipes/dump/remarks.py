@@ -18,7 +18,6 @@ class Remarks:
     excluded: dict[str, str] = field(default_factory=dict)
     """The reason for each tag that was left out."""
     counts: Counter[str] = field(default_factory=Counter)
-    """How often something was rounded, skipped or cut."""
     warnings: list[str] = field(default_factory=list)
     models: list[dict[str, Any]] = field(default_factory=list)
 

@@ -77,7 +77,6 @@ def write_report(
 
 
 def log_report(folder: str, report: Mapping[str, Any]) -> None:
-    """Log what a dump holds, and all that it has left out or changed."""
     _logger.info("%s holds %d sequences in %d shard(s)", folder, report["num_sequences"], len(report["shards"]))
     for reason, count in Counter(reason.split(":")[0] for reason in report["excluded"].values()).items():
         _logger.warning("excluded %d sequence(s): %s", count, reason)

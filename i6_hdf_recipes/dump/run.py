@@ -84,7 +84,6 @@ class _Run:
         self._fingerprint = Fingerprint(recipe, self._plan)
 
     def finish(self, force: bool) -> dict[str, Any]:
-        """Write all that is missing, and return the report."""
         output, numbers = self._output, range(self._recipe.num_shards)
         output.check_holds_no_input(self._plan.inputs)
         if force and output.outputs():

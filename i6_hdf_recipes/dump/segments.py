@@ -46,7 +46,6 @@ class SegmentLists:
         return _without_repeats(join_tags(self._lines))
 
     def resolve(self, source_tags: Sequence[np.ndarray], notes: Counter[str]) -> list[np.ndarray]:
-        """Return the tags of each list."""
         known = {tag for tags in source_tags for tag in _irregular(tags)}
         lists = []
         for path, lines in zip(self._paths, self._lines):

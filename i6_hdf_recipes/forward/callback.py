@@ -27,7 +27,6 @@ class CollectingCallback(ForwardCallbackIface):
     """Hands the outputs of each sequence to a collector, which a subclass makes."""
 
     def new_collector(self) -> Collector:
-        """Return the collector for a pass that starts."""
         raise NotImplementedError
 
     def init(self, *, model: object = None, **_: object) -> None:

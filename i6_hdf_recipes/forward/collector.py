@@ -29,12 +29,10 @@ class Collector:
         self._tags: set[str] = set()
 
     def chosen(self, offered: Collection[str]) -> list[str]:
-        """Return those of the model's outputs that are stored."""
         # A name that is not offered may be the lengths of an n-best list. _streams() reports any other.
         return [name for name in self.options.names or offered if name in offered]
 
     def add(self, tag: str, offered: Mapping[str, Any], outputs: list[Output]) -> None:
-        """Store the chosen outputs of one sequence."""
         if tag in self._tags:
             raise DataError(
                 f"{self.origin}: the tag {tag!r} comes twice. Switch off chunking and repeat_epoch, use at most one "

@@ -45,7 +45,6 @@ def nextgen_name(tag: str) -> str:
 
 
 def column_order(names: Iterable[str]) -> list[str]:
-    """Sort streams into the order of the columns of ``seqLengths``."""
     return sorted(names, key=lambda name: (name != INPUT_STREAM, name))
 
 
@@ -57,7 +56,6 @@ def start_index_checksum(algorithm: str, streams: list[dict[str, Any]]) -> Check
 
 
 def add_to_checksum(checksum: Checksum, array: np.ndarray) -> None:
-    """Add the content of a dataset to a checksum."""
     if array.dtype == object:
         for start in range(0, len(array), _STRINGS_PER_JOIN):
             checksum.update(b"\0".join(array[start : start + _STRINGS_PER_JOIN].tolist()) + b"\0")

@@ -31,7 +31,6 @@ def output_names(num_shards: int) -> list[str]:
 
 
 def shard_numbers(folder: str) -> list[int]:
-    """Return the numbers of the shards that lie in a folder, in order."""
     matches = (re.fullmatch(r"data\.hdf\.(0|[1-9]\d*)", name) for name in os.listdir(folder))
     return sorted(int(match[1]) for match in matches if match)
 

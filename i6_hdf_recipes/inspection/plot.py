@@ -42,7 +42,6 @@ def plot_sequence(reader: HDFReader, tag: str, path: str) -> None:
 
 
 def plot_histograms(reader: HDFReader, path: str) -> None:
-    """Draw for each stream its lengths, and how often each label occurs."""
     _check_path(path)
     figure, axes = _figure([2.5] * len(reader.streams), 2)
     for (name, stream), (left, right) in zip(reader.streams.items(), axes):

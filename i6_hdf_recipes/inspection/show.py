@@ -37,7 +37,6 @@ def label_runs(stream: Stream, values: np.ndarray) -> list[tuple[str, int]]:
 
 
 def format_sequence(reader: HDFReader, tag: str, full: bool = False) -> str:
-    """Return the arrays of a sequence as text, with the names of its labels."""
     lines = [tag]
     for name, values in find_sequence(reader, tag).items():
         stream = reader.streams[name]

@@ -39,7 +39,6 @@ class StableJob(Job):
 
     @classmethod
     def _spelling(cls, arguments: dict[str, Any]) -> dict[str, Any]:
-        """Return the arguments with one spelling for each list of things."""
         result = dict(arguments)
         for name in result.keys() & set(cls.one_or_many):
             # A user's job, or ours under the prefix "recipe", has its id from the hash of such objects themselves.

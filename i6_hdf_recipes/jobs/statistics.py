@@ -25,8 +25,6 @@ _reported_paths: set[str] = set()
 
 
 class _StatisticsJob(StableJob):
-    """The base of the jobs that read their files once, in the task ``run``."""
-
     def __init__(self, files: Paths | Sources) -> None:
         self.files = as_list(files)
         self.rqmt: dict[str, Any] = {"cpu": 1, "mem": 2, "time": 4}
@@ -157,7 +155,6 @@ class PosteriorPriorsJob(PriorFilesJob):
         self.out_prior_xml_file = self.out_prior  # as i6_core calls it
 
     def tasks(self) -> Iterator[Task]:
-        """Yield the one task, which also asks for what the sources need."""
         rqmt = dict(self.rqmt)
         for source in sources_among(self.files):
             rqmt = {**source.write_task_rqmt(), **rqmt}

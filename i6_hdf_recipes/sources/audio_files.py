@@ -24,7 +24,6 @@ ON_UNREADABLE = ("error", "exclude")
 
 
 def check_audio_options(dtype: DTypeLike | None, sample_rate: int | None, on_unreadable: str) -> None:
-    """Refuse bad values of the options that all sources of audio have."""
     if dtype is not None:
         check_choice("dtype", DenseStream("audio", 1, dtype).dtype.name, ("int16", "float32"))
     if sample_rate is not None and (isinstance(sample_rate, str) or sample_rate < 1000 or sample_rate % 1):

@@ -30,7 +30,6 @@ SequenceFunction = Callable[[str, Dict[str, Any]], Optional[Mapping[str, Any]]]
 @dataclass(frozen=True)
 class _DerivedIndex(Index):
     inner: Index = field(metadata=PER_SEQUENCE)
-    """That of the other source."""
 
     def sequence_files(self) -> Iterator[str]:
         return self.inner.sequence_files()

@@ -31,7 +31,6 @@ class Scan:
     inputs: dict[str, Seal] = field(default_factory=dict)
     """The declared files, by absolute path."""
     declared_names: set[str] = field(default_factory=set)
-    """The declared files and folders as the user spelled them."""
     excluded: dict[str, str] = field(default_factory=dict)
     """The source adds each tag that it has but can never dump, with the reason."""
     notes: Counter[str] = field(default_factory=Counter)
@@ -91,7 +90,6 @@ class Index:
     """As :func:`pack_tags` gives them."""
 
     def __getitem__(self: _IndexT, rows: np.ndarray | slice) -> _IndexT:
-        """Return the index of the sequences at these positions, in this order."""
         parts = {
             item.name: getattr(self, item.name)[rows]
             for item in dataclasses.fields(self)

@@ -25,8 +25,6 @@ _LONGEST_HEADER = 2**14
 
 
 class NpyHeader(NamedTuple):
-    """What the start of an ``.npy`` file says about its array."""
-
     shape: tuple[int, ...]
     fortran_order: bool
     dtype: np.dtype

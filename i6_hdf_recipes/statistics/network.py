@@ -111,7 +111,6 @@ class PosteriorSums:
         )
 
     def priors(self, floor: float) -> ContextPriors:
-        """Divide the sums by the number of frames."""
         if not self.frames:
             raise DataError("the model gave no frames for any sequence; check its encoder")
         means = {name: np.maximum(table / self.frames, floor) for name, table in self.tables.items()}

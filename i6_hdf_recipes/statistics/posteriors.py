@@ -62,7 +62,6 @@ def posterior_priors(
 
 
 def sources_among(inputs: list[Any]) -> list[BlockSource[Any]]:
-    """Return the inputs if they are sources, or nothing if they are files."""
     sources = [item for item in inputs if isinstance(item, BlockSource)]
     if sources and len(sources) < len(inputs):
         raise DataError("both files and sources were given; pass only one kind, or wrap the files in an HDFSource")

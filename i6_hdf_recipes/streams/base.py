@@ -261,12 +261,10 @@ class VectorStream(Stream):
 
 
 def stored_streams(streams: Iterable[Stream]) -> list[Stream]:
-    """Return the ordinary streams that hold these in a block and in a file."""
     return [stored for stream in streams for stored in stream.stored()]
 
 
 def check_no_clash(names: Iterable[str], where: str = "", remedy: str = "rename one of them") -> None:
-    """Refuse two streams of one name."""
     for name, count in Counter(names).items():
         if count > 1:
             raise DataError(f"{where}{': ' if where else ''}two streams would be named {name!r}; {remedy}")

@@ -13,7 +13,6 @@ from .strings import StringRows, StringStream
 
 
 def stream_from_description(description: Mapping[str, Any], labels: Sequence[str] | None = None) -> Stream:
-    """Return the built-in stream that is nearest to a described one."""
     name, shape, dtype, num_classes = (description[key] for key in ("name", "shape", "dtype", "num_classes"))
     sample_rate = description.get("sample_rate")
     if dtype == StringStream.dtype_name:

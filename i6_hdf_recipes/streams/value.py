@@ -207,7 +207,6 @@ class StreamValue(HashedByArguments):
 
 
 def numeric_name(dtype: DTypeLike | None) -> str | None:
-    """Return the name of a numeric dtype, or None for anything else."""
     try:
         return np.dtype(dtype).name if dtype is not None and np.dtype(dtype).kind in "biufc" else None
     except TypeError:

@@ -78,7 +78,6 @@ def replace_synced(source: str, target: str) -> None:
 
 
 def check_output_path(path: str) -> None:
-    """Refuse a path that no file can be given, before any work is done for it."""
     if os.path.isdir(path) or not os.path.isdir(os.path.dirname(os.path.abspath(path))):
         raise DataError(f"cannot write {path}; name a file in a folder that exists")
 
@@ -119,7 +118,6 @@ def write_text(path: str, pieces: Iterable[str]) -> None:
 
 
 def remove_leftovers(folder: str, name: str | None = None) -> None:
-    """Remove what killed processes left of pending files."""
     pattern = f".{glob.escape(name) if name else '*'}.partial-*"
     for leftover in glob.glob(os.path.join(glob.escape(folder), pattern)):
         os.remove(leftover)

@@ -9,13 +9,11 @@ import zlib
 from typing import IO, Sequence
 
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, RuntimeError, ValueError)
-"""What reading a damaged archive may raise."""
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 """What comes before a member's name: a signature, and at its end the sizes of the name and of an extra field."""
 
 _ENTRY_SIGNATURE = b"PK\x01\x02"
-"""Starts each entry of the directory."""
 
 
 def check_directory(file: IO[bytes], members: Sequence[zipfile.ZipInfo], suffix: str) -> None:

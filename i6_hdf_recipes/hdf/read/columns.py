@@ -50,7 +50,6 @@ class StoredColumn:
         return self.table[sequences][:, self.number].astype(np.int64, copy=False)
 
     def has_length(self, length: int) -> bool:
-        """Say whether every sequence has this many rows."""
         return self.longest == length and self.total == length * len(self.table)
 
     @functools.cached_property

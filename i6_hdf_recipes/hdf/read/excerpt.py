@@ -35,7 +35,6 @@ class Excerpt:
     """Where some sequences lie in their files. ``excerpt[rows]`` chooses among them."""
 
     streams: list[Stream]
-    """The stored streams."""
     tags: np.ndarray
     """As the files have them."""
     starts: np.ndarray
@@ -81,7 +80,6 @@ class Excerpt:
 
 
 def _readers_of(handle: Handle, excerpt: Excerpt) -> list[ReadRows]:
-    """Return a function that reads each stored stream of one file."""
     with damage_as_data_error(handle.path, "its streams"), open_structure(handle.path) as file:
         if excerpt.starts[0, 0] < 0:
             names = [nextgen_name(tag) for tag in unpack_tags(excerpt.tags)]

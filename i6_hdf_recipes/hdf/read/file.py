@@ -32,9 +32,7 @@ class HDFFile:
         self.path = path
         self.handle = Handle(path, keep_open)
         self.streams: dict[str, Stream] = {}
-        """By name, with packed streams whole."""
         self.columns: dict[str, StoredColumn] = {}
-        """By the name of each stored stream."""
         self.description: dict[str, Any] | None = None
         """None in the files of other writers."""
         self.checksum_algorithm = XXH3  # Format version 1 knows no other.
@@ -55,7 +53,6 @@ class HDFFile:
 
     @property
     def can_verify(self) -> bool:
-        """Whether the file has checksums that this Python can compute."""
         return self.description is not None and self.checksum_algorithm in available_algorithms()
 
     def __len__(self) -> int:
@@ -100,7 +97,6 @@ class HDFFile:
         return read
 
     def where(self, name: str, number: int) -> str:
-        """Name a sequence of a stream for a message."""
         return f"{self.path}: stream {name!r}, sequence {self.tags.item(number).decode()!r}"
 
     def verify(self) -> None:

@@ -87,7 +87,6 @@ def _open_for_values(path: str) -> h5py.File:
 
 @contextlib.contextmanager
 def damage_as_data_error(path: str, what: str) -> Iterator[None]:
-    """Turn whatever h5py raises for a damaged file into a :class:`DataError`."""
     try:
         yield
     except HDF5_ERRORS as error:

@@ -111,7 +111,6 @@ class HDFReader(Mapping[str, Dict[str, Any]]):
         return self.tags.file_of(position)
 
     def where(self, stream: str, position: int) -> str:
-        """Name a sequence for a message."""
         return f"{self.file_of(position).path}: stream {stream!r}, sequence {self.tag(position)!r}"
 
     def declares_classes(self, stream: str) -> bool:

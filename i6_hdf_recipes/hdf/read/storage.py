@@ -135,8 +135,6 @@ class ThroughHDF5(Storage):
 
 
 class _Contiguous(Storage):
-    """All rows in one piece, as we write them."""
-
     def __init__(self, handle: Handle, dataset: h5py.Dataset, offset: int) -> None:
         self._handle, self._shape, self._dtype, self._offset = handle, dataset.shape[1:], dataset.dtype, offset
         self._row_bytes = dataset.nbytes // len(dataset)

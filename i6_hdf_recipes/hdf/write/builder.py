@@ -84,7 +84,6 @@ class FileBuilder:
             sink.extend(rows.keep(is_kept) if block.excluded else rows)
 
     def add_sequence(self, arrays: Sequence[np.ndarray]) -> None:
-        """Append the checked rows of one sequence, for each stored stream in turn."""
         for sink, rows in zip(self._sinks, arrays):
             sink.append(rows)
 

@@ -27,8 +27,6 @@ _INDEX_PIECE_BYTES = 2**19
 
 
 class Content(NamedTuple):
-    """All that goes into a file."""
-
     streams: Sequence[Stream]
     """With packed streams whole."""
     sinks: Sequence[Sink]
@@ -37,7 +35,6 @@ class Content(NamedTuple):
     """As :func:`tags_to_store` gives them."""
     notes: Mapping[str, Any] | None
     algorithm: str
-    """Of the checksums."""
     compression: str | None
 
 

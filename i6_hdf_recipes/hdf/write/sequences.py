@@ -16,7 +16,6 @@ from ...support.arrays import as_array, cast_checked
 def convert_sequence(
     streams: Sequence[Stream], tag: str, data: Mapping[str, ArrayLike], notes: Counter[str] | None = None
 ) -> list[np.ndarray]:
-    """Return the checked rows of one sequence for each stored stream in turn."""
     if type(data) is not dict or len(data) != len(streams):
         _check_names(streams, f"sequence {tag!r}", data)
     arrays = []

@@ -34,10 +34,8 @@ class Sink:
         self.stream = stream
         self.spool = spool
         self.size = 0
-        """The number of bytes written."""
         self.checksum = Checksum(algorithm)
         self.non_finite = 0
-        """The number of values that are NaN or infinite."""
         self.first_suspect: int | None = None
         """The first row with NaN or +inf. Log probabilities hold -inf, so that is no reason for suspicion."""
         self._extents: list[list[int]] = []  # the start and end of each stretch of the spool that is ours
@@ -56,7 +54,6 @@ class Sink:
         return self._older_lengths[0]
 
     def stored_lengths(self, sequences: slice = slice(None)) -> np.ndarray:
-        """Return how many rows of the file some sequences take."""
         return self.lengths[sequences].astype(np.int64) * self.stream.stored_rows()[0]
 
     def append(self, rows: np.ndarray) -> None:
@@ -85,7 +82,6 @@ class Sink:
                 yield os.pread(self.spool.descriptor, min(_READ_BYTES, end - offset), offset)
 
     def move_to(self, spool: Spool) -> None:
-        """Move the bytes to another spool, through memory."""
         data = b"".join(self.pieces())
         self.spool, self._extents = spool, []
         self._store(memoryview(data))

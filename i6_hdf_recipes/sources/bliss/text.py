@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
 
 class TranscriptionSource(Source):
-    """Makes one stream of each segment's ``<orth>``."""
-
     corpus: AnyPath
     name: str
 

@@ -81,7 +81,6 @@ class CtmRows:
             raise self._odd_row
 
     def error(self, problem: str) -> DataError:
-        """Return an error about the present line."""
         return DataError(f"{path_of(self._path)}, line {self._line_number}: {problem}")
 
     def _read_comment(self, line: str) -> None:

@@ -25,7 +25,6 @@ from .rows import CtmRows
 from .segments import CorpusSegments, OutsideError
 
 MAX_FRAMES = 2**26
-"""The limit on the frames of one segment."""
 SILENCE_LABEL = "<no-word>"
 """Names the class that is added for the frames between words."""
 _ROUNDING = 0.002

@@ -18,8 +18,6 @@ _NO_LABEL = -1
 
 
 class Column(NamedTuple):
-    """A column as the schema of one file describes it."""
-
     name: str
     content: str
     """:data:`STRINGS`, :data:`AUDIO`, or the dtype of its numbers."""
@@ -101,7 +99,6 @@ def _lengths(lists: Any) -> np.ndarray:
 
 
 def _rows_where(mask: np.ndarray, outer_levels: Sequence[Any]) -> np.ndarray:
-    """Return the row of each marked item of some level."""
     positions = np.flatnonzero(mask)
     for lists in reversed(outer_levels):
         positions = np.cumsum(_lengths(lists)).searchsorted(positions, side="right")

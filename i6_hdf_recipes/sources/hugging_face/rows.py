@@ -156,7 +156,6 @@ class Batch:
         return {encoded.name: Ragged(content[:, None], counts), sizes.name: Ragged(lengths, np.ones_like(counts))}
 
     def _packed(self, stream: Stream, values: Iterable[tuple[int, Any]]) -> dict[str, Ragged]:
-        """Pack pairs of row and value one by one."""
         stored = stream.stored()
         no_rows = [np.empty((0, *part.shape), part.dtype) for part in stored]
         sequences = [no_rows] * len(self._has_values)

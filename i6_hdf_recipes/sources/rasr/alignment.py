@@ -29,7 +29,6 @@ EMISSIONS = b"ALIGNEMI"
 WEIGHTED = 2**31
 """A head of this or more marks a weighted body."""
 _WEIGHT_LAYOUTS = {1: "<H", 2: "<f"}
-"""How each version of the weighted body stores a weight."""
 
 
 class Runs(NamedTuple):
@@ -84,8 +83,6 @@ def is_empty_alignment(content: memoryview) -> bool:
 
 
 class _AnyLabel(Labeler):
-    """Gives 0 for every label."""
-
     def __init__(self) -> None:
         super().__init__(lambda state: 0, lambda emission: 0, Allophones())
         self.by_id = self.by_emission

@@ -33,7 +33,6 @@ class Allophones:
 
     path: str = ""
     names: Sequence[str] = ()
-    """The allophones by their index."""
     fault: str | None = "the alignment has no embedded alphabet; pass the allophone file that it was made with"
     """Why there are no names. It becomes an error only at an alignment that needs them."""
 
@@ -52,8 +51,6 @@ class Allophones:
 
 @dataclass(frozen=True)
 class StateTying:
-    """A state-tying file: the class of each allophone state."""
-
     path: str
     classes: dict[str, int]
     num_classes: int

@@ -68,7 +68,6 @@ def sign_of_loss(path: str) -> str | None:
 
 
 def list_attributes(path: str) -> dict[bytes, Entry]:
-    """Return the ``.attribs`` entries of a file archive by name."""
     return {name: entry for name, entry in _list_file(path, Counter()) if name.endswith(ATTRIBUTES)}
 
 

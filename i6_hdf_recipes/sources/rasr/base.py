@@ -14,7 +14,6 @@ from ..locations import Locations
 from .caches import list_caches, read_segments
 
 EMPTY = "empty RASR entry"
-"""The reason for leaving out a segment that has no frames."""
 _MAX_EMPTY_BYTES = 128
 """The scan looks into entries up to this size. A larger one that is empty is left out when its shard is written."""
 

@@ -49,8 +49,6 @@ class Labeler:
 
 
 class _Memo(Dict[_K, int]):
-    """A dict that computes what it lacks."""
-
     def __init__(self, compute: Callable[[_K], int]) -> None:
         self._compute = compute
 
@@ -74,7 +72,6 @@ class _SlotCache:
         self._rows = np.zeros((0, 0), np.int64)  # A row starts with a key and ends in its number + 1; 0 means unused.
 
     def look_up(self, ids: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        """Return the number for each row of the keys."""
         if keys.shape[1] > self._words:  # A longer name than ever before is rare enough to start afresh.
             self._words = keys.shape[1]
             # The width is the next power of two, since NumPy fetches rows of 2 or 4 words twice as fast as 3.

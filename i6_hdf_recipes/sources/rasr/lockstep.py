@@ -105,7 +105,6 @@ class _Batch:
         self._trails, self._first_rows = self._walk()
 
     def decode(self, group: slice, magic: bytes, labeler: Labeler) -> Runs:
-        """Decode some consecutive entries."""
         lengths, ends = self._lengths[group], self._ends[group]
         positions, codes, code_offsets = self._checked_codes(group)
         last_codes = code_offsets[1:] - 1

@@ -23,8 +23,6 @@ _OUR_META_DATASET = "ControlledMetaDataset"
 
 
 class EpochListing(NamedTuple):
-    """The sequences of one epoch, in its order."""
-
     tags: np.ndarray
     """As ``pack_tags`` gives them. They may repeat."""
     positions: np.ndarray
@@ -93,7 +91,6 @@ def class_name(options: Mapping[str, Any]) -> str:
 
 
 def dataset_origin(options: Mapping[str, Any]) -> str:
-    """Return what messages call a dataset."""
     return f"the RETURNN dataset {class_name(options)}"
 
 
@@ -127,7 +124,6 @@ def open_dataset(options: Mapping[str, Any], epoch: int | None = None) -> Any:
 
 
 def close_dataset(dataset: Any) -> None:
-    """Free a dataset's files and worker processes."""
     with contextlib.suppress(OSError, EOFError):  # A worker has died, and that error is already on its way.
         if "free_resources" in inspect.signature(dataset.finish_epoch).parameters:
             dataset.finish_epoch(free_resources=True)

@@ -45,8 +45,6 @@ class KeptDataset:
 
 @dataclass(frozen=True)
 class SplitIndex(Index):
-    """The index of a dataset from which each shard loads its own sequences."""
-
     options: Mapping[str, Any]
     epoch: int
     keys: list[DataKey]

@@ -24,8 +24,6 @@ class KeyChoice(NamedTuple):
 
 
 class DataKey(NamedTuple):
-    """One data key, and the stream that it is stored as."""
-
     name: str
     stream: Stream
     gets_axis: bool

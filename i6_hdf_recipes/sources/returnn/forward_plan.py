@@ -46,7 +46,6 @@ class ForwardPass:
         return overrides
 
     def whole_dataset(self, config: Any) -> dict[str, Any]:
-        """Return the dict of the dataset, given RETURNN's loaded config."""
         return whole(with_config_names(self.dataset, config.typed_dict, self.config_file))
 
 

@@ -37,8 +37,6 @@ class KilledError(DataError, subprocess.CalledProcessError):
 
 @dataclass(frozen=True)
 class Returnn:
-    """Which RETURNN to run, and with which Python."""
-
     root: str | None
     """The folder that holds ``rnn.py``, or None for the RETURNN that the Python imports by itself."""
     python: str | None

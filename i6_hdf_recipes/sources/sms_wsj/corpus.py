@@ -24,7 +24,6 @@ class Mixture(NamedTuple):
 
 
 def read_mixtures(json_path: AnyPath, split: str) -> list[Mixture]:
-    """Return the mixtures of one split, in the order of the file."""
     path, text = path_of(json_path), read_text(json_path)
     try:
         splits = dict(json.loads(text)["datasets"])

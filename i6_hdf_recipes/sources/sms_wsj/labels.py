@@ -86,7 +86,6 @@ class Alignments:
         self._check_labels(stored.name)
 
     def read(self, number: int) -> np.ndarray:
-        """Return the padded labels of one mixture as (frames, speakers)."""
         mixture, positions = self._mixtures[number], self._positions[number].tolist()
         alignments = [self._read(position).ravel() for position in positions]
         starts = start_frames(mixture.num_samples, mixture.offsets, [len(labels) for labels in alignments])
@@ -96,7 +95,6 @@ class Alignments:
         return classes
 
     def _find(self, mixture: Mixture, split: str, segment_to_rasr: Callable[[str], Sequence[str]] | None) -> list[int]:
-        """Return the reader's position of each speaker's alignment."""
         if segment_to_rasr:
             tags = list(segment_to_rasr(mixture.id))
         else:

@@ -114,7 +114,6 @@ class Signals:
         return {kind: [self._store.find(path) for path in mixture.paths[kind]] for kind in kinds}
 
     def read(self, number: int) -> dict[str, np.ndarray]:
-        """Return the arrays of both streams by name."""
         mixture = self.mixtures[number]
         arrays, self._levels[number] = self.reader.read(mixture, self.files_of(mixture), self._levels[number])
         return arrays

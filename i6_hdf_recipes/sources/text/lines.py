@@ -14,8 +14,6 @@ _TAB, _LF, _SPACE = b"\t\n "
 
 
 class Spans(NamedTuple):
-    """Where the tokens of some lines lie in their text."""
-
     starts: np.ndarray
     """(tokens,)"""
     stops: np.ndarray
@@ -26,8 +24,6 @@ class Spans(NamedTuple):
 
 @dataclass
 class Lines:
-    """The lines that become one block."""
-
     text: bytes
     """In UTF-8 and without NUL. Every line ends in LF."""
     place_of: Callable[[int], str] = str
@@ -59,7 +55,6 @@ class Lines:
         return Spans(starts, stops, counts)
 
     def tokens(self) -> tuple[list[bytes], np.ndarray]:
-        """Return all tokens, and how many each line has."""
         starts, stops, counts = self.spans()
         return list(map(self.text.__getitem__, map(slice, starts.tolist(), stops.tolist()))), counts
 

@@ -38,8 +38,6 @@ class LineParser(abc.ABC):
 
 
 class StringParser(LineParser):
-    """Gives each line as it is."""
-
     def __init__(self, name: str, strip: bool) -> None:
         self.streams = [StringStream(name)]
         self._strip = strip
@@ -111,7 +109,6 @@ class TokenParser(LineParser):
         return " ".join(word.replace(" ", "\xa0") for word in words)  # "[a b]" is one word there, and must stay one.
 
     def look_up(self, lines: Lines, spans: Spans) -> Ragged:
-        """Return the ids of the given parts of some lines."""
         ids = self._table.find(lines.text, spans.starts, spans.stops)
         unknown = np.flatnonzero(ids < 0)
         if unknown.size:

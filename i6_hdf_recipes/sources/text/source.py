@@ -93,7 +93,6 @@ class TextSource(BlockSource[LineIndex]):
 
 
 def _check_parallel(first: LineFile, other: LineFile) -> None:
-    """Refuse two columns whose lines would not be paired as they stand."""
     for file, beside in (first, other), (other, first):
         lone = np.setdiff1d(file.skipped, beside.skipped, assume_unique=True)[:1]
         below = lone - file.skipped.searchsorted(lone)  # This is the number of the next line that is kept.

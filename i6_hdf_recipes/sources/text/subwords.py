@@ -106,7 +106,6 @@ class ReturnnVocabulary:
         return Ragged(np.fromiter(itertools.chain.from_iterable(sequences), np.int32, lengths.sum()), lengths)
 
     def set_random_seed(self, seed: int) -> None:
-        """Seed the draws of a vocabulary that samples its subwords."""
         self._returnn_object().set_random_seed(seed)
 
     def restart(self) -> None:

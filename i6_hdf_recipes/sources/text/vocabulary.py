@@ -31,8 +31,6 @@ _ENOUGH_TO_TELL = 10
 
 
 class Vocabulary(NamedTuple):
-    """The content of a vocabulary file."""
-
     path: str
     ids: dict[str, int]
     """Several tokens may share an id, and an id may have no token."""
@@ -64,7 +62,6 @@ class Vocabulary(NamedTuple):
 
 
 def read_vocabulary(path: AnyPath) -> Vocabulary:
-    """Read a vocabulary in any of the forms that the manual lists."""
     with held_in_memory(path):
         return _checked(_entries(path), path_of(path))
 
@@ -88,7 +85,6 @@ def _checked(entries: list[tuple[Any, Any]], name: str) -> Vocabulary:
 
 
 def _entries(path: AnyPath) -> list[tuple[Any, Any]]:
-    """Return the unchecked pairs of token and id."""
     name = path_of(path)
     with open_input(path) as file:
         if _PICKLED_DICT.match(file.read(32)) or re.search(r"\.(pkl|pickle)(\.gz)?$", name):
@@ -125,7 +121,6 @@ class _Pairs(list):
 
 
 def _literal_entries(text: str, name: str) -> list[tuple[Any, Any]]:
-    """Read a dict or list, in JSON or as a Python literal."""
     try:
         try:
             value = json.loads(text, object_pairs_hook=_Pairs)
@@ -158,7 +153,6 @@ def _python_literal(text: str) -> Any:
 
 
 def _line_entries(text: str, name: str) -> list[tuple[str, int]]:
-    """Read a file with a line per token."""
     body = text.rstrip(" \t\n")
     lines = body.split("\n")
     tokens = [line if line == " " else line.strip(" \t") for line in lines]  # One space is the token for a space.

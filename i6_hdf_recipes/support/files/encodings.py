@@ -46,7 +46,6 @@ class EncodingError(DataError):
 
 
 def encoding_of(path: AnyPath) -> str:
-    """Return the encoding to read a file in."""
     return path.encoding if isinstance(path, TextFile) else "utf-8"
 
 
@@ -88,7 +87,6 @@ def decode(data: bytes | bytearray, path: AnyPath) -> str:
 
 
 def wrong_encoding(path: AnyPath, line: int) -> EncodingError:
-    """Return the error for a line that cannot be decoded."""
     name = path_of(path)
     return EncodingError(
         f"{name}, line {line}: the text is not {encoding_of(path)}; give the file's encoding, such as "

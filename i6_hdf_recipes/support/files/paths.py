@@ -95,7 +95,6 @@ def _caches_of(attribute: Any) -> Any:
 
 
 def _paths_of_tasks(multi_path: Any) -> list[Any]:
-    """List the files of a ``MultiPath`` by their task's number."""
     paths = multi_path.hidden_paths
     if isinstance(paths, Mapping):
         return [paths[number] for number in sorted(paths)]
