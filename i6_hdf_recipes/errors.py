@@ -1,10 +1,14 @@
-"""The errors and warnings that users see."""
+"""The errors, warnings and log that users see."""
 
 from __future__ import annotations
 
+import contextlib
 import importlib
+import logging
 import unicodedata
-from typing import Any, Callable, Collection, Container
+from typing import Any, Callable, Collection, Container, Iterator
+
+logger = logging.getLogger("i6_hdf_recipes")
 
 
 class DataError(ValueError):
@@ -21,6 +25,15 @@ class MissingDependencyError(ImportError):
 
 class DataWarning(UserWarning):
     """Data that can be used, but is probably not what was meant."""
+
+
+@contextlib.contextmanager
+def located(where: str) -> Iterator[None]:
+    """Put a place in front of the message of a :class:`DataError`. Loops over tiny sequences use a quicker ``try``."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"{where}: {error}") from None
 
 
 def check_choice(option: str, value: object, choices: Collection[object]) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from ..errors import logger
+
 __all__ = ["main"]
 
 import argparse
@@ -57,9 +59,8 @@ def _flags_for(message: str, args: argparse.Namespace) -> str:
 @contextlib.contextmanager
 def _plain_messages() -> Iterator[None]:
     """Print the log and the warnings to stderr, a line each, without Python's file names."""
-    logger, handler = logging.getLogger("i6_hdf_recipes"), logging.StreamHandler()
+    handler, level = logging.StreamHandler(), logger.level
     handler.setFormatter(logging.Formatter("i6-hdf: %(message)s"))
-    level = logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:

@@ -8,7 +8,7 @@ import re
 import textwrap
 from typing import Any
 
-from ..errors import DataError
+from ..errors import DataError, located
 from ..sources.base import BlockSource
 from ..sources.text import TextSource
 from ..sources.text.columns import TextColumn
@@ -56,10 +56,8 @@ def _make_source(name: str, items: list[str]) -> BlockSource[Any]:
     cls = _source_class(name)
     arguments = {}
     for argument, texts in _group(items, cls).items():
-        try:
+        with located(f"{cls.__name__}, argument {argument}"):
             arguments[argument] = parse_values(texts, cls, argument)
-        except DataError as error:
-            raise DataError(f"{cls.__name__}, argument {argument}: {error}") from None
     made = construct(cls, [], arguments)
     return TextSource(made) if isinstance(made, TextColumn) else made
 

@@ -7,7 +7,7 @@ from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 
-from ..errors import DataError
+from ..errors import DataError, located
 from ..sources.sms_wsj.corpus import Mixture
 from ..sources.sms_wsj.labels import Alignments
 from ..sources.sms_wsj.signals import Signals
@@ -119,10 +119,8 @@ class SmsWsjMixtureEarlyBpeDataset(SmsWsjMixtureEarlyDataset):
         texts = list(mixture.transcriptions)
         if self._text_proc is not None:
             texts = [self._text_proc(text) for text in texts]
-        try:
+        with located(where):
             return {f"target_bpe_{n}": np.array(vocab.get_seq(text), np.int32) for n, text in enumerate(texts)}
-        except DataError as error:
-            raise DataError(f"{where}: {error}") from None
 
 
 def _copy_of(read: Callable[[int], Mapping[str, np.ndarray]], name: str, position: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from returnn.datasets.util.feature_extraction import ExtractAudioFeatures
 
 from ..audio.speed import SpeedPerturbation
 from ..derivation import Derivation
-from ..errors import DataError, accents_hint
+from ..errors import DataError, accents_hint, located
 from ..sources.text.subwords import ReturnnVocabulary
 from ..streams import EncodedAudioStream, SparseStream, Stream, StringStream
 from ..support.arrays import as_array
@@ -147,13 +147,11 @@ class FunctionStep(Step):
         result = self._function(value if isinstance(value, str) else value.copy(), self._random)
         if result is None:
             raise DataError("the function has returned None; return the new value")
-        try:
+        with located(f"the result does not fit {self.stream}, so pass its stream as stream="):
             if isinstance(self.stream, StringStream):
                 return self.stream.unpack(self.stream.pack(result))
             # The copy keeps the sequence apart from a buffer that the function uses again.
             return self.stream.unpack(self.stream.pack(as_array(result))).copy()
-        except DataError as error:
-            raise DataError(f"the result does not fit {self.stream}, so pass its stream as stream=: {error}") from None
 
     def start_epoch(self, seed: int, first_position: int) -> None:
         # Sub-epochs, shards and workers all get the same seed, and would add the same noise to their n-th sequences.

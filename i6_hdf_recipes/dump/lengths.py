@@ -8,7 +8,7 @@ from typing import Iterable, Sequence
 
 import numpy as np
 
-from ..errors import DataError, check_choice
+from ..errors import DataError, check_choice, located
 from ..streams import Stream
 from ..streams.block import Block
 from ..support.arrays import Ragged
@@ -74,10 +74,8 @@ class LengthMatch(HashedByArguments):
                 )
         if self.fix == "pad":
             for name in self.streams:
-                try:
+                with located(f"pad_value does not fit stream {name!r}"):
                     usable[name].checked(np.full((1, *usable[name].shape), self.pad_value))
-                except DataError as error:
-                    raise DataError(f"pad_value does not fit stream {name!r}: {error}") from None
         return self
 
     def names_of_equal_length(self, streams: Sequence[Stream]) -> list[str]:

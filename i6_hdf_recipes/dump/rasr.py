@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Mapping, Sequence, Union
+from typing import Any, Mapping, Sequence, Union
+
+from numpy.typing import DTypeLike
 
 from ..errors import DataError
 from ..sources.base import BlockSource
@@ -11,9 +13,6 @@ from ..streams import Stream
 from ..support.files import AnyPath, Paths, as_list
 from .lengths import LengthMatch
 from .recipe import LengthMatches
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 NamedCaches = Union[Paths, Mapping[str, Paths], None]
 

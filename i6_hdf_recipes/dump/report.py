@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import itertools
 import json
-import logging
 import os
 import re
 from collections import Counter
 from typing import Any, Iterator, Mapping, Sequence
 
-from ..errors import DataError
+from ..errors import DataError, logger
 from ..hdf.read.agreement import check_same_labels, common_streams
 from ..hdf.read.file import HDFFile
 from ..hdf.read.handle import shard_checksum
@@ -23,8 +22,6 @@ from .remarks import Remarks
 
 _NEEDS_ESCAPES = re.compile(rb"[^\n -&(-\[\]-~]")
 """Finds a quote, a backslash, or anything but printable ASCII, in lines."""
-
-_logger = logging.getLogger("i6_hdf_recipes")
 
 
 def write_report(
@@ -77,11 +74,11 @@ def write_report(
 
 
 def log_report(folder: str, report: Mapping[str, Any]) -> None:
-    _logger.info("%s holds %d sequences in %d shard(s)", folder, report["num_sequences"], len(report["shards"]))
+    logger.info("%s holds %d sequences in %d shard(s)", folder, report["num_sequences"], len(report["shards"]))
     for reason, count in Counter(reason.split(":")[0] for reason in report["excluded"].values()).items():
-        _logger.warning("excluded %d sequence(s): %s", count, reason)
+        logger.warning("excluded %d sequence(s): %s", count, reason)
     for note, count in report["counts"].items():
-        _logger.warning("%s: %d", note, count)
+        logger.warning("%s: %d", note, count)
 
 
 def _write_lists(folder: str, paths: Sequence[str]) -> Iterator[HDFFile]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import DataError, MissingFileError
 from ..sources.index import Scan
-from ..support.files import AnyPath, held_in_memory, path_of, read_text
+from ..support.files import AnyPath, first_of, held_in_memory, path_of, read_text
 from ..support.tag_search import find_tags, first_repeat, repeated_positions
 from ..support.tags import join_tags, pack_tags, read_tags, unpack_tags
 
@@ -28,18 +28,11 @@ class SegmentLists:
 
     def __init__(self, paths: Sequence[AnyPath], scan: Scan) -> None:
         self._paths = list(paths)
+        self.origin = first_of(paths)
         for path in map(path_of, paths):
             if not os.path.exists(path):
                 raise MissingFileError(f"the segment list {path} does not exist; pass files with one tag per line")
         self._lines = [read_tags(scan.declare(path)) for path in paths]
-
-    @property
-    def origin(self) -> str:
-        """Names the lists in messages."""
-        names = [path_of(path) for path in self._paths[:3]]
-        if len(self._paths) > 3:
-            names.append("...")
-        return ", ".join(names)
 
     def candidates(self) -> np.ndarray:
         """Return each distinct line, comments too, as a hint for the sources."""

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import logging
 import os
 import tempfile
 from typing import Sequence
 
 import numpy as np
 
-from ..errors import DataError
+from ..errors import DataError, logger
 from ..hdf.read.handle import shard_checksum
 from ..hdf.shards import shard_path
 from ..hdf.write.builder import FileBuilder
@@ -23,8 +22,6 @@ from .plan import Shard, empty_shard_error
 from .progress import Progress, no_progress
 from .recipe import Recipe
 from .remarks import Remarks
-
-_logger = logging.getLogger("i6_hdf_recipes")
 
 
 def write_shard(
@@ -43,17 +40,17 @@ def write_shard(
         _build(recipe, shard, path, progress)
     elif known_checksum is not None and is_sound(path, known_checksum):
         _check_inputs(shard)
-        _logger.info("%s is kept from an earlier run", path)
+        logger.info("%s is kept from an earlier run", path)
         progress(len(shard.tags))
     else:
         candidate = os.path.join(folder, f".{name}.partial-new")  # After a kill, this name counts as a leftover.
         _build(recipe, shard, candidate, progress)
         if have_same_content(path, candidate):
             os.remove(candidate)
-            _logger.info("%s is kept from an earlier run", path)
+            logger.info("%s is kept from an earlier run", path)
         else:
             replace_synced(candidate, path)
-            _logger.warning("%s is damaged or from another run, and was written again", path)
+            logger.warning("%s is damaged or from another run, and was written again", path)
     return str(shard_checksum(path))
 
 

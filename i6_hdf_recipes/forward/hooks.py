@@ -7,7 +7,7 @@ from typing import Any, Mapping, Sequence
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..errors import DataError
+from ..errors import DataError, located
 from ..streams.choice import OutputOptions
 from ..support.arrays import as_array, cast_checked
 from ..support.files import AnyPath
@@ -69,7 +69,7 @@ def dump_batch(run_ctx: Any, tags: Sequence[str], outputs: Mapping[str, Any], le
         list (B, beam, T, ...); or None for a vector (B, D)
     """
     collector = _collector_of(run_ctx)
-    try:
+    with located(collector.origin):
         if isinstance(tags, str) or not isinstance(outputs, Mapping):
             raise DataError("dump_batch takes a list of tags and a dict of tensors")
         if not len(tags):
@@ -78,8 +78,6 @@ def dump_batch(run_ctx: Any, tags: Sequence[str], outputs: Mapping[str, Any], le
         arrays = {name: _batch_of(name, outputs[name], len(tags)) for name in collector.chosen(outputs)}
         lengths = _lengths_by_output(arrays, lengths)
         batches = [_split(name, array, lengths.get(name)) for name, array in arrays.items()]
-    except DataError as error:
-        raise DataError(f"{collector.origin}: {error}") from None
     for tag, *chosen in zip(tags, *batches):
         collector.add(str(tag), outputs, chosen)
 
@@ -92,10 +90,8 @@ def _collector_of(run_ctx: Any) -> Collector:
 
 
 def _batch_of(name: str, tensor: Any, count: int) -> np.ndarray:
-    try:
+    with located(f"the output {name!r}"):
         array = as_array(tensor)
-    except DataError as error:
-        raise DataError(f"the output {name!r}: {error}") from None
     if array.shape[:1] != (count,):
         raise DataError(f"the output {name!r} has shape {array.shape} for {count} tags; put the batch axis first")
     return array
@@ -120,10 +116,8 @@ def _lengths_by_output(arrays: dict[str, np.ndarray], lengths: Any) -> Mapping[s
 def _split(name: str, batch: np.ndarray, lengths: Any) -> list[Output]:
     is_pair = isinstance(lengths, tuple) and all(hasattr(part, "__len__") for part in lengths)
     parts = [] if lengths is None else lengths if is_pair else [lengths]
-    try:
+    with located(f"the lengths of {name!r}"):
         axes = [cast_checked(as_array(part), np.dtype(np.int64)) for part in parts]
-    except DataError as error:
-        raise DataError(f"the lengths of {name!r}: {error}") from None
     is_n_best = len(axes) == 1 and axes[0].ndim == 2
     outer_axes = 2 if is_n_best else 1
     for axis, sizes in enumerate(axes, start=outer_axes):

@@ -7,7 +7,7 @@ from typing import Any, Iterable, Sequence
 
 import numpy as np
 
-from ..errors import DataError, check_choice
+from ..errors import DataError, check_choice, located
 from ..streams import Stream, check_no_clash
 from ..streams.base import INPUT_STREAM
 from ..support.checksums import Checksum
@@ -72,13 +72,11 @@ def check_streams(streams: Sequence[Stream], layout: str) -> None:
     names = [str(stream.name) for stream in streams]
     check_no_clash(names)
     for stream in streams:
-        try:
+        with located(f"stream {stream.name!r}"):
             _check_name(stream, names)
             stream.check_flat()
             if has_nextgen_tree(layout):
                 _check_nextgen(stream)
-        except DataError as error:
-            raise DataError(f"stream {stream.name!r}: {error}") from None
 
 
 def check_nextgen_tags(tags: np.ndarray) -> None:

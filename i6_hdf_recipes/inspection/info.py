@@ -8,7 +8,7 @@ import numpy as np
 
 from ..hdf.read.file import HDFFile
 from ..hdf.read.reader import HDFReader
-from ..support.files import Paths
+from ..support.files import Paths, first_of
 from .stock import stock_reader_problems
 
 _MEASURES: dict[str, Any] = {"min": np.min, "mean": np.mean, "median": np.median, "max": np.max}
@@ -38,7 +38,7 @@ def format_info(summary: dict[str, Any]) -> str:
     origins = sorted("from another writer" if version is None else f"format version {version}" for version in versions)
     megabytes = sum(file["bytes"] for file in files) / 1e6
     lines = [
-        files[0]["path"] + (f" and {len(files) - 1} more files" if len(files) > 1 else ""),
+        first_of([file["path"] for file in files]),
         f"{summary['num_sequences']} sequences, {megabytes:.1f} MB, {' or '.join(origins)}",
         f"first tag: {summary['first_tag']}",
         "",

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import logging
 import os
 from typing import Callable, Iterator, Mapping
 
 import numpy as np
 
-from ..errors import DataError
+from ..errors import DataError, located, logger
 from ..hdf.layout import H5PY2_LAYOUT
 from ..hdf.read.reader import HDFReader
 from ..hdf.read.views import check_nextgen_views
@@ -30,7 +29,7 @@ def validate(files: Paths, *, allow_non_finite: bool = False) -> list[str]:
     :param allow_non_finite: accept NaN and +inf too. -inf is always accepted, as log probabilities hold it.
     :return: one message per fault, with its remedy
     """
-    return find_faults(files, allow_non_finite, logging.getLogger("i6_hdf_recipes").warning)
+    return find_faults(files, allow_non_finite, logger.warning)
 
 
 def find_faults(files: Paths, allow_non_finite: bool, notify: Callable[[str], object]) -> list[str]:
@@ -116,10 +115,8 @@ def _check_block(
 
     if stream.is_packed:  # Its sizes must fit, and its audio or text must decode.
         for position, rows in zip(positions, zip(*(data[stored.name].split() for stored in stream.stored()))):
-            try:
+            with located(reader.where(stream.name, position)):
                 stream.unpack(rows)
-            except DataError as error:
-                raise DataError(f"{reader.where(stream.name, position)}: {error}") from None
     return data[stream.name].apply(check, lambda number: reader.where(stream.name, positions[number]))
 
 

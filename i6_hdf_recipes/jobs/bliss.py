@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 from typing import TYPE_CHECKING
 
+from numpy.typing import DTypeLike
+
 from ..hdf.read.reader import HDFReader
 from ..sources.bliss import BlissAudioSource, BlissPhonemeSource, BlissSpeakerSource, BlissWordSource
 from ..support.atomic import write_text
@@ -12,7 +14,6 @@ from ..support.files import AnyPath
 from .dump import DumpHDFJob, DumpOptions
 
 if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
     from typing_extensions import Unpack
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Callable, Mapping, Sequence
 
+from numpy.typing import DTypeLike
+
 from ..errors import DataError
 from ..sources.arrays import ArraySource
 from ..sources.base import BlockSource
@@ -15,7 +17,6 @@ from ..support.files import AnyPath, Paths
 from .dump import DumpHDFJob, DumpOptions
 
 if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
     from typing_extensions import Unpack
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Mapping
 
+from numpy.typing import DTypeLike
+
 from ..dump.rasr import NamedCaches, feature_sources, frame_match, rasr_sources
 from ..sources.rasr.factored import FactoredHybridSource
 from ..support.files import AnyPath, Paths
 from .dump import DumpNextGenHDFJob, DumpOptions
 
 if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
     from typing_extensions import Unpack
 
 

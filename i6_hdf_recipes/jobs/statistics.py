@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import tempfile
 from typing import Any, Iterator, Mapping, Sequence
@@ -12,14 +11,13 @@ import numpy as np
 from .. import statistics
 from .._sisyphus import Task, gs
 from ..dump.recipe import Sources
-from ..errors import MissingDependencyError
+from ..errors import MissingDependencyError, logger
 from ..statistics.posteriors import sources_among
 from ..statistics.priors import derive_from_xml
 from ..support.files import Paths, as_list, path_of
 from ..support.hashing import resolved
 from .base import StableJob
 
-_logger = logging.getLogger("i6_hdf_recipes")
 _reported_paths: set[str] = set()
 """The manager asks for an output again and again, and should hear only once why it is missing."""
 
@@ -52,7 +50,7 @@ class PriorFilesJob(_StatisticsJob):
             except (MissingDependencyError, OSError) as error:
                 if name not in _reported_paths:
                     _reported_paths.add(name)
-                    _logger.error("%s is missing, and cannot be made from the XML beside it: %s", name, error)
+                    logger.error("%s is missing, and cannot be made from the XML beside it: %s", name, error)
                 return False
         return True
 

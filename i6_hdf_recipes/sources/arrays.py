@@ -4,24 +4,22 @@ from __future__ import annotations
 
 import functools
 import os
-from typing import TYPE_CHECKING, Any, Iterable, Iterator, NamedTuple, Sequence
+from typing import Any, Iterable, Iterator, NamedTuple, Sequence
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from ..errors import DataError, MissingFileError, check_choice
+from ..errors import DataError, MissingFileError, check_choice, located
 from ..streams import DenseStream, ScalarStream, SparseStream, Stream, VectorStream
 from ..streams.block import Block
 from ..support.arrays import Ragged, merged_runs, offsets_of, split_by_size
-from ..support.files import AnyPath, files_below, path_of, with_encoding
+from ..support.files import AnyPath, existing, files_below, path_of, with_encoding
 from ..support.hashing import resolved
 from ..support.tags import unpack_tags
 from . import fairseq, npy
 from .base import Source
 from .index import current_scan
 from .locations import Locations
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 _BLOCK_BYTES = 2**21
 
@@ -99,9 +97,7 @@ class ArraySource(Source):
 
     def tags(self) -> Locations:
         """Describe the stream by the first array. The shards share the table, or a function that reads arrays."""
-        path = path_of(current_scan().declare(self.path))
-        if not os.path.exists(path):
-            raise MissingFileError(f"{path} does not exist; check the path")
+        path = existing(current_scan().declare(self.path))
         is_table = path.endswith(".npy") and os.path.isfile(path)
         if is_table != (vars(self)["tags"] is not None or self.lengths is not None):
             raise DataError(f"{path}: a single .npy file needs the option tags or lengths, and nothing else takes them")
@@ -114,10 +110,8 @@ class ArraySource(Source):
         if not places:
             raise DataError(f"{path} holds no arrays; pass an .npz file, an .npy file, or a folder of .npy files")
         first = places.shared.first() if is_table else next(places.shared(places.items()))
-        try:
+        with located(path):
             places.streams = [self._stream_for(first)]
-        except DataError as error:
-            raise DataError(f"{path}: {error}") from None
         return places
 
     def read(self, tags: Locations) -> Iterator[Any]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any, Iterator, Sequence
+from typing import Any, Iterator, Sequence
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..audio.faults import OUT_OF_RANGE, UnreadableError
 from ..audio.files import AudioFile
@@ -16,9 +17,6 @@ from ..streams.block import Excluded
 from ..support.tags import unpack_tags
 from .index import current_scan
 from .locations import Locations
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 ON_UNREADABLE = ("error", "exclude")
 

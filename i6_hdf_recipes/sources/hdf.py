@@ -13,7 +13,7 @@ from typing import Callable, Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ..errors import DataError, DataWarning, check_choice
+from ..errors import DataError, DataWarning, check_choice, located
 from ..hdf.read.excerpt import Excerpt
 from ..hdf.read.file import SIZES
 from ..hdf.read.reader import HDFReader
@@ -21,7 +21,7 @@ from ..hdf.shards import expand_folders
 from ..streams import DenseStream, SparseStream, Stream, StringStream, stored_streams
 from ..streams.block import Block
 from ..support.arrays import Ragged
-from ..support.files import Paths, as_list
+from ..support.files import Paths, as_list, first_of
 from ..support.hashing import resolved
 from ..support.tags import pack_tags
 from .base import BlockSource
@@ -82,7 +82,7 @@ class HDFSource(BlockSource[_HDFIndex]):
         paths = expand_folders([scan.declare(path) for path in self.files])
         for path in paths:
             scan.declare(path)
-        origin = paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more files"
+        origin = first_of(paths)
         num_classes = resolved(self.num_classes) or {}
         named = {*(self.rename_streams or ()), *num_classes}
         restores = restores_shapes(self.streams, named)
@@ -187,10 +187,8 @@ def _writable_streams(reader: HDFReader, num_classes: Mapping[str, int]) -> list
         if count == 0 and stream.sparse:
             stream = DenseStream(stream.name, stream.shape or 1, stream.dtype)
         elif count:
-            try:
+            with located(first.path):
                 stream = stream.with_classes(count)
-            except DataError as error:
-                raise DataError(f"{first.path}: {error}") from None
         if stream.sparse and stream.shape == (1,) and not first.has_flat_layout:  # NextGen's parser needs (T,).
             stream = SparseStream(stream.name, stream.dim, stream.dtype, labels=stream.labels)
         if stream.expanded() is not stream and stream.dtype.itemsize < 4:  # That parser counts frames in this dtype.

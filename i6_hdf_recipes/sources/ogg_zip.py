@@ -9,22 +9,21 @@ import os
 import re
 import warnings
 import zipfile
-from typing import IO, TYPE_CHECKING, Any, Iterable, Iterator, NamedTuple, Sequence
+from typing import IO, Any, Iterable, Iterator, NamedTuple, Sequence
+
+from numpy.typing import DTypeLike
 
 from ..audio.faults import UnreadableError
 from ..audio.files import AudioFile, read_audio
 from ..errors import DataError, MissingFileError, accents_hint, check_choice
 from ..streams import DenseStream, Stream, StringStream
-from ..support.files import AnyPath, Paths, as_list, decode, path_of, read_text
+from ..support.files import AnyPath, Paths, as_list, decode, existing, first_of, path_of, read_text
 from ..support.zip_members import ZIP_ERRORS, read_zip_member
 from .audio_files import audio_value, check_audio_options, exclude_or_raise, stream_for_audio, wanted_locations
 from .base import Source
 from .gather import SequenceData
 from .index import current_scan
 from .locations import Locations
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 _STREAMS = ("audio", "text")
 _LIST_ENDING = ".txt.gz"
@@ -103,8 +102,7 @@ class OggZipSource(Source):
         if not zips:
             raise DataError("zips is empty; pass at least one zip file")
         entries = (pair for path, name in zips for pair in self._entries(path, name, lists.get(name)))
-        origin = path_of(zips[0][0]) + f" and {len(zips) - 1} more" * (len(zips) > 1)
-        found = Locations(entries, origin=origin, file_of=lambda entry: entry.path)
+        found = Locations(entries, origin=first_of([path for path, _ in zips]), file_of=lambda entry: entry.path)
         streams = self.stream_names() or (_STREAMS if any(entry.name for entry in found.values()) else ["text"])
         found.streams = [self._audio_stream(found) if name == "audio" else StringStream(name) for name in streams]
         return found
@@ -127,9 +125,7 @@ class OggZipSource(Source):
                         yield data
 
     def _entries(self, given: AnyPath, name: str, list_path: AnyPath | None) -> Iterator[tuple[str, _Entry]]:
-        path = os.path.abspath(path_of(current_scan().declare(given)))
-        if not os.path.exists(path):
-            raise MissingFileError(f"{path} does not exist; check the path")
+        path = os.path.abspath(existing(current_scan().declare(given)))
         if os.path.isdir(path):
             raise DataError(f"{path} is a folder; zip it first")
         try:

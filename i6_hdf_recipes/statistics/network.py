@@ -14,14 +14,13 @@ with 42 contexts and 252 centre states, the posteriors themselves would take 1.8
 from __future__ import annotations
 
 import hashlib
-import logging
 import numbers
 from dataclasses import dataclass
 from typing import Any, Iterable
 
 import numpy as np
 
-from ..errors import DataError
+from ..errors import DataError, logger
 from ..hdf.read.reader import HDFReader
 from ..support.arrays import as_array
 from ..support.atomic import open_whole
@@ -29,7 +28,6 @@ from ..support.files import Paths
 from .priors import FLOOR, MAX_TABLE_CELLS, ContextPriors, check_floor
 from .rows import check_finite, verify_files
 
-_logger = logging.getLogger("i6_hdf_recipes")
 _SUM_TOLERANCE = 0.02
 """How far a frame's probabilities may be from adding up to 1. Rounding to bfloat16 moves the sum by up to 0.4%."""
 
@@ -74,9 +72,9 @@ def choose_sequences(reader: HDFReader, stream: str, share: float, seed: int) ->
     verify_files(reader)
     positions = np.flatnonzero(reader.lengths(stream))
     if len(positions) < len(reader):
-        _logger.warning("%d sequences have no frames, and are left out", len(reader) - len(positions))
+        logger.warning("%d sequences have no frames, and are left out", len(reader) - len(positions))
     count = max(1, round(share * len(positions)))
-    _logger.info("the priors are taken over %d of %d sequences", count, len(positions))
+    logger.info("the priors are taken over %d of %d sequences", count, len(positions))
     if count == len(positions):
         return positions
     ranks = [hashlib.sha256(b"%d %s" % (seed, tag)).digest()[:8] for tag in reader.packed_tags[positions].tolist()]
@@ -146,7 +144,7 @@ def sum_posteriors(
         except DataError as error:
             raise DataError(f"{reader.where(stream, position)}: {error}") from None
         except Exception:
-            _logger.error("the model failed on the sequence %r", reader.tag(position))
+            logger.error("the model failed on the sequence %r", reader.tag(position))
             raise
     return sums
 

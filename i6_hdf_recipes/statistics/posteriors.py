@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import logging
 import tempfile
 from collections import Counter
 from typing import Any, Callable, Generator
@@ -14,7 +13,7 @@ import numpy as np
 from ..dump.join import JoinedSources
 from ..dump.plan import make_plan
 from ..dump.recipe import Recipe, Sources
-from ..errors import DataError
+from ..errors import DataError, logger
 from ..hdf.read.reader import HDFReader
 from ..sources.base import BlockSource
 from ..streams import Stream
@@ -23,7 +22,6 @@ from ..support.inputs import first_changed
 from .priors import FLOOR, check_floor
 from .rows import checked_blocks, require_dense
 
-_logger = logging.getLogger("i6_hdf_recipes")
 _Prepare = Callable[[np.ndarray], np.ndarray]
 _MAX_PROBABILITY = 1.01
 """It leaves room for logarithms that were rounded to half precision."""
@@ -101,7 +99,7 @@ def _source_rows(sources: list[Any], name: str, prepare: _Prepare) -> Generator[
     if not frames:
         raise DataError(f"{origin}: stream {name!r} has no frames; choose another")
     for note, count in counts.items():
-        _logger.warning("%s: %s: %d", origin, note, count)
+        logger.warning("%s: %s: %d", origin, note, count)
 
 
 def _where(origin: str, name: str, tags: np.ndarray, number: int) -> str:

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-import logging
 import os
 from typing import Iterator, Mapping, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
 
-from ..errors import DataError, MissingDependencyError, require
+from ..errors import DataError, MissingDependencyError, logger, require
 from ..support.atomic import open_whole, write_text
 from ..support.files import AnyPath, path_of
 
 FLOOR = 1e-8
 """By default, smaller probabilities are raised to this, so that their logarithms stay finite."""
 MAX_TABLE_CELLS = 2**28
-
-_logger = logging.getLogger("i6_hdf_recipes")
 
 
 class ContextPriors(NamedTuple):
@@ -61,7 +58,7 @@ def save_priors(folder: AnyPath, tables: Mapping[str, np.ndarray]) -> list[str]:
             _write_picture(f"{stem}.png", np.log(priors))
             paths.append(f"{stem}.png")
         except MissingDependencyError as error:
-            _logger.warning("%s.png is not drawn: %s", stem, error)
+            logger.warning("%s.png is not drawn: %s", stem, error)
             with contextlib.suppress(FileNotFoundError):
                 os.remove(f"{stem}.png")  # It would show the priors of an earlier run.
     return paths

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+from typing import Any, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..audio.codecs import CODECS, decode_audio, decode_quickly, encode_audio
 from ..audio.files import AudioFile, read_audio
@@ -13,9 +14,6 @@ from ..errors import DataError, check_choice
 from ..support.arrays import Ragged
 from .base import Stream
 from .kinds import DenseStream
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 
 class EncodedAudioStream(Stream):

@@ -7,7 +7,7 @@ from typing import Any, Callable, Iterator, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..errors import DataError
+from ..errors import DataError, located
 
 _T = TypeVar("_T")
 
@@ -34,10 +34,8 @@ class Ragged(NamedTuple):
             return function(self.values)
         except DataError as overall:
             for number, sequence in enumerate(self.split()):
-                try:
+                with located(where(number)):
                     function(sequence)
-                except DataError as error:
-                    raise DataError(f"{where(number)}: {error}") from None
             raise DataError(f"{where(0)}: {overall}") from None
 
 

@@ -13,7 +13,7 @@ from typing import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from ..errors import DataError
+from ..errors import DataError, located
 from .files import AnyPath, held_in_memory, path_of, read_lines
 
 MAX_TAG_LENGTH = 4096
@@ -41,11 +41,9 @@ def pack_tags(tags: Iterable[str], origin: str = "the source") -> np.ndarray:
     iterator = iter(tags)
     while batch := list(itertools.islice(iterator, _BATCH)):
         if not _all_valid(batch):
-            try:
+            with located(origin):
                 for tag in batch:
                     check_tag(tag)
-            except DataError as error:
-                raise DataError(f"{origin}: {error}") from None
         # Encoding them in one piece is quicker than one by one, and a valid tag has no line break.
         parts.append(pack_encoded_tags("\n".join(batch).encode().split(b"\n")))
     return join_tags(parts)

@@ -15,6 +15,7 @@ import h5py
 import numpy as np
 
 from ...errors import DataError, MissingFileError
+from ...support.files import existing
 from ..layout import DESCRIPTION
 from ..write.virtual import has_damaged_mappings
 
@@ -106,9 +107,7 @@ class Handle:
         self._file: h5py.File | None = None
         self._mapping: mmap.mmap | None = None
         self._closed = False
-        if not os.path.exists(path):
-            raise MissingFileError(f"{path} does not exist; check the path")
-        if not os.path.isfile(path):
+        if not os.path.isfile(existing(path)):
             raise DataError(f"{path} is not a file; pass the HDF files themselves")
         status = os.stat(path)
         self.size = status.st_size

@@ -12,7 +12,7 @@ import numpy as np
 from ...errors import DataError, accents_hint
 from ...streams import Stream, stored_streams
 from ...support.arrays import Ragged, narrowed
-from ...support.files import Paths, as_list
+from ...support.files import Paths, as_list, first_of
 from ...support.tag_search import REPEAT_REMEDY, TagLookup
 from ...support.tags import unpack_tags
 from ..shards import expand_folders
@@ -213,8 +213,7 @@ class HDFReader(Mapping[str, Dict[str, Any]]):
 
     @functools.cached_property
     def _lookup(self) -> TagLookup:
-        others = f" and {len(self.files) - 1} more files" if len(self.files) > 1 else ""
-        return TagLookup(self.packed_tags, self.files[0].path + others)
+        return TagLookup(self.packed_tags, first_of([file.path for file in self.files]))
 
     @functools.cached_property
     def _readers(self) -> dict[str, Callable[[int], Any]]:

@@ -18,7 +18,6 @@ is written anew from them through h5py's ordinary calls.
 from __future__ import annotations
 
 import contextlib
-import logging
 import math
 import os
 import tempfile
@@ -28,7 +27,7 @@ from typing import Any, Mapping, Sequence
 import h5py
 import numpy as np
 
-from ...errors import DataError, DataWarning, check_choice
+from ...errors import DataError, DataWarning, check_choice, logger
 from ...streams import Stream, stored_streams
 from ...streams.block import Block
 from ...support.arrays import sequence_of
@@ -43,8 +42,6 @@ from .sink import Sink, Spool
 _BUFFER_BYTES = 2**18
 """For each stream, as long as all together stay within ``_ALL_BUFFERS_BYTES``."""
 _ALL_BUFFERS_BYTES = 2**25
-
-_logger = logging.getLogger("i6_hdf_recipes")
 
 
 class FileBuilder:
@@ -98,7 +95,7 @@ class FileBuilder:
             try:
                 self._assemble(content, self._first_sink(), slowly=False)
             except UnexpectedHDF5Error as error:
-                _logger.warning("HDF5 %s %s, so %s is written slowly", h5py.version.hdf5_version, error, self.path)
+                logger.warning("HDF5 %s %s, so %s is written slowly", h5py.version.hdf5_version, error, self.path)
                 self._pending = self._new_file(self._cleanup)
                 self._assemble(content, None, slowly=True)
             self._pending.commit()

@@ -8,7 +8,7 @@ from typing import Any, Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...errors import DataError
+from ...errors import DataError, located
 from ...streams import Stream
 from ...support.arrays import as_array, cast_checked
 
@@ -56,7 +56,7 @@ def _unpad(stream: Stream, padded: Any, lengths: Any, tags: Sequence[str]) -> An
     is_batch = hasattr(padded, "__len__") and getattr(padded, "ndim", 1) != 0 and not isinstance(padded, (str, bytes))
     if not is_batch or len(padded) != len(tags):
         raise DataError(f"{where}: expected a batch of {len(tags)} sequences; pass one for each tag")
-    try:
+    with located(where):
         if hasattr(padded, "detach"):  # A tensor leaves its device in one piece, not a sequence at a time.
             padded = as_array(padded)
         are_audio_files = all(isinstance(value, (bytes, bytearray, memoryview)) for value in padded)
@@ -64,8 +64,6 @@ def _unpad(stream: Stream, padded: Any, lengths: Any, tags: Sequence[str]) -> An
             return padded
         room = _padded_sizes(padded, stream.sequence_shape.count(None))
         sizes = _checked_lengths(as_array(lengths), room)
-    except DataError as error:
-        raise DataError(f"{where}: {error}") from None
     is_outside = (sizes < 0) | (sizes > room)
     if is_outside.any():
         number, axis = np.argwhere(is_outside)[0]

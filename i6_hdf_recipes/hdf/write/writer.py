@@ -8,7 +8,7 @@ from typing import Iterable, Mapping, Sequence, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...errors import DataError, check_choice
+from ...errors import DataError, check_choice, located
 from ...streams import Stream
 from ...support.files import AnyPath, path_of
 from ...support.tags import check_tag, pack_tags
@@ -73,7 +73,7 @@ class HDFWriter:
             variable axes takes (B, 2).
         """
         keys: dict[str, str] = {}
-        try:
+        with located(self.path):
             if isinstance(tags, str):
                 raise DataError(f"tags is the string {tags!r}; pass a list of tags")
             sequences = unpad_batch(self.streams, tags, data, lengths)
@@ -81,8 +81,6 @@ class HDFWriter:
                 self._key(tag, keys)
                 keys[self._key(tag, self._tags)] = tag
             batch = [convert_sequence(self.streams, tag, sequence) for tag, sequence in zip(tags, sequences)]
-        except DataError as error:
-            raise DataError(f"{self.path}: {error}") from None
         for (key, tag), arrays in zip(keys.items(), batch):
             self._append(key, tag, arrays)
 

@@ -8,9 +8,10 @@ import numbers
 import os
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Iterator, NamedTuple
+from typing import Any, Iterator, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ...audio.codecs import CODECS
 from ...audio.faults import DOUBTS, UnreadableError
@@ -27,9 +28,6 @@ from ..base import Source
 from ..index import current_scan
 from ..locations import Locations
 from .corpus import BlissCorpus
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 ON_DOUBTFUL = (*ON_UNREADABLE, "accept")
 

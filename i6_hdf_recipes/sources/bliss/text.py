@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Iterator, Mapping
+from typing import Any, Iterator, Mapping
 
-from ...errors import DataError, accents_hint
+from numpy.typing import DTypeLike
+
+from ...errors import DataError, accents_hint, located
 from ...streams import SparseStream, Stream, StringStream
 from ...support.files import AnyPath, with_encoding
 from ..base import Source
@@ -14,9 +16,6 @@ from ..text.subwords import ReturnnVocabulary
 from ..text.vocabulary import read_vocabulary
 from .corpus import BlissCorpus
 from .xml import split_words
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 
 class TranscriptionSource(Source):
@@ -32,10 +31,8 @@ class TranscriptionSource(Source):
                 raise DataError(
                     f"{tags.origin}, segment {tag!r} has no <orth>; add one, or leave it out of the segment list"
                 )
-            try:
+            with located(f"{tags.origin}, segment {tag!r}"):
                 value = self._convert(orth, tags)
-            except DataError as error:
-                raise DataError(f"{tags.origin}, segment {tag!r}: {error}") from None
             yield {self.name: value}
 
     def _locate(self, stream: Stream, shared: Any = None) -> Locations:

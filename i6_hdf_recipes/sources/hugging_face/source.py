@@ -13,7 +13,7 @@ from ...errors import DataError, check_choice
 from ...streams import Stream, check_no_clash
 from ...streams.block import Block
 from ...support.arrays import offsets_of
-from ...support.files import Paths, as_list, path_of
+from ...support.files import Paths, as_list, first_of
 from ...support.hashing import resolved
 from ...support.tag_search import find_tags
 from ...support.tags import join_tags, pack_tags
@@ -111,7 +111,7 @@ class HuggingFaceSource(BlockSource[RowIndex]):
         return blocks if (order[1:] > order[:-1]).all() else reordered(blocks, index, np.argsort(order))
 
     def _list_rows(self, scan: Scan) -> RowIndex:
-        origin = path_of(self.path[0]) + (f" and {len(self.path) - 1} more" if len(self.path) > 1 else "")
+        origin = first_of(self.path)
         files = [file for path in self.path for file in data_files(path, scan)]
         columns: list[Column] = []
         tags: list[np.ndarray] = []

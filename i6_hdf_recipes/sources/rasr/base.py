@@ -7,7 +7,7 @@ import operator
 from typing import Callable
 
 from ...errors import DataError
-from ...support.files import Paths, as_list, path_of
+from ...support.files import Paths, as_list, first_of
 from ..base import Source
 from ..index import current_scan
 from ..locations import Locations
@@ -39,7 +39,4 @@ class CacheSource(Source):
             with contextlib.suppress(DataError):  # A faulty segment is reported later, and only if it is wanted.
                 if is_empty(segment.content):
                     scan.excluded[segment.tag] = EMPTY
-        origin = path_of(self.caches[0])
-        if len(self.caches) > 1:
-            origin += f" and {len(self.caches) - 1} more caches"
-        return Locations(places.items(), origin=origin, file_of=operator.itemgetter(0))
+        return Locations(places.items(), origin=first_of(self.caches), file_of=operator.itemgetter(0))

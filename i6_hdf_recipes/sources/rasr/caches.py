@@ -8,8 +8,8 @@ import re
 import warnings
 from typing import Callable, Dict, Iterable, Iterator, NamedTuple, Sequence, Tuple, TypeVar
 
-from ...errors import DataError, DataWarning, MissingFileError
-from ...support.files import AnyPath, codec_name, find_beside, held_in_memory, path_of, read_text
+from ...errors import DataError, DataWarning
+from ...support.files import AnyPath, codec_name, existing, find_beside, held_in_memory, path_of, read_text
 from ..index import Scan
 from .archive import OWN_FILE, Entry, list_archive, read_entry, sign_of_loss
 
@@ -105,9 +105,7 @@ def _list_cache(cache: AnyPath, encoding: str, scan: Scan) -> Places:
 
 def _archives_of(cache: AnyPath, scan: Scan, outer_bundles: tuple[str, ...]) -> Iterator[str]:
     """Yield the absolute path of an archive, or of each archive that a bundle lists, also through other bundles."""
-    path = path_of(scan.declare(cache))
-    if not os.path.exists(path):
-        raise MissingFileError(f"{path} does not exist; check the path")
+    path = existing(scan.declare(cache))
     if not path.endswith(".bundle"):
         yield os.path.abspath(path)
         return

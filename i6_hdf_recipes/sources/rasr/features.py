@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING, Iterator
+from typing import Iterator
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ...errors import DataError
 from ...streams import DenseStream
@@ -19,9 +20,6 @@ from .attributes import common_sample_rate
 from .base import EMPTY, CacheSource
 from .caches import batches, read_segments, segment_error
 from .flow import SAMPLES, decode_features
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 _BLOCK_BYTES = 2**20
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING, Callable, Iterator, Mapping
+from typing import Callable, Iterator, Mapping
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ...errors import DataError
 from ...streams import SparseStream
@@ -21,9 +22,6 @@ from .base import EMPTY, CacheSource
 from .caches import batches, read_segments
 from .labeler import Labeler
 from .lockstep import decode_alignments
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 _BATCH_BYTES = 2**23
 """Alignments are decoded side by side, which pays only for hundreds of them. That is why these sources give blocks."""

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import logging
 import numbers
 from dataclasses import dataclass, field
 from typing import Any, Callable, Generator, Iterator, Mapping, Sequence
 
 from numpy.typing import DTypeLike
 
-from ...errors import DataError, check_choice
+from ...errors import DataError, check_choice, logger
 from ...streams import ScalarStream
 from ...streams.block import Block
 from ...support.files import AnyPath, as_list
@@ -25,8 +24,6 @@ from .dataset_plan import DatasetPlanner
 from .dataset_reading import SplitIndex, read_shard
 from .dataset_streams import KeyChoice
 from .process import Returnn, find_returnn, run_with_returnn
-
-_logger = logging.getLogger("i6_hdf_recipes")
 
 
 @dataclass(frozen=True)
@@ -123,7 +120,7 @@ class ReturnnDatasetSource(BlockSource[_DatasetIndex]):
         returnn = find_returnn(self.returnn_root, self.returnn_python_exe)
         index, notes, why_one_pass = _run(returnn, origin, DatasetPlanner.plan, planner)
         if why_one_pass:
-            _logger.info("%s was read in one pass, since %s", origin, why_one_pass)
+            logger.info("%s was read in one pass, since %s", origin, why_one_pass)
         scan.notes.update(notes)
         return _DatasetIndex(origin, index.streams, index.tags, index, returnn)
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import logging
 import os
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 
-from ...errors import DataError, MissingFileError, check_choice
+from numpy.typing import DTypeLike
+
+from ...errors import DataError, MissingFileError, check_choice, logger
 from ...streams import Stream
 from ...streams.block import Block
 from ...streams.choice import OutputOptions
@@ -30,9 +31,6 @@ from .work_folder import own_working_folder
 
 if TYPE_CHECKING:
     from i6_core.returnn import PtCheckpoint, ReturnnConfig
-    from numpy.typing import DTypeLike
-
-_logger = logging.getLogger("i6_hdf_recipes")
 
 
 class ReturnnForwardSource(Source):
@@ -131,7 +129,7 @@ class ReturnnForwardSource(Source):
         if checkpoint not in (None, model["checkpoint"]):
             raise DataError(f"RETURNN would load {model['checkpoint']} in place of {checkpoint}; rename one of them")
         files = [_declared_file(path, "checkpoint") for path in files_of(model)]
-        _logger.info("%s runs %s", origin, " with ".join(files) or "a random model")
+        logger.info("%s runs %s", origin, " with ".join(files) or "a random model")
         scan.model = model
         shared = returnn, replace(forward_pass, checkpoint=model["checkpoint"], model_files=files)
         skipped = list(unpack_tags(skipped)) if scan.wanted is None else []  # For wanted tags, on_missing decides.

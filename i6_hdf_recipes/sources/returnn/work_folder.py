@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import logging
 import os
 import shutil
 import tempfile
 from pathlib import Path
 from typing import Iterator
 
-_logger = logging.getLogger("i6_hdf_recipes")
+from ...errors import logger
 
 
 @contextlib.contextmanager
@@ -34,4 +33,4 @@ def own_working_folder() -> Iterator[str]:
                 os.chmod(kept, here.stat().st_mode)
                 for entry in written:
                     shutil.move(str(entry), kept)
-                _logger.info("the files that the forward pass has written are in %s", kept)
+                logger.info("the files that the forward pass has written are in %s", kept)

@@ -7,7 +7,7 @@ from typing import Dict, List, Sequence
 
 import numpy as np
 
-from ...errors import DataError
+from ...errors import DataError, located
 from ...streams import DenseStream, Stream
 from ...support.files import AnyPath, as_list, path_of
 from .corpus import Mixture, read_mixtures
@@ -35,7 +35,7 @@ class SignalReader:
         self, mixture: Mixture, files: MixtureFiles, levels: Levels | None = None
     ) -> tuple[dict[str, np.ndarray], Levels | None]:
         """Return the arrays of both streams, and any levels, which spare a later call most of the mixing."""
-        try:
+        with located(f"{self.json_path}, mixture {mixture.id!r}"):
             if self.precomputed:
                 lengths = [mixture.num_samples] * len(mixture.offsets)
                 data = self._read_kind(files, "observation", lengths, "float32")[0].take(self.channels, axis=1)
@@ -47,8 +47,6 @@ class SignalReader:
                 if any(rir.shape != rirs[0].shape or not rir.size for rir in rirs):
                     raise DataError(f"the responses {mixture.paths['rir']} differ in shape; restore the one cut short")
                 data, early, levels = mix(mixture, [source[:, 0] for source in sources], rirs, self.channels, levels)
-        except DataError as error:
-            raise DataError(f"{self.json_path}, mixture {mixture.id!r}: {error}") from None
         return {"data": data, "target_signals": early}, levels
 
     def _read_kind(self, files: MixtureFiles, kind: str, lengths: Sequence[int] | None, dtype: str) -> list[np.ndarray]:

@@ -14,7 +14,16 @@ import numpy as np
 
 from ...errors import DataError
 from ...support.arrays import merged_runs
-from ...support.files import AnyPath, decoded_pieces, encoding_of, held_in_memory, line_at, open_input, path_of
+from ...support.files import (
+    AnyPath,
+    decoded_pieces,
+    encoding_of,
+    first_of,
+    held_in_memory,
+    line_at,
+    open_input,
+    path_of,
+)
 
 _LF = ord("\n")
 
@@ -44,7 +53,7 @@ class LineFile:
             for number, path in enumerate(paths):
                 with held_in_memory(path):
                     self._add(path, f"{scratch_prefix}.{number}.text", ranges_file)
-        self.name = self.parts[0].name + (f" (and {len(paths) - 1} more)" if len(paths) > 1 else "")
+        self.name = first_of(paths)
 
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "skipped": None}

@@ -9,7 +9,9 @@ __all__ = [
     "decode",
     "decoded_pieces",
     "encoding_of",
+    "existing",
     "files_below",
+    "first_of",
     "filled_lines",
     "find_beside",
     "held_in_memory",
@@ -26,7 +28,7 @@ __all__ = [
 ]
 
 from .encodings import TextFile, codec_name, decode, encoding_of, read_beside_text, with_encoding
-from .paths import AnyPath, Paths, as_list, files_below, find_beside, path_of, stands_for_list
+from .paths import AnyPath, Paths, as_list, existing, files_below, find_beside, first_of, path_of, stands_for_list
 from .text import (
     decoded_pieces,
     filled_lines,

@@ -21,6 +21,18 @@ def path_of(path: AnyPath) -> str:
     return os.fspath(path)
 
 
+def existing(path: AnyPath) -> str:
+    """Return :func:`path_of` an input, or refuse one that is missing."""
+    if not os.path.exists(name := path_of(path)):
+        raise MissingFileError(f"{name} does not exist; check the path")
+    return name
+
+
+def first_of(paths: Sequence[AnyPath]) -> str:
+    """Name a list of files in a message."""
+    return path_of(paths[0]) + (f" and {len(paths) - 1} more files" if len(paths) > 1 else "")
+
+
 def as_list(value: Any) -> list[Any]:
     """
     Return an argument that takes one thing or several as a list.

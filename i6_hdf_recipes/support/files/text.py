@@ -12,9 +12,9 @@ import re
 import zlib
 from typing import IO, Iterable, Iterator, cast
 
-from ...errors import DataError, MissingFileError
+from ...errors import DataError
 from .encodings import decode, encoding_of, wrong_encoding
-from .paths import AnyPath, path_of
+from .paths import AnyPath, existing, path_of
 
 MAX_TEXT_BYTES = 2**31
 """The limit on a text file that is read as a whole, such as a vocabulary."""
@@ -27,9 +27,7 @@ _OTHER_COMPRESSION = re.compile(rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|PK\x03\x04
 @contextlib.contextmanager
 def open_input(path: AnyPath) -> Iterator[IO[bytes]]:
     """Open a regular file for reading bytes. It is unpacked if it is gzipped, whatever its name."""
-    name = path_of(path)
-    if not os.path.exists(name):
-        raise MissingFileError(f"{name} does not exist; check the path")
+    name = existing(path)
     if not os.path.isfile(name):
         raise DataError(f"{name} is a folder or a pipe; pass a regular file")
     with open(name, "rb") as file:

@@ -117,7 +117,7 @@ def test_parallel_columns_skip_the_same_lines():
         (["1\n2\n\n3\n"], ["1\n\n2\n3\n"], "x0, line 4 follows an empty line that y0 does not have"),
         (["1\n2\n\n"], ["1\n\n2\n"], "y0, line 3 follows an empty line that x0 does not have"),
         (["1\n2\n", "3\n"], ["1\n", "2\n3\n"], "the line counts differ: x0 has 2, y0 has 1"),
-        (["1\n", "2\n"], ["1\n"], "the line counts differ: x0 (and 1 more) has 2, y0 has 1"),
+        (["1\n", "2\n"], ["1\n"], "the line counts differ: x0 and 1 more files has 2, y0 has 1"),
         (["\n\n"], ["\n\n"], "x0 is empty"),
         ([], ["1\n"], "got an empty list of files"),
     ],
