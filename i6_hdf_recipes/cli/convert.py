@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import argparse
 
+from ..dump.convert import conversion_sources
 from ..errors import DataError
-from ..hdf.read.reader import HDFReader
-from ..hdf.shards import expand_folders
 from ..sources import ArraySource, DurationSource, HDFSource, ReturnnDatasetSource
-from ..sources.hdf import restores_shapes
 from ..sources.repeats import ON_REPEATED
 from ..support.files import read_text
 from .common import FILES_HELP, Commands, add_dump_command, integers, one_by_name, options_of, run_dump
@@ -67,33 +65,14 @@ def _convert(args: argparse.Namespace) -> None:
     prefixes = dict(pair.split("=", 1) for pair in args.rename_tags)
     renames = one_by_name(args.rename_stream, "--rename-stream")
     classes = integers(one_by_name(args.num_classes, "--num-classes"), "--num-classes")
-    restores = restores_shapes(args.stream, [*renames, *classes])
-    sources, available = [], []
-    # Each group of files becomes a source, which gets those flags that are about its own streams.
+    groups = []
     for first, *others in [args.files, *args.join]:
         ((new_name, first),) = one_by_name([first], "FILE", "").items()
-        with HDFReader(expand_folders(first)[0], allow_repeated_tags=True, restore_shapes=restores) as reader:
-            if args.layout is None:
-                args.layout = reader.files[0].layout
-            available += list(reader.streams)
-            names = [name for name in args.stream or reader.streams if name in reader.streams]
-        if new_name and len(names) != 1:
-            raise DataError(f"{new_name}= can name only one stream, but {first} gives {names}; use --rename-stream")
-        if not names:
-            continue
-        own_renames = {old: new for old, new in renames.items() if old in names}
-        source = HDFSource(
-            [first, *others],
-            streams=names if args.stream else None,
-            rename_streams={names[0]: new_name} if new_name else own_renames,
-            rename_tags=prefixes,
-            num_classes={name: classes[name] for name in names if name in classes},
-            on_repeated=args.on_repeated,
-        )
-        sources.append(source)
-    for name in [*(args.stream or ()), *renames, *classes]:
-        if name not in available:
-            raise DataError(f"{args.files[0]} has no stream {name!r}; choose from {available}")
+        groups.append((new_name, [first, *others]))
+    sources, layout = conversion_sources(
+        groups, args.stream, renames, classes, rename_tags=prefixes, on_repeated=args.on_repeated
+    )
+    args.layout = args.layout or layout
     run_dump(args, sources)
 
 

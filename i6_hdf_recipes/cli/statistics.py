@@ -6,9 +6,7 @@ import argparse
 import os
 
 from .. import statistics
-from ..errors import DataError
-from ..hdf.read.reader import HDFReader
-from ..hdf.shards import expand_folders
+from ..statistics.rows import default_stream
 from .common import FILES_HELP, Commands, add_command
 
 
@@ -74,13 +72,4 @@ def _posterior_priors(args: argparse.Namespace) -> None:
 
 
 def _stream(args: argparse.Namespace) -> str:
-    """Return the stream that was named, or else the only one, or else the usual one for this statistic."""
-    if args.stream:
-        return str(args.stream)
-    with HDFReader(expand_folders(args.files)[0], allow_repeated_tags=True) as reader:
-        names = list(reader.streams)
-    if len(names) == 1:
-        return names[0]
-    if args.usual_stream not in names:
-        raise DataError(f"{args.files[0]} has the streams {names}; choose one with --stream")
-    return str(args.usual_stream)
+    return str(args.stream or default_stream(args.files, args.usual_stream))

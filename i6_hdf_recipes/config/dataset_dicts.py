@@ -25,13 +25,20 @@ _USUAL_OPTIONS = (
     *("random_seed_offset", "fixed_random_seed"),
     *("fixed_random_subset", "fixed_random_subset_seed", "epoch_wise_filter"),
 )
+_ORDERINGS = (
+    *("default", "default_every_n", "reverse", "sorted", "sorted_reverse", "random", "random_sample"),
+    *("sort_bin_shuffle", "sort_bin_shuffle_x2", "laplace"),
+)
 
 
 def check_spelling(options: Mapping[str, Any]) -> None:
-    """Refuse a typo before the training has waited for its GPU. Other names may be options of a newer RETURNN."""
-    for name in options.keys() - set(_USUAL_OPTIONS):
-        for meant in difflib.get_close_matches(name, _USUAL_OPTIONS, n=1, cutoff=0.85):
-            raise DataError(f"a dataset has no option {name!r}; did you mean {meant!r}?")
+    """Refuse a typo before the training has waited for its GPU. Other names may be those of a newer RETURNN."""
+    names: list[tuple[str, str, Sequence[str]]] = [("option", name, _USUAL_OPTIONS) for name in options]
+    if isinstance(ordering := options.get("seq_ordering"), str):
+        names.append(("seq_ordering", ordering.partition(":")[0], _ORDERINGS))
+    for kind, name, known in names:
+        if name not in known and (meant := difflib.get_close_matches(name, known, n=1, cutoff=0.85)):
+            raise DataError(f"a dataset has no {kind} {name!r}; did you mean {meant[0]!r}?")
 
 
 def check_reader(view: View, reader: str) -> None:

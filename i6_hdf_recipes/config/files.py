@@ -16,7 +16,6 @@ from ..errors import DataError, check_choice
 from ..hdf.read.handle import shard_checksum
 from ..hdf.read.reader import HDFReader
 from ..hdf.shards import expand_folders, read_report, reported_checksums
-from ..statistics.counts import undeclared_classes
 from ..streams import Stream
 from ..streams.base import READERS
 from ..streams.describe import stream_from_description
@@ -69,7 +68,8 @@ class Header(NamedTuple):
         if not dims:
             if self.foreign and stream.sparse and stream.num_classes == 1:  # SimpleHDFWriter's way to declare none
                 remedy = f"pass HDFData(files, dims={{{name!r}: number}}), with None if its values are no classes"
-                raise undeclared_classes(paths_of(self.side), name, remedy)
+                with open_side(self.side) as files:
+                    raise files.undeclared_classes(name, remedy)
             return template
         dim = dims.pop()
         if dims:

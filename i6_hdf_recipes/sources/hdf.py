@@ -163,14 +163,10 @@ def _warn_of_unknown_rates(reader: HDFReader) -> None:
 
 
 def _check_is_no_label(reader: HDFReader, name: str) -> None:
-    """Refuse integers without a number of classes, unless one is negative. Their largest may differ between corpora."""
-    lowest, highest = reader.value_range(name)
+    """Refuse integers without a number of classes, unless one is negative."""
+    if reader.value_range(name)[0] == 0:
+        raise reader.undeclared_classes(name, "give the number in num_classes, or 0 there if the values are no labels")
     fault = f"{reader.files[0].path}: stream {name!r} declares no number of classes"
-    if lowest == 0:
-        raise DataError(
-            f"{fault}, and its largest value is {highest}; give the number in num_classes, "
-            "or 0 there if the values are no labels"
-        )
     warnings.warn(f"{fault} and has negative values, so it holds plain numbers", DataWarning, stacklevel=2)
 
 

@@ -14,19 +14,21 @@ ON_REPEATED = ("error", "first", "number")
 
 
 def resolve_repeats(
-    tags: np.ndarray, on_repeated: str, origin: str, notes: Counter[str]
+    tags: np.ndarray, on_repeated: str, origin: str, notes: Counter[str], wanted: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """
-    Return the positions of the sequences to keep, and their tags, which all differ.
+    Return the positions of the sequences to keep, and their tags, of which the wanted ones all differ.
 
     With "number", the sequences of a tag ``a`` that repeats become ``a-0``, ``a-1``, ..., and other tags stay.
     """
     positions = np.arange(len(tags))
+    if on_repeated == "error":
+        if repeat := first_wanted_repeat(tags, wanted):
+            raise repeat_error(origin, tags[repeat[0]].decode())
+        return positions, tags
     repeats, firsts = repeated_positions(tags)
     if not len(repeats):
         return positions, tags
-    if on_repeated == "error":
-        raise repeat_error(origin, tags[repeats[0]].decode())
     if on_repeated == "first":
         notes["sequences left out because their tag had occurred before"] += len(repeats)
         kept = np.delete(positions, repeats)

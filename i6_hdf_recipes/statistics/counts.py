@@ -87,22 +87,13 @@ def context_priors(files: Paths, streams: Sequence[str] = CONTEXT_STREAMS, *, fl
     )
 
 
-def undeclared_classes(files: Sequence[str], name: str, remedy: str) -> DataError:
-    """Return the error for labels whose number of classes nothing declares. The largest one need not be the last."""
-    with HDFReader(files, [name], allow_repeated_tags=True) as reader:
-        largest = reader.value_range(name)[1]
-    return DataError(
-        f"{files[0]} does not declare how many classes stream {name!r} has. Its largest value is {largest}; {remedy}"
-    )
-
-
 def _num_classes(reader: HDFReader, name: str, given: int | None, remedy: str) -> int:
     stream = reader.streams[name]
     # Other writers may store labels as plain integers.
     if not stream.num_classes and not (stream.has_time_axis and stream.dtype.kind in "iu"):
         raise DataError(f"{reader.files[0].path}: {stream} has no usable classes; choose a stream of labels")
     if given is None and not reader.declares_classes(name):
-        raise undeclared_classes([file.path for file in reader.files], name, remedy)
+        raise reader.undeclared_classes(name, remedy)
     num_classes = stream.dim if given is None else given
     if not 0 < num_classes <= MAX_TABLE_CELLS:
         raise DataError(f"{reader.files[0].path}: no table can have {num_classes} classes; correct num_classes")

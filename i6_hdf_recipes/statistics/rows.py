@@ -8,8 +8,20 @@ import numpy as np
 
 from ..errors import DataError
 from ..hdf.read.reader import HDFReader
+from ..hdf.shards import expand_folders
 from ..streams import Stream
 from ..support.arrays import Ragged
+from ..support.files import Paths
+
+
+def default_stream(files: Paths, usual: str) -> str:
+    """Return the only stream of some files, or else the usual one for a statistic."""
+    first = expand_folders(files)[0]
+    with HDFReader(first, allow_repeated_tags=True) as reader:
+        names = list(reader.streams)
+    if len(names) > 1 and usual not in names:
+        raise DataError(f"{first} has the streams {names}; choose one with --stream")
+    return names[0] if len(names) == 1 else usual
 
 
 def checked_blocks(

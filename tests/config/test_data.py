@@ -268,6 +268,7 @@ def test_mistakes():
     write("uneven.hdf", streams[:2], {t: {"features": [[1, 2]] * n, "classes": [4] * 2} for t, n in zip("rs", (2, 3))})
     expected = {
         "typo": "no option 'distributed'; did you mean 'distribute'?",
+        "typo in the ordering": "no seq_ordering 'laplce'; did you mean 'laplace'?",
         "typo for a job": "did you mean 'partition_epoch'?",
         "no files": "the list of HDF files is empty",
         "list of jobs": "put several jobs together with join",

@@ -90,7 +90,7 @@ def test_a_number_of_classes_is_never_guessed(cli):
     write_simple("a.hdf", {"s": {"data": np.array([0, 6], "int16")}}, None, 1)
     for command in (["convert", "out", "a.hdf"], ["dump-durations", "out", "a.hdf", "--stream", "data"]):
         message = cli(*command, status=1)
-        assert "its largest value is 6" in message and "--num-classes" in message
+        assert "largest value is 6" in message and "--num-classes" in message
     for count, stream in ((9, SparseStream("data", 9, "int16")), (0, DenseStream("data", 1, "int16"))):
         cli("convert", count, "a.hdf", "--num-classes", f"data={count}")
         assert HDFReader(str(count)).streams == {"data": stream}

@@ -125,6 +125,13 @@ class HDFReader(Mapping[str, Dict[str, Any]]):
             lowest, highest = int(values.min(initial=lowest)), int(values.max(initial=highest))
         return lowest, highest
 
+    def undeclared_classes(self, stream: str, remedy: str) -> DataError:
+        """Return the error for labels without a number of classes. Their largest need not be the last class."""
+        return DataError(
+            f"{self.files[0].path} does not declare how many classes stream {stream!r} has. "
+            f"Its largest value is {self.value_range(stream)[1]}; {remedy}"
+        )
+
     def reader_of(self, stream: str, *, cached: bool = False) -> Callable[[int], Any]:
         """Return the quickest function from a position to a value. ``cached`` serves short sequences from memory."""
         return self._by_position([file.reader(self._stream(stream), cached) for file in self.files])

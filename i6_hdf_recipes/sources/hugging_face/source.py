@@ -90,7 +90,7 @@ class HuggingFaceSource(BlockSource[RowIndex]):
     def index(self, scan: Scan) -> RowIndex:
         index = self._list_rows(scan)
         try:
-            kept, tags = resolve_repeats(index.tags, self.on_repeated, index.origin, scan.notes)
+            kept, tags = resolve_repeats(index.tags, self.on_repeated, index.origin, scan.notes, scan.wanted)
         except DataError as error:
             raise DataError(f"{error}, or pass another tag_column than {self.tag_column!r}") from None
         index = dataclasses.replace(index[kept] if len(kept) < len(index.tags) else index, tags=tags)

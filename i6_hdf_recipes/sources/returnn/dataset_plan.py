@@ -15,7 +15,7 @@ from ...support.returnn_config import nested_dicts
 from ...support.tag_search import find_tags
 from ...support.tags import pack_tags, unpack_tags
 from ..gather import SequenceData, blocks_from_sequences
-from ..repeats import first_wanted_repeat, repeat_error, resolve_repeats
+from ..repeats import repeat_error, resolve_repeats
 from .corpus import check_joined_sides, missing_tags, skips_on_purpose
 from .dataset_copy import CopyIndex, write_copy
 from .dataset_options import EpochListing, class_name, close_dataset, list_epoch, open_dataset, opened_dataset
@@ -69,7 +69,7 @@ class DatasetPlanner:
                 dataset = open_dataset(self.options)
                 stack.callback(close_dataset, dataset)
 
-            places, tags = self._without_repeats(listing.tags)
+            places, tags = resolve_repeats(listing.tags, self.on_repeated, self.origin, self.notes, self.wanted)
             wanted_places = places if self.wanted is None else places[find_tags(tags, self.wanted) >= 0]
             self._try_one_sequence(dataset, listing, int(wanted_places[0]) if len(wanted_places) else 0)
             keys = self._keys(dataset)
@@ -115,7 +115,7 @@ class DatasetPlanner:
             paths, lengths = write_copy(self.workdir, streams, blocks, self.notes)
             tags = pack_tags(all_tags, origin)
             self._check_whole(self.options, dataset, tags)
-        places, tags = self._without_repeats(tags)
+        places, tags = resolve_repeats(tags, self.on_repeated, origin, self.notes, self.wanted)
         starts = np.cumsum(lengths, axis=0) - lengths
         return CopyIndex(origin, streams, tags, paths, starts[places], lengths[places])
 
@@ -161,11 +161,3 @@ class DatasetPlanner:
                 seen.add(tag)
             tags.append(tag)
             yield tag, data if is_wanted else Excluded("not wanted")
-
-    def _without_repeats(self, tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the places in the epoch of the sequences to offer, and their tags."""
-        if self.on_repeated != "error":
-            return resolve_repeats(tags, self.on_repeated, self.origin, self.notes)
-        if repeat := first_wanted_repeat(tags, self.wanted):
-            raise repeat_error(self.origin, tags[repeat[0]].decode())
-        return np.arange(len(tags)), tags

@@ -57,11 +57,7 @@ class Alignments:
         if stored.dtype.kind not in "iu" or stored.shape not in ((), (1,)) or not stored.has_frames:
             raise DataError(f"{self._where}: {stored} is not one label per frame; pass an alignment")
         if num_classes is None and stored.dim == 1:
-            _, largest = self.reader.value_range(stored.name)
-            raise DataError(
-                f"{self._where} does not declare how many classes its labels have, and the largest is {largest}; "
-                "pass the model's number as rasr_num_outputs"
-            )
+            raise self.reader.undeclared_classes(stored.name, "pass the model's number as rasr_num_outputs")
         speakers = len(mixtures[0].offsets)
         self.stream = SparseStream(LABEL_STREAM, num_classes or stored.dim, shape=(speakers,))
         if pad_label is not None and not 0 <= pad_label < self.stream.dim:

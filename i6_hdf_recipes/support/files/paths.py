@@ -24,7 +24,9 @@ def path_of(path: AnyPath) -> str:
 def existing(path: AnyPath) -> str:
     """Return :func:`path_of` an input, or refuse one that is missing."""
     if not os.path.exists(name := path_of(path)):
-        raise MissingFileError(f"{name} does not exist; check the path")
+        # A job's task runs in a folder of its own, so a relative string leads elsewhere than in the config.
+        where = "" if os.path.isabs(name) else f" in {os.getcwd()}"
+        raise MissingFileError(f"{name} does not exist{where}; check the path")
     return name
 
 

@@ -15,9 +15,13 @@ joined = declared.join(HDFData(A, dims={"data": 5})).select("data", "features")
 for kind in (Dataset, FastHDFDataset, hdf.HDFDataset, hdf.NextGenHDFDataset, distrib_files.DistributeFilesDataset):
     dump.dataset(**dict.fromkeys(inspect.signature(kind).parameters))  # No real option is taken for a typo.
 
+for ordering in ("sorted", "sorted_reverse", "random_sample:3", "sort_bin_shuffle_x2:.5", "default_every_n:2"):
+    dump.dataset(seq_ordering=ordering)
+
 mistakes = {
     "typo": lambda: dump.dataset(distributed=True),
     "typo for a job": lambda: job.dataset("hdf", partition_epochs=2),
+    "typo in the ordering": lambda: dump.dataset(seq_ordering="laplce:.1000"),
     "no files": lambda: HDFData([]),
     "list of jobs": lambda: HDFData([job, job]),
     "dims of a dump": lambda: HDFData(job, dims={"classes": 3}),

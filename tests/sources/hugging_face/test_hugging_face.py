@@ -219,6 +219,8 @@ def test_tags_that_repeat_or_are_missing():
         dumped(HuggingFaceSource(path, columns=["x"]))
     assert dumped(HuggingFaceSource(path, columns=["x"], on_repeated="first"))[0] == {"7": {"x": 0.5}, "8": {"x": 1}}
     assert list(dumped(HuggingFaceSource(path, columns=["x"], on_repeated="number"))[0]) == ["7-0", "8", "7-1"]
+    Path("wanted").write_text("8\n")  # A tag that is not wanted may repeat, as in every source.
+    assert dumped(HuggingFaceSource(path, columns=["x"]), segments="wanted")[0] == {"8": {"x": 1}}
     for column, fault in {"name": "row 0: its 'name' is null", "x": "cannot give tags", "y": "no column 'y'"}.items():
         with refused(fault, "tag_column=None"):
             dumped(HuggingFaceSource(path, column, columns=["x"]))

@@ -1,7 +1,7 @@
 import os
 from pathlib import Path
 
-from i6_hdf_recipes.support.files import as_list, files_below, find_beside
+from i6_hdf_recipes.support.files import as_list, existing, files_below, find_beside
 from tests.graphs import evaluate, needs_i6_core
 from tests.helpers import refused
 
@@ -12,6 +12,11 @@ def test_one_thing_or_several():
     assert as_list({"class": "HDFDataset"}) == [{"class": "HDFDataset"}]
     with refused("has no lasting order"):
         as_list({"a", "b"})
+
+
+def test_a_missing_relative_path_names_the_folder_that_was_searched():
+    with refused(f"vocab.txt does not exist in {os.getcwd()}"):
+        existing("vocab.txt")
 
 
 @needs_i6_core
