@@ -54,6 +54,6 @@ def test_labels_whose_number_of_classes_nothing_declares(shape):
     largest = max(data["data"].max() for data in sequences.values())
     columns = {tag: {"y": data["data"].reshape(-1, *shape)} for tag, data in sequences.items()}
     path = write("a.hdf", [DenseStream("y", shape, "int32")], columns)
-    with refused(f"the largest is {largest}", "rasr_num_outputs", "a.hdf"):
+    with refused(f"largest value is {largest}", "rasr_num_outputs", "a.hdf"):
         dataset(rasr_classes_hdf=path, rasr_num_outputs=None)
     assert_reference(epoch_of(dataset(rasr_classes_hdf=path)))
