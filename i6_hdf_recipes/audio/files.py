@@ -11,6 +11,7 @@ import numpy as np
 from .faults import DOUBTS, UnreadableError
 from .ogg import measure_vorbis
 from .recording import read_recording
+from .samples import one_channel
 
 
 @dataclass
@@ -30,6 +31,11 @@ class AudioFile:
     def samples(self) -> np.ndarray:
         """Return (length, channels) values of its dtype."""
         return _decode(self.data).samples() if self.decoded is None else self.decoded
+
+    def as_mono(self) -> AudioFile:
+        if self.channels == 1:
+            return self
+        return AudioFile(b"", None, self.rate, 1, self.length, "float32", one_channel(self.samples(), "mix"))
 
 
 def read_audio(data: bytes) -> AudioFile:

@@ -12,7 +12,8 @@ from ..errors import DataError
 from ..streams import Stream
 from ..support.files import Paths, as_list
 from ..support.hashing import normalise
-from .dataset_dicts import check_reader, check_spelling, dataset_of, distributed_dataset_of
+from .dataset_dicts import check_reader, check_spelling, dataset_of
+from .distributed import distributed_dataset_of
 from .extern_data import SameTime, extern_data_of
 from .files import Files
 from .views import Concatenated, Derived, Joined, Renamed, Stored, View

@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import difflib
 import os
-import re
 from typing import Any, Mapping, Sequence
 
-import numpy as np
-
-from ..caching import DelayedCachedFile, FileOfOurDataset, caching_mode
+from ..caching import DelayedCachedFile, FileOfOurDataset
 from ..errors import DataError, check_choice
 from ..hdf.layout import has_nextgen_tree
 from ..streams.base import READERS
 from .delayed import FromView
 from .derived import derive_option, new_names, sort_key, stored_names
-from .files import Side, header_of, open_side, paths_of
-from .imports import MetaDatasetClass, OurSubclass, dataset_class
+from .files import Side
+from .imports import MetaDatasetClass, dataset_class
 from .views import Stored, View
 
 _USUAL_OPTIONS = (
@@ -61,7 +58,7 @@ def check_reader(view: View, reader: str) -> None:
 def dataset_of(view: View, reader: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the dataset dict. The options are for the dataset that decides the order."""
     if reader == "fast":
-        return {"class": dataset_class("FastHDFDataset"), **_fast_options(view, options)}
+        return {"class": dataset_class("FastHDFDataset"), **fast_options(view, options)}
     first, *others = view.sides()
     dataset = _stock_dataset(first, reader, options)
     if view.is_whole:
@@ -81,23 +78,7 @@ def meta_dataset_of(view: View, datasets: Sequence[dict[str, Any]]) -> dict[str,
     }
 
 
-def distributed_dataset_of(view: View, reader: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    if reader != "fast":
-        raise DataError("only the fast reader can distribute files; use that, or leave out distribute")
-    for name in ("fixed_random_subset", "epoch_wise_filter", "unique_seq_tags", "repeat_epoch"):
-        if options.get(name):
-            raise DataError(f"{name} needs the whole corpus, which distribute never opens; leave out one of the two")
-    if all(files.report is not None for files in view.sides()[0]):  # Then this shows before the dumps have run.
-        _check_enough_files(sum(len(files.paths) for files in view.sides()[0]), options.get("partition_epoch"))
-    paths = FromView("shards", _paths, view, options.get("partition_epoch"))
-    dataset = _fast_options(view, options, [paths[side] for side in range(len(view.sides()))])
-    for entry in dataset.get("join", ()):
-        entry["paired"] = FromView("paired", _is_paired, view, entry["files"].b)
-    dataset.setdefault("random_seed_offset", None)  # Or an outer dataset would pass on its own, which differs by rank.
-    return {"class": OurSubclass("DistributeFilesDataset"), **dataset, "caching": FromView("caching", _caching, view)}
-
-
-def _fast_options(view: View, options: Mapping[str, Any], files: Sequence[Any] | None = None) -> dict[str, Any]:
+def fast_options(view: View, options: Mapping[str, Any], files: Sequence[Any] | None = None) -> dict[str, Any]:
     """Return the options of ``FastHDFDataset``. ``files`` replaces the paths of each side."""
     sides, entries = view.sides(), _choices(view)
     for number, (side, entry) in enumerate(zip(sides, entries)):
@@ -155,44 +136,3 @@ def _names(view: View) -> list[str]:
 
 def _data_map(view: View, read: bool = True) -> dict[str, tuple[str, str]]:
     return {name: (f"dump{key.side}", key.stream) for name, key in view.keys(read).items()}
-
-
-def _check_enough_files(count: int, partition_epoch: object) -> None:
-    if isinstance(partition_epoch, int) and count < partition_epoch:
-        raise DataError(
-            f"{count} file(s) cannot be distributed over {partition_epoch} sub-epochs; dump with more num_shards, "
-            "lower partition_epoch, or leave out distribute"
-        )
-
-
-def _paths(view: View, partition_epoch: object) -> list[list[str]]:
-    for side in view.sides():
-        header_of(side)  # It refuses corpora that do not go together, which may never meet in a sub-epoch.
-    paths = [paths_of(side) for side in view.sides()]
-    _check_enough_files(len(paths[0]), partition_epoch)
-    return paths
-
-
-def _is_paired(view: View, number: int) -> bool:
-    """Say whether each file of a joined side has the tags of one of the first, so a sub-epoch needs no others."""
-    first, side = view.sides()[0], view.sides()[number]
-    first_paths, paths = paths_of(first), paths_of(side)
-
-    def has_same_tags(first_path: str, path: str) -> bool:
-        with open_side(first, [first_path]) as leader, open_side(side, [path]) as reader:
-            return np.array_equal(leader.packed_tags, reader.packed_tags)
-
-    if len(paths) == len(first_paths) and all(map(has_same_tags, first_paths, paths)):
-        return True
-    with open_side(side, paths[:1]) as reader:  # A sub-epoch could not tell whether two numberings agree.
-        if len(reader) and re.fullmatch(r"(line|seq)-\d+", reader.tag(0)):
-            raise DataError(
-                f"the tags of {paths[0]} only count, so to distribute the join, its shards must match those of "
-                f"{first_paths[0]}; dump it with segments=first_job.out_shard_segments"
-            )
-    return False
-
-
-def _caching(_: View) -> str | None:
-    """The setting is read by the worker that writes the config, and is in no hash."""
-    return caching_mode()

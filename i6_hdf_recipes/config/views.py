@@ -8,6 +8,8 @@ graph is built, and ``keys(read=True)`` gives all, when a config is written. Eac
 from __future__ import annotations
 
 import abc
+import os
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any, Dict, Iterable, NamedTuple, Sequence
 
@@ -214,9 +216,10 @@ class Concatenated(View):
                 "and join after that"
             )
         for side in self.sides():
-            paths = [path.get_path() for files in side for path in files.paths]
-            if len(set(paths)) < len(paths):
-                raise DataError(f"{max(paths, key=paths.count)} is twice in a concat; leave one out")
+            counts = Counter(os.path.realpath(path.get_path()) for files in side for path in files.paths)
+            for path, count in counts.items():
+                if count > 1 or os.path.dirname(path) in counts:  # A dump's folder stands for its shards.
+                    raise DataError(f"{path} is twice in a concat; leave one out")
         super().__post_init__()
 
     @property

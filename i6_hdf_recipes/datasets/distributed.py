@@ -7,6 +7,7 @@ import os
 from dataclasses import dataclass
 from typing import Any, Sequence
 
+import numpy as np
 from returnn.config import get_global_config
 from returnn.datasets import init_dataset
 
@@ -140,7 +141,11 @@ class _ShareOfSubEpoch(FastHDFDataset):
         super().init_seq_order(epoch, seq_list, seq_order)
         index, count = self._share
         if count > 1:
-            order = self.get_current_seq_order()[index::count]
+            order: Any = self.get_current_seq_order()
+            # RETURNN drops the last batches of the rank that has more. They must not be the same in every epoch.
+            if self.seq_ordering == "default":
+                order = np.roll(order, int(((epoch or 1) - 1) * 0.618 * len(order)))
+            order = order[index::count]
             # The order must be the same on all ranks, but not what derived keys draw.
             common = self.random_seed_offset
             self._random_seed_offset = common + 16127 * index

@@ -7,15 +7,11 @@ import re
 import warnings
 from typing import Any, Callable, Mapping, Sequence
 
-import numpy as np
-
 from ..derivation import Derivation, sources_first
-from ..errors import DataError, DataWarning, accents_hint
+from ..errors import DataError, DataWarning
 from ..streams import StringStream, check_no_clash
 from ..streams.base import INPUT_STREAM
-from ..support.files import TextFile, as_list, held_in_memory, path_of
-from ..support.tag_search import find_tags
-from ..support.tags import read_tags
+from ..support.files import TextFile, as_list
 from .base import KeyReader, local_path
 from .derived import DerivingDataset
 from .order import checked_filter, random_subset
@@ -187,17 +183,7 @@ class FastHDFDataset(DerivingDataset):
 
     def _choose_sequences(self, leader: Side) -> None:
         if self._segment_file is not None:
-            with held_in_memory(self._segment_file):
-                listed = np.unique(read_tags(self._segment_file))
-            kept = np.flatnonzero(find_tags(leader.tags[:], listed) >= 0)
-            if len(leader.tags) and not len(kept) and not self._is_part:
-                first = leader.reader.tag(0)
-                hint = accents_hint(first, lambda tag: tag.encode() in listed)
-                raise DataError(
-                    f"{path_of(self._segment_file)} lists none of the tags of {leader.path}, such as "
-                    f"{first!r}{hint}; pass a segment_file of this corpus"
-                )
-            leader.keep(kept)
+            leader.keep(leader.reader.listed_in(self._segment_file, may_be_none=self._is_part))
         if self._fixed_random_subset and len(leader.tags):
             leader.keep(random_subset(len(leader.tags), self._fixed_random_subset, self._fixed_random_subset_seed))
 

@@ -8,9 +8,8 @@ import numpy as np
 from returnn.datasets import hdf as stock
 from returnn.datasets.meta import MetaDataset
 
-from ..support.numbering import check_numbering
+from ..support.joining import check_numbering, joined_positions
 from ..support.tags import pack_encoded_tags
-from .side import joined_positions
 
 _ORDER_OPTIONS = ("seq_ordering", "partition_epoch", "repeat_epoch", "fixed_random_seed", "seq_list_filter_file")
 """RETURNN heeds these only on the control dataset."""

@@ -7,16 +7,14 @@ from typing import Any, Callable, Collection, Mapping, NamedTuple, Sequence
 import numpy as np
 from returnn.util.basic import cf
 
-from ..errors import DataError, accents_hint
+from ..errors import DataError
 from ..hdf.layout import column_order
 from ..hdf.read.reader import HDFReader
 from ..hdf.read.tags import AllTags
 from ..hdf.shards import expand_folders
 from ..streams import EncodedAudioStream, StringStream
 from ..support.files import as_list
-from ..support.numbering import check_numbering
-from ..support.tag_search import TagLookup
-from ..support.tags import unpack_tags
+from ..support.joining import check_numbering, joined_positions
 from .base import KeyReader, local_paths
 
 
@@ -124,7 +122,7 @@ class Side:
         if not is_listed:
             check_numbering([(leader.path, leading), (self.path, tags)], "list the wanted tags in a segment_file")
         chosen = leading if leader._positions is None else leading[leader._positions]
-        self._positions = joined_positions(leader.path, chosen, self.path, tags, wanted)
+        self._positions = joined_positions(leader.reader.origin, chosen, self.reader.origin, tags, wanted)
 
     def cache_bytes(self, name: str) -> int:
         return self.reader.cache_bytes(self._stored_names[name])
@@ -166,22 +164,6 @@ class Side:
 
     def _new_name(self, stored_name: str) -> str:
         return self.options.rename_streams.get(stored_name, stored_name)
-
-
-def joined_positions(
-    leader: str, own_tags: np.ndarray, joined: str, tags: np.ndarray, wanted: Collection[str] | None = None
-) -> np.ndarray:
-    """Return where each of a leader's tags is among those of a joined side. Only one that is not wanted may give -1."""
-    lookup = TagLookup(tags, f"the joined {joined}")
-    positions = lookup.find_all(own_tags)
-    if missing := [tag for tag in unpack_tags(own_tags[positions < 0]) if wanted is None or tag in wanted]:
-        example = f"tags such as {tags.item(0).decode()!r}" if len(tags) else "no sequences"
-        raise DataError(
-            f"the joined {joined} lacks {len(missing)} of the {len(own_tags)} tags, such as {missing[0]!r} of "
-            f"{leader}{accents_hint(missing[0], lookup.__contains__)}; it has {example}. "
-            "Dump both with the same segments, or put the one with fewer tags first and join the other"
-        )
-    return positions
 
 
 def _expanded(key: KeyReader) -> KeyReader:

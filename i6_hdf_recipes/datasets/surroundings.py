@@ -39,6 +39,8 @@ def check_surroundings(dataset: Dataset, origin: str) -> list[list[str]]:
         if "ConcatSeqsDataset" not in kinds:  # Beyond any other dataset, we do not know the keys.
             break
     config = get_global_config(raise_exception=False)
+    if config is not None and not hasattr(dataset, "is_sharding_enabled"):  # MiniReturnn's workers always share.
+        _check_workers(config, origin)
     # A PostprocessingDataset that declares its outputs may have reshaped a stream, or dropped it.
     if config is None or any(arguments.get("map_outputs") for _, arguments in enclosing):
         return []
@@ -77,6 +79,16 @@ def _fault_in(kinds: set[str], arguments: Mapping[str, Any], name: str, stream: 
     if not stream.has_time_axis and ("HDFDataset" in classes or "NextGenHDFDataset" in classes):
         return f"mix {name!r} with that of a stock reader, which adds an axis; read all with one class"
     return None
+
+
+def _check_workers(config: Any, origin: str) -> None:
+    """Refuse loader workers among which RETURNN does not share out the sequences, unless the config asks for that."""
+    count = (config.typed_value("torch_dataloader_opts") or {}).get("num_workers") or 1
+    asked, can_share = config.typed_value("torch_dataloader_shard_workers"), hasattr(Dataset, "set_sharding")
+    if count == 1 or asked is False or (can_share and (asked or config.int("behavior_version", 0) >= 37)):
+        return
+    remedy = "set torch_dataloader_shard_workers = True" if can_share else "with this RETURNN, set num_workers to 1"
+    raise DataError(f"{origin}: each of the loader's {count} workers would give every sequence; {remedy}")
 
 
 def _check_batching(config: Any, origin: str, streams: Mapping[str, Stream]) -> None:

@@ -17,7 +17,7 @@ from ..support.arrays import offsets_of
 from ..support.atomic import explain_full_disk
 from ..support.files import path_of
 from ..support.inputs import Seal, seal_of
-from ..support.numbering import check_numbering
+from ..support.joining import check_numbering
 from ..support.tag_search import find_tags
 from ..support.tags import join_tags
 from .missing import exclusions_of

@@ -42,6 +42,9 @@ def setup(tmp_path_factory):
         write_x("lines1", ["line-1"])
         write_y("lines", ["line-0", "line-1", "line-2"])
         Path("segments").write_text("a0/1\nb1/0\n")
+        Path("few").write_text("a0/1\na1/0\n")
+        Path("link.hdf").symlink_to("a0.hdf")
+        write_x("like_a0", SHARDS["a0"])
         evaluate(GRAPHS / "many_files.py")
         return Path.cwd()
 
@@ -85,6 +88,11 @@ def test_a_filter_and_the_other_config_class(setup, datasets):
     assert values_of(full_epoch(init_dataset(config_of(setup / "v2.config")["train"])), "x") == sorted(X.items())
 
 
+def test_a_filter_leaves_no_sub_epoch_empty(datasets):
+    dataset = init_dataset(datasets["few"])
+    assert [values_of(epoch_of(dataset, epoch), "y") for epoch in (1, 2)] == [[("a0/1", [2, 2])], [("a1/0", [3] * 3)]]
+
+
 def test_only_the_files_of_the_sub_epoch_are_cached(setup):
     script = (
         "from returnn.config import *; from returnn.datasets import init_dataset; from returnn.log import log\n"
@@ -97,7 +105,7 @@ def test_only_the_files_of_the_sub_epoch_are_cached(setup):
     assert sorted(path.name for path in Path("cache").glob("**/*.hdf")) == ["a0.hdf", "a1.hdf", "y_a0.hdf", "y_a1.hdf"]
 
 
-def shares_of(options, name="train", distribution="random_seed_offset", workers=1):
+def shares_of(options, name="train", distribution="random_seed_offset", workers=1, first=1):
     """What each loader worker of two ranks sees, with the calls that RETURNN makes."""
     shares = []
     for rank in range(2):
@@ -117,7 +125,7 @@ def shares_of(options, name="train", distribution="random_seed_offset", workers=
                         "shard_index": copy._shard_index * workers + worker,
                     }
                     copy.set_sharding(**shard)
-                shares.append(full_epoch(copy))
+                shares.append(full_epoch(copy, first))
     return shares
 
 
@@ -135,6 +143,13 @@ def test_ranks_and_workers_share_out_the_training_set_but_not_the_dev_set(datase
     shares = shares_of(options, "train", distribution, workers=2)
     assert sorted(tag for share in shares for tag, _ in share) == TAGS
     assert [len(share) for share in shares_of(options, "dev", distribution)] == [16, 16]
+
+
+def test_the_ranks_end_on_other_sequences_in_each_epoch(datasets):
+    """RETURNN drops the last batches of one rank, which would otherwise never be trained on."""
+    epochs = [shares_of(datasets["in_order"], first=first) for first in (1, 3)]
+    assert [sorted(tag for share in shares for tag, _ in share) for shares in epochs] == [TAGS, TAGS]
+    assert len({share[-1][0] for shares in epochs for share in shares}) == 4
 
 
 def test_sharing_out_is_neither_guessed_nor_turned_off(datasets):
@@ -175,6 +190,11 @@ def test_mistakes(setup):
         **dict.fromkeys(["few shards", "few files"], "1 file(s) cannot be distributed over 2 sub-epochs"),
         "reader": "only the fast reader can distribute",
         "subset": "fixed_random_subset needs the whole corpus",
+        "twice, by a link": "a0.hdf is twice in a concat",
+        "too few listed": "2 file(s) with sequences of the segment_file cannot be distributed over 3",
+        "other filter": "list the tags in segment_file",
+        "side lacks tags": "lacks 14 of the 16 tags",
+        "same tags": "the tag 'a0/0' occurs twice",
         "line numbers": "y_lines.hdf only count",
     }
     assert_messages(json.loads((setup / "result.json").read_text()), expected)

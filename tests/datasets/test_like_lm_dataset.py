@@ -55,6 +55,13 @@ def test_words(corpus):
         assert_same_epochs(fast(strings, streams=[], derive=derive), stock, seq_ordering="laplace:2")
 
 
+def test_a_start_label_that_shares_the_id_of_the_end_label():
+    vocab = text_file("map", "<bos> 0\n<eos> 0\na 1\n")
+    files = dump(Tokens("data", text_file("text", "a\na\n"), vocab, end="<eos>"))
+    (_, data), _ = epoch_of(fast(files, derive={"delayed": {"from": "data", "delay": "<bos>"}}))
+    assert data["delayed"].tolist() == [0, 1]
+
+
 def test_an_orth_vocab(corpus):
     vocab = {**BPE, "seq_postfix": [0]}
     stock = {"class": "LmDataset", "corpus_file": corpus, "orth_vocab": vocab}

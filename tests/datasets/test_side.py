@@ -161,6 +161,18 @@ def test_a_tag_that_repeats_in_a_joined_side(features, labels):
         init_dataset(controlled(features, [*labels, again], "classes"))
 
 
+def test_two_corpora_with_one_tag_do_not_share_a_joined_sequence():
+    own = [write(f"a{n}.hdf", [ScalarStream("x")], {"s": {"x": n}}) for n in (1, 2)]
+    joined = write("b.hdf", [SparseStream("y", 3)], {"s": {"y": [1]}})
+    for options in (
+        fast(own, join=[{"files": joined}]),
+        controlled(own, [joined], "y"),
+        fast(own, segment_file=text_file("segments", "s\n")),
+    ):
+        with refused("the tag 's' occurs twice", "a1.hdf"):
+            init_dataset(options)
+
+
 def test_sides_that_repeat_their_tags_alike_are_joined_in_order():
     own = [write(f"a{n}.hdf", [ScalarStream("x")], {"s": {"x": n}}) for n in (1, 2)]
     joined = [write(f"b{n}.hdf", [SparseStream("y", 3)], {"s": {"y": [n]}}) for n in (1, 2)]

@@ -36,6 +36,20 @@ def path():
     return write("a.hdf", STREAMS, SEQUENCES)
 
 
+@pytest.mark.training
+@pytest.mark.parametrize(
+    "options", [{"behavior_version": 37}, {"torch_dataloader_shard_workers": True}, {"behavior_version": 36}, {}]
+)
+def test_loader_workers_that_would_each_give_every_sequence(path, options):
+    config = Config({"torch_dataloader_opts": {"num_workers": 2}, **options})
+    with global_config_ctx(config):
+        if options in ({}, {"behavior_version": 36}) or not hasattr(FastHDFDataset, "set_sharding"):
+            with refused("each of the loader's 2 workers would give every sequence", "a.hdf"):
+                FastHDFDataset(path)
+            config.set("torch_dataloader_shard_workers", False)  # That asks for it.
+        assert len(epoch_of(fast(path))) == 2
+
+
 def postprocessed(inner):
     return {"class": "PostprocessingDataset", "dataset": inner, "map_seq": lambda sequence, **_: sequence}
 

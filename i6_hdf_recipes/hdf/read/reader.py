@@ -12,9 +12,9 @@ import numpy as np
 from ...errors import DataError, accents_hint
 from ...streams import Stream, stored_streams
 from ...support.arrays import Ragged, narrowed
-from ...support.files import Paths, as_list, first_of
+from ...support.files import AnyPath, Paths, as_list, first_of, held_in_memory, path_of
 from ...support.tag_search import REPEAT_REMEDY, TagLookup
-from ...support.tags import unpack_tags
+from ...support.tags import read_tags, unpack_tags
 from ..shards import expand_folders
 from .agreement import check_same_labels, common_streams
 from .blocks import read_blocks, rows_by_file
@@ -64,6 +64,7 @@ class HDFReader(Mapping[str, Dict[str, Any]]):
                 self.files.append(HDFFile(path, len(self.files) < MAX_OPEN_FILES, restores))
             if not self.files:
                 raise DataError("no HDF files were given; pass at least one")
+            self.origin = first_of([file.path for file in self.files])
             self.streams = common_streams(self.files, chosen)
             self.tags = AllTags(self.files)
             if not allow_repeated_tags and (repeat := self.tags.describe_repeat()):
@@ -106,6 +107,19 @@ class HDFReader(Mapping[str, Dict[str, Any]]):
     def positions(self, tags: np.ndarray) -> np.ndarray:
         """Return the position of each of many packed tags, or -1."""
         return self._lookup.find_all(tags)
+
+    def listed_in(self, segment_file: AnyPath, may_be_none: bool = False) -> np.ndarray:
+        """Return the rising positions of the sequences whose tags a file lists. It may list others too."""
+        with held_in_memory(segment_file):
+            listed = read_tags(segment_file)
+        found = np.unique(TagLookup(self.tags[:], self.origin).find_all(listed))  # This holds on to no tags.
+        if len(self) and found.max(initial=-1) < 0 and not may_be_none:
+            hint = accents_hint(self.tag(0), lambda tag: tag.encode() in listed)
+            raise DataError(
+                f"{path_of(segment_file)} lists none of the tags of {self.origin}, such as {self.tag(0)!r}{hint}; "
+                "pass a segment_file of this corpus"
+            )
+        return found[found >= 0]
 
     def file_of(self, position: int) -> HDFFile:
         return self.tags.file_of(position)
@@ -220,7 +234,7 @@ class HDFReader(Mapping[str, Dict[str, Any]]):
 
     @functools.cached_property
     def _lookup(self) -> TagLookup:
-        return TagLookup(self.packed_tags, first_of([file.path for file in self.files]))
+        return TagLookup(self.packed_tags, self.origin)
 
     @functools.cached_property
     def _readers(self) -> dict[str, Callable[[int], Any]]:

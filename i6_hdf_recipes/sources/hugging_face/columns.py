@@ -26,6 +26,8 @@ class Column(NamedTuple):
     labels: tuple[str, ...] | None = None
     sample_rate: int | None = None
     """The one to which ``datasets`` resamples the audio on reading."""
+    is_mono: bool = False
+    """Whether it mixes the channels on reading."""
 
     def __str__(self) -> str:
         details = "".join(f", {name} {value}" for name, value in list(self._asdict().items())[2:] if value)
@@ -74,7 +76,8 @@ def _column_of(name: str, kind: Any, feature: Any) -> Column | None:
         return Column(name, STRINGS)
     is_file = types.is_struct(kind) and {field.name for field in kind} == {"bytes", "path"}
     if is_file and feature.get("_type", "Audio") == "Audio":
-        return Column(name, AUDIO, sample_rate=feature.get("sampling_rate"))
+        is_mono = bool(feature.get("mono")) or feature.get("num_channels") == 1  # The first is that of version 3.
+        return Column(name, AUDIO, sample_rate=feature.get("sampling_rate"), is_mono=is_mono)
     return None
 
 
@@ -118,7 +121,7 @@ def null_rows(column: Column, array: Any) -> list[int]:
 
 def stream_of(column: Column, examples: Any | None, has_classes: bool) -> Stream:
     """Return the stream for strings or numbers. The examples show the size of a frame where the schema does not."""
-    name, dtype, sizes, labels, _ = column
+    name, dtype, sizes, labels, *_ = column
     if dtype == STRINGS:
         return StringStream(name)
     if not sizes:

@@ -67,10 +67,19 @@ def outside_recordings(file: DataFile, path: str, name: str) -> Iterator[tuple[i
         content, names = arrays.values()
         for row in np.flatnonzero(content.is_null()).tolist() if content.null_count else ():
             if recording := names[row].as_py():
-                with contextlib.suppress(MissingFileError):  # That is an error only for a row that is wanted.
-                    recording = find_beside(recording, path, cwd_first=True)  # As datasets does.
-                yield first + row, os.path.abspath(recording)
+                yield first + row, _recording_at(recording, path)
         first += count
+
+
+def _recording_at(name: str, path: str) -> str:
+    """``datasets`` looks in the working folder, which for a job is not the user's. So we also look beside the file."""
+    here = os.path.abspath(name)
+    with contextlib.suppress(MissingFileError):  # That is an error only for a row that is wanted.
+        found = os.path.abspath(find_beside(name, path))
+        if found != here and os.path.exists(here) and not os.path.samefile(found, here):
+            raise DataError(f"{path}: {name!r} may mean {found} or {here}; run the dump in another folder")
+        return found
+    return here
 
 
 class Batch:
@@ -82,6 +91,7 @@ class Batch:
         self._path = path
         self._index = index
         self._arrays = arrays
+        self._mono = {column.name for column in columns if column.is_mono}
         self._notes: Counter[str] = Counter()
         self._excluded: dict[int, str] = {}
         for column in columns:
@@ -115,7 +125,7 @@ class Batch:
             except UnreadableError as error:
                 self._excluded[row] = exclude_or_raise(on_unreadable, self._where(None, row), file, error).reason
             else:
-                yield row, audio
+                yield row, audio.as_mono() if name in self._mono else audio
 
     def block(self, on_unreadable: str, **audio_options: Any) -> Block:
         data: dict[str, Ragged] = {}

@@ -8,7 +8,7 @@ from typing import Any, Mapping
 import numpy as np
 
 from ...errors import DataError, require
-from ...support.numbering import check_numbering
+from ...support.joining import check_numbering
 from ...support.returnn_config import PARTIAL_OPTIONS, nested_dicts
 from ...support.tag_search import find_tags
 from ...support.tags import pack_tags

@@ -17,6 +17,7 @@ _OVERRIDES: dict[str, Any] = {
     "log": [],  # All shards would write into one file.
     "batch_drop_last": False,
     "packed_tensors": False,  # RETURNN cannot take a packed output apart.
+    "torch_dataloader_shard_workers": False,  # A shard has at most one worker.
     # Each of these would start RETURNN's process anew, or wait for others.
     "use_train_proc_manager": False,
     "patch_atfork": False,

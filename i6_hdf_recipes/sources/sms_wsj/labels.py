@@ -10,7 +10,7 @@ from ...errors import DataError, accents_hint
 from ...hdf.read.reader import HDFReader
 from ...streams import SparseStream
 from ...support.arrays import sequence_of
-from ...support.files import Paths, first_of
+from ...support.files import Paths
 from .corpus import Mixture
 
 LABEL_STREAM = "target_classes"
@@ -50,7 +50,7 @@ class Alignments:
         self.reader = HDFReader(files, None if key is None else [key])
         self._mixtures = mixtures
         self._pad_label = pad_label
-        self._where = first_of([file.path for file in self.reader.files])
+        self._where = self.reader.origin
         if len(self.reader.streams) > 1:
             raise DataError(f"{self._where} has the streams {list(self.reader.streams)}; choose one with hdf_data_key")
         (stored,) = self.reader.streams.values()

@@ -71,8 +71,9 @@ class TokenParser(LineParser):
         labels = vocab.labels()
         if end is not None:
             self.end_id = vocab.id_of(end, "the end label")
-            # "<s>" often shares its id with "</s>". LmDataset names that class "<s>", and `delay` asks for that name.
-            labels[self.end_id] = max(token for token, number in vocab.ids.items() if number == self.end_id)
+            # The start label often shares this id. It then names the class, since `delay` asks for that name.
+            names = [token for token, number in vocab.ids.items() if number == self.end_id]
+            labels[self.end_id] = max(names, key=lambda token: (token == "<s>", token != end, token))
         self.streams = [SparseStream(name, dtype=dtype, labels=labels)]
 
     def __getstate__(self) -> dict[str, Any]:

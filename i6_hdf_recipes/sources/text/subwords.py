@@ -21,11 +21,14 @@ from ..index import Scan
 from .bpe import WordCache, read_bpe_codes
 from .vocabulary import read_vocabulary
 
+ALLOW_MARKS = "allow_subword_marks"
+"""Our own key in the options, which RETURNN must not get."""
+
 _TEXT_FILES = ("bpe_file", "vocab_file", "special_symbols_via_file")
 _PRIVATE_USE = 0x100000
 """The start of a plane of Unicode that has no characters."""
 _SPLITTERS = ("BytePairEncoding", "SamplingBytePairEncoding", "SentencePieces", "HuggingFaceTokenizer")
-_SUBWORD = re.compile(r"(?<!\S)(?:\S*[^\s@]@@(?= )|\u2581\S*)")
+_SUBWORD = re.compile(r"(?<!\S)(?:\S*[^\s@]@@(?= )|\u2581\w\S*|^\u2581)", re.MULTILINE)
 """As in "he@@ llo" and "▁he llo"."""
 
 
@@ -47,6 +50,7 @@ class ReturnnVocabulary:
     ) -> None:
         """``options`` are as in a RETURNN config. A source passes its ``scan``, which is told of each file."""
         self._options: dict[str, Any] = resolved(options)
+        self._allows_marks = self._options.pop(ALLOW_MARKS, False)
         if scan is not None:
             self._prepare_dump(scan)
         self._contents: dict[str, bytes] = {}
@@ -116,10 +120,11 @@ class ReturnnVocabulary:
     def _prepared(self, text: str) -> str:
         """Refuse text that is split already, and return what RETURNN is to see."""
         may_be_split = self._class in _SPLITTERS and (("@" in text and "@@ " in text) or "\u2581" in text)
-        if may_be_split and (subword := _SUBWORD.search(text)):
+        if may_be_split and not self._allows_marks and (subword := _SUBWORD.search(text)):
             raise DataError(
                 f"the text has {subword[0]!r:.80}, so it is split into subwords already, and would be split again; "
-                "pass the vocabulary file in place of these options, as to Tokens, or join the subwords first"
+                "pass the vocabulary file in place of these options, as to Tokens, or join the subwords first. "
+                f"If it is plain text, add {ALLOW_MARKS!r}: True to the options"
             )
         return text.translate(self._stand_ins) if self._stand_ins else text
 

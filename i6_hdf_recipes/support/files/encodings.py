@@ -82,13 +82,14 @@ def decode(data: bytes | bytearray, path: AnyPath) -> str:
     except UnicodeError as error:
         raise wrong_encoding(path, data.count(b"\n", 0, getattr(error, "start", 0)) + 1) from error
     if "\0" in text:  # UTF-16 without a BOM is valid UTF-8, but full of these.
-        raise wrong_encoding(path, text.count("\n", 0, text.index("\0")) + 1)
+        raise wrong_encoding(path, text.count("\n", 0, text.index("\0")) + 1, has_nul=True)
     return text[1:] if text.startswith("\ufeff") else text
 
 
-def wrong_encoding(path: AnyPath, line: int) -> EncodingError:
+def wrong_encoding(path: AnyPath, line: int, has_nul: bool = False) -> EncodingError:
     name = path_of(path)
+    nul = " or has a NUL character; remove that, or" if has_nul else ";"
     return EncodingError(
-        f"{name}, line {line}: the text is not {encoding_of(path)}; give the file's encoding, such as "
+        f"{name}, line {line}: the text is not {encoding_of(path)}{nul} give the file's encoding, such as "
         f"'latin-1', 'iso-8859-2' or 'utf-16', with TextFile({name!r}, encoding) in place of its path"
     )

@@ -104,7 +104,7 @@ def decoded_pieces(path: AnyPath) -> Iterator[tuple[bytes, str]]:
             except UnicodeError as error:
                 raise wrong_encoding(path, line_at(path, size + getattr(error, "start", 0))) from error
             if "\0" in text:  # UTF-16 without a BOM is valid UTF-8, but full of these.
-                raise wrong_encoding(path, line_at(path, size + data.find(0)))
+                raise wrong_encoding(path, line_at(path, size + data.find(0)), has_nul=True)
             yield data, text
             if not data:
                 return

@@ -66,6 +66,8 @@ configs = {
     "random": delayed.dataset(**in_process, seq_ordering="random"),
     "paired": both.join(paired).dataset(**in_process),
     "whole": both.join(whole).dataset(**in_process),
+    "few": both.join(paired).dataset(**in_process, segment_file=own_file("few")),
+    "in_order": both.dataset(**in_process),
     "filtered": both.dataset(**in_process, segment_file=own_file("segments")),
 }
 write("datasets", configs)
@@ -88,6 +90,11 @@ mistakes = {
     "few files": files("a0").dataset(**spread)["files"].get,
     "reader": lambda: both.dataset("hdf", **spread),
     "subset": lambda: both.dataset(**spread, fixed_random_subset=2),
+    "twice, by a link": lambda: both.concat(files("link")),
+    "too few listed": both.dataset(distribute=True, partition_epoch=3, segment_file=own_file("few"))["files"].get,
+    "other filter": lambda: both.dataset(**spread, seq_list_filter_file=own_file("few")),
+    "side lacks tags": both.join(files("y_a0")).dataset(**spread)["files"].get,
+    "same tags": a.concat(files("like_a0")).join(whole).dataset(**spread)["files"].get,
     "line numbers": lines.dataset(**spread)["join"][0]["paired"].get,
 }
 result({case: message_of(mistake) for case, mistake in mistakes.items()})

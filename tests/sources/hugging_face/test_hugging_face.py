@@ -370,6 +370,26 @@ def test_other_audio_is_decoded_without_loss(containers):
     assert data["audio"].dtype == ("int16" if set(containers) <= {"WAV", "FLAC"} else "float32")
 
 
+def test_a_relative_path_that_fits_two_recordings():
+    os.mkdir("dev")
+    text_file("1.wav", encoded(1, "WAV"))
+    text_file("dev/1.wav", encoded(2, "WAV"))
+    os.rename(as_parquet(audio_corpus([{"bytes": None, "path": "1.wav"}])), "dev/corpus.parquet")
+    with refused("'1.wav' may mean", "dev/1.wav"):
+        dumped(HuggingFaceSource("dev/corpus.parquet"))
+
+
+@pytest.mark.parametrize("feature", [{"mono": True}, {"num_channels": 1}, {"mono": False}, {}])
+def test_a_corpus_that_asks_for_mono_is_mixed_down(feature):
+    soundfile.write(file := io.BytesIO(), np.int16([[16384, 0], [-8192, -8192]]), 8000, format="FLAC")
+    # The first spelling is that of datasets 3.
+    metadata = {"huggingface": json.dumps({"info": {"features": {"audio": {"_type": "Audio", **feature}}}})}
+    table = pa.table({"id": ["a"], "audio": [{"bytes": file.getvalue(), "path": "a.flac"}]}, metadata=metadata)
+    pq.write_table(table, "corpus.parquet")
+    expected = [[0.25], [-0.25]] if any(feature.values()) else [[16384, 0], [-8192, -8192]]
+    assert dumped(HuggingFaceSource("corpus.parquet"))[0]["a"]["audio"].tolist() == expected
+
+
 def test_audio_that_has_only_a_path():
     for number in (1, 2, 3):
         text_file(f"{number}.wav", encoded(number, "WAV"))

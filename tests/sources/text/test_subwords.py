@@ -60,7 +60,10 @@ def test_text_that_is_split_already(text):
     for options in BPE, {"class": "SentencePieces", "model_file": "spm.model"}, {**sampling, "unknown_label": "<unk>"}:
         with refused("split into subwords already", "input, line 2", "pass the vocabulary file"):
             subwords(text, options)
-    subwords("@@ -1 +1 @@ a@@b a\u2581b", BPE)
+    subwords("@@ -1 +1 @@ a@@b a\u2581b\nload \u2581\u2582 today", BPE)
+    stock = BytePairEncoding(**{name: str(value) for name, value in BPE.items()})
+    sequences, _ = subwords(text, {**BPE, "allow_subword_marks": True})
+    assert values_of(sequences, "x") == [stock.get_seq(line) for line in text.split("\n")]
 
 
 def test_a_word_that_is_unknown_only_by_its_accents():

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from i6_hdf_recipes import BlissPhonemeSource, Numbers, RasrAlignmentSource, RasrFeatureSource, TextSource, Tokens
-from i6_hdf_recipes.support.files import read_lines, read_text
+from i6_hdf_recipes.support.files import read_lines, read_text, text_pieces
 from tests.helpers import RASR, ROOT, assert_same, dumped, refused, text_file
 
 WAYS = {
@@ -100,3 +100,9 @@ def test_a_gzipped_list_that_does_not_fit_into_the_memory():
 def test_what_is_no_text_file():
     with refused("is a folder or a pipe"):
         read_text(".")
+
+
+def test_a_nul_is_named():
+    for read in (read_text, lambda path: list(text_pieces(path))):
+        with refused("has a NUL character", "line 2", "TextFile"):
+            read(text_file("text", "a\nb\0c\n"))

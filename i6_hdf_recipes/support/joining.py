@@ -1,29 +1,48 @@
-"""
-Tags that only count, such as ``line-7``, say nothing of their sequence.
-
-Two sides that count differently, as when one of them skips empty lines, share most of their tags and would be paired
-one line apart. All that shows it is that they end at different numbers.
-"""
+"""Pairs the tags of two sides, and refuses those that may not belong together."""
 
 from __future__ import annotations
 
 import itertools
 import re
-from typing import Any, Iterable
+from typing import Any, Collection, Iterable
 
-from ..errors import DataError
+import numpy as np
+
+from ..errors import DataError, accents_hint
 from .tag_search import TagLookup
+from .tags import unpack_tags
 
 _NUMBERED = re.compile(r"(line-|seq-)(0|[1-9][0-9]*)")
 """What RETURNN's datasets and our sources make up where the input has no names."""
+
+
+def joined_positions(
+    leader: str, own_tags: np.ndarray, joined: str, tags: np.ndarray, wanted: Collection[str] | None = None
+) -> np.ndarray:
+    """Return where each of a leader's tags is among those of a joined side. Only one that is not wanted may give -1."""
+    lookup = TagLookup(tags, f"the joined {joined}")
+    positions = lookup.find_all(own_tags)
+    if missing := [tag for tag in unpack_tags(own_tags[positions < 0]) if wanted is None or tag in wanted]:
+        example = f"tags such as {tags.item(0).decode()!r}" if len(tags) else "no sequences"
+        raise DataError(
+            f"the joined {joined} lacks {len(missing)} of the {len(own_tags)} tags, such as {missing[0]!r} of "
+            f"{leader}{accents_hint(missing[0], lookup.__contains__)}; it has {example}. "
+            "Dump both with the same segments, or put the one with fewer tags first and join the other"
+        )
+    if np.bincount(positions + 1)[1:].max(initial=0) > 1:  # Two corpora may use the same tags for other sequences.
+        TagLookup(own_tags, leader).find_all(own_tags[positions >= 0])
+    return positions
 
 
 def check_numbering(sides: Iterable[tuple[str, Any]], remedy: str) -> None:
     """
     Refuse to join sides whose tags are numbered by position, but up to different numbers.
 
-    A side is its name and its array of tags. Only a few are looked at, unless they are numbered and
-    shuffled. ``remedy`` says how to list the wanted tags; where the user has done so, skip this check.
+    Tags such as ``line-7`` say nothing of their sequence. Sides that count differently, as when one skips empty lines,
+    share most tags and would be paired one line apart. All that shows it is where they end.
+
+    A side is its name and its array of tags. Only a few are looked at, unless they are numbered and shuffled.
+    ``remedy`` says how to list the wanted tags; where the user has done so, skip this check.
     """
     numbered = [(name, tags, *last) for name, tags in sides if len(tags) and (last := _split(tags[len(tags) - 1]))]
     for (name, tags, prefix, _), (other_name, other_tags, other_prefix, end) in itertools.permutations(numbered, 2):

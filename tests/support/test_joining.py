@@ -1,7 +1,7 @@
 import pytest
 
 from i6_hdf_recipes import DataError
-from i6_hdf_recipes.support.numbering import check_numbering
+from i6_hdf_recipes.support.joining import check_numbering
 from i6_hdf_recipes.support.tags import pack_tags
 
 
