@@ -112,7 +112,7 @@ class Derivation:
         for key in ("function", "pre_process", "post_process"):
             if isinstance(options.get(key), type):
                 raise self.fault(f"{key} is a class; pass an instance, such as {options[key].__name__}()")
-            if options.get(key) is not None and not is_function(options[key]):
+            if options.get(key) not in (None, False) and not is_function(options[key]):
                 raise self.fault(f"{key} is {options[key]!r}; pass a function")
 
     def fault(self, message: str) -> DataError:
@@ -120,6 +120,9 @@ class Derivation:
 
     def _check_option(self) -> None:
         option = self.option
+        for key, value in option.items() if self.kind == "vocab" and isinstance(option, Mapping) else ():
+            if key.endswith(_PATH_OPTIONS) and type(value).__name__ == "CodeWrapper":
+                raise self.fault(f"{key} is the code {value!r}, but the file is read for extern_data; pass its path")
         if self.kind == "audio":
             if not isinstance(option, Mapping):
                 raise self.fault(f"audio is {option!r}; pass OggZipDataset's dict of that name")

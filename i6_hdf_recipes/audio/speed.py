@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..errors import DataError
+from ..support.bootstrap import loading_code
 from ..support.hashing import HashedByArguments
 
 # The filter "kaiser_fast" of resampy 0.4: a sinc under a Kaiser window, tabulated between its zero crossings.
@@ -46,12 +47,17 @@ class SpeedPerturbation(HashedByArguments):
 
     def __call__(self, audio: np.ndarray, sample_rate: int, random_state: np.random.RandomState) -> np.ndarray:
         if audio.ndim != 1 or audio.dtype.kind != "f":
-            raise DataError(f"{self!r} got {audio.dtype} of shape {audio.shape}; pass one channel of floats, as (T,)")
+            raise DataError(f"{self} got {audio.dtype} of shape {audio.shape}; pass one channel of floats, as (T,)")
         new_rate = int(sample_rate * self.rate_factors[random_state.randint(len(self.rate_factors))])
         return audio if new_rate == sample_rate else _resampler(int(sample_rate), new_rate)(audio)
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         return f"{type(self).__name__}(rate_factors={self.rate_factors})"
+
+    def __repr__(self) -> str:
+        # i6_core writes an object into a config by its repr, so this is code that needs no import before it.
+        module = "i6_hdf_recipes" if type(self) is SpeedPerturbation else type(self).__module__
+        return f"({loading_code()} or __import__({module!r}, fromlist=['_']).{self})"
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..derivation import Derivation
-from ..sources.text.subwords import ALLOW_MARKS
+from ..sources.text.subwords import for_returnn
 from ..streams import Stream
 from ..support.hashing import resolved
 from .files import header_of
@@ -33,8 +33,8 @@ def vocab_of(view: View, name: str) -> Any:
     while key.steps and key.steps[-1].keeps_shape:
         key = key.source
     if key.steps and "vocab" in key.steps[-1].options:
-        vocab = as_code(key.steps[-1].options["vocab"])
-        return {name: vocab[name] for name in vocab if name != ALLOW_MARKS} if isinstance(vocab, dict) else vocab
+        vocab = resolved(key.steps[-1].options["vocab"])
+        return as_code(for_returnn(vocab) if isinstance(vocab, dict) else vocab)
     labels, template = list(describe_key(view, key, with_labels=True).labels or ()), template_of(view, key, "fast")
     if not template["sparse"] or len(labels) != template["dim"]:
         return None

@@ -104,7 +104,7 @@ def as_code(value: Any) -> Any:
     if value is None or isinstance(value, (str, int, float, dict, list)) or type(value).__name__ == "CodeWrapper":
         return value
     if type(value) is SpeedPerturbation:
-        return _code_of(value, f"__import__('i6_hdf_recipes').{value!r}")
+        return _code_of(value, f"__import__('i6_hdf_recipes').{value}")
     if is_our_class(type(value)) and isinstance(value, Stream):
         return _code_of(value, repr(value))
 

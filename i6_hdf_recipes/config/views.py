@@ -219,7 +219,9 @@ class Concatenated(View):
             counts = Counter(os.path.realpath(path.get_path()) for files in side for path in files.paths)
             for path, count in counts.items():
                 if count > 1 or os.path.dirname(path) in counts:  # A dump's folder stands for its shards.
-                    raise DataError(f"{path} is twice in a concat; leave one out")
+                    raise DataError(
+                        f"{path} is twice in a concat; leave one out, or repeat it in a dump with on_repeated='number'"
+                    )
         super().__post_init__()
 
     @property

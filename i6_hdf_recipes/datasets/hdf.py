@@ -90,8 +90,8 @@ class FastHDFDataset(DerivingDataset):
         self._rename_streams = own.rename_streams
         self._restore_shapes = restore_shapes
         self._derive = {derivation.name: derivation.entry() for derivation in derivations}
-        self._segment_file = segment_file
-        if segment_file is not None and not isinstance(segment_file, TextFile):
+        self._segment_file = None if segment_file == "" else segment_file
+        if self._segment_file is not None and not isinstance(segment_file, TextFile):
             self._segment_file = local_path(segment_file)
         self._fixed_random_subset = fixed_random_subset
         self._fixed_random_subset_seed = fixed_random_subset_seed
@@ -199,7 +199,7 @@ class FastHDFDataset(DerivingDataset):
             if not keys[0].stream.has_time_axis:
                 raise DataError(
                     f"{self._origin}: epoch_wise_filter needs durations, which stream {keys[0].stream.name!r} lacks; "
-                    "set sort_by to the audio or to another stream with a time axis"
+                    "set sort_by to stored audio or labels, or leave out the filter"
                 )
             return keys[0].lengths.item
         return lambda position: int(key.lengths.item(position) / rate * 100)  # as OggZipDataset rounds a duration

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import zlib
 from typing import Any, Callable, Mapping
 
@@ -46,7 +47,10 @@ class AudioStep(Step):
         self._random = np.random.RandomState(1)
         self._is_mono = source.dim == 1
         # For raw samples, RETURNN's float64 costs more than reading them. So its first two steps are done here.
-        self._in_float32 = options.get("features") == "raw" and self._is_mono and not options.get("random_permute")
+        # But a user's function gets the very samples that OggZipDataset would give it, and may rely on that.
+        is_plain = isinstance(options.get("pre_process") or SpeedPerturbation(), SpeedPerturbation)
+        is_raw = options.get("features") == "raw" and not options.get("random_permute")
+        self._in_float32 = is_plain and is_raw and self._is_mono
         if self._in_float32:
             self._preemphasis = np.float32(options.get("preemphasis") or 0)
             self._normalises = options.get("peak_normalization", True)
@@ -57,8 +61,6 @@ class AudioStep(Step):
             noise = self._random.uniform(-1, 1, self._rate if self._is_mono else (self._rate, source.dim))
             ExtractAudioFeatures(random_state=self._random, **trial).get_audio_features(noise, self._rate)
         self._extractor = ExtractAudioFeatures(random_state=self._random, **options)
-        # A user's function gets float64 from OggZipDataset, and may rely on that.
-        self._needs_float64 = not isinstance(options.get("pre_process"), (SpeedPerturbation, type(None)))
 
     def reader(self, source: KeyReader) -> Callable[[int], Any]:
         """Decode straight to floats, since int16 would round."""
@@ -83,8 +85,6 @@ class AudioStep(Step):
                 scale = 1 / float(peak)
         if scale != 1:
             samples *= scale
-        if self._needs_float64:
-            samples = samples.astype(np.float64, copy=False)
         tag = self._tag_of(position) if self._extractor.post_process else None
         return np.asarray(self._extractor.get_audio_features(samples, self._rate, tag), np.float32)
 
@@ -102,6 +102,9 @@ class VocabStep(Step):
         # RETURNN appends these unchecked.
         if postfix and not (isinstance(postfix, list) and all(label in range(size) for label in postfix)):
             raise derivation.fault(f"seq_postfix is {postfix!r}; pass a list of ids in 0..{size - 1}")
+        if isinstance(option, Mapping):  # RETURNN looks at some options only when it splits a word.
+            with contextlib.suppress(DataError):
+                self.vocabulary.get_seq(max(filter(None, labels), key=len, default="").strip("@\u2581"))
         self._prepare = derivation.targets_post_process
         if self._prepare and not callable(self._prepare):
             from returnn.datasets.lm import get_post_processor_function

@@ -18,12 +18,14 @@ from ..audio.files import AudioFile, read_audio
 from ..errors import DataError, MissingFileError, accents_hint, check_choice
 from ..streams import DenseStream, Stream, StringStream
 from ..support.files import AnyPath, Paths, as_list, decode, existing, first_of, path_of, read_text
+from ..support.tags import pack_tags, unpack_tags
 from ..support.zip_members import ZIP_ERRORS, read_zip_member
 from .audio_files import audio_value, check_audio_options, exclude_or_raise, stream_for_audio, wanted_locations
 from .base import Source
 from .gather import SequenceData
 from .index import current_scan
 from .locations import Locations
+from .repeats import ON_REPEATED, resolve_repeats
 
 _STREAMS = ("audio", "text")
 _LIST_ENDING = ".txt.gz"
@@ -65,6 +67,7 @@ class OggZipSource(Source):
         dtype: DTypeLike | None = None,
         sample_rate: int | None = None,
         on_unreadable: str = "error",
+        on_repeated: str = "error",
     ) -> None:
         """
         :param zips: that dataset's ``path``: zip files, and any lists that replace theirs as ``<name>.txt.gz``
@@ -73,8 +76,10 @@ class OggZipSource(Source):
         :param dtype: "int16" or "float32"; by default int16 if the files have 16 bits
         :param sample_rate: store samples at this rate, in place of the files' bytes
         :param on_unreadable: "exclude" leaves out and lists the sequences whose member is missing or damaged
+        :param on_repeated: for a tag that comes again, as from a zip that is given twice: "first" or "number"
         """
         check_audio_options(dtype, sample_rate, on_unreadable)
+        check_choice("on_repeated", on_repeated, ON_REPEATED)
         self.zips = as_list(zips)
         self.streams = None if streams is None else sorted(set(as_list(streams)))  # type: ignore
         for name in self.stream_names() or ():
@@ -85,6 +90,7 @@ class OggZipSource(Source):
         self.dtype = dtype
         self.sample_rate = sample_rate
         self.on_unreadable = on_unreadable
+        self.on_repeated = on_repeated
 
     def stream_names(self) -> list[str] | None:
         return vars(self)["streams"]
@@ -101,8 +107,12 @@ class OggZipSource(Source):
             raise DataError(f"the list {unused[0]} belongs to none of the zips; pass the zip of that name with it")
         if not zips:
             raise DataError("zips is empty; pass at least one zip file")
-        entries = (pair for path, name in zips for pair in self._entries(path, name, lists.get(name)))
-        found = Locations(entries, origin=first_of([path for path, _ in zips]), file_of=lambda entry: entry.path)
+        pairs = [pair for path, name in zips for pair in self._entries(path, name, lists.get(name))]
+        origin, scan = first_of([path for path, _ in zips]), current_scan()
+        tags = pack_tags((tag for tag, _ in pairs), origin)
+        kept, tags = resolve_repeats(tags, self.on_repeated, origin, scan.notes, scan.wanted)
+        entries = zip(unpack_tags(tags), (pairs[position][1] for position in kept))
+        found = Locations(entries, origin=origin, file_of=lambda entry: entry.path)
         streams = self.stream_names() or (_STREAMS if any(entry.name for entry in found.values()) else ["text"])
         found.streams = [self._audio_stream(found) if name == "audio" else StringStream(name) for name in streams]
         return found

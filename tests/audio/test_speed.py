@@ -61,7 +61,7 @@ def test_a_tone_changes_its_pitch(factor, length):
 
 def test_it_is_a_value():
     function = SpeedPerturbation(np.array([0.8, 1]))
-    assert repr(function) == "SpeedPerturbation(rate_factors=(0.8, 1.0))"
+    assert str(function) == "SpeedPerturbation(rate_factors=(0.8, 1.0))"
     assert {pickle.loads(pickle.dumps(function))} == {SpeedPerturbation([0.8, 1])} != {SpeedPerturbation()}
     assert SpeedPerturbation([0.9, 1, 1.1]).arguments() == {} and function.arguments() == {"rate_factors": [0.8, 1]}
 

@@ -36,6 +36,7 @@ def setup(tmp_path_factory):
         source = HDFSource(write("frames.hdf", streams, FRAMES))
         dump_hdf(source, "frames", match_lengths=LengthMatch("classes", "features"))
         write("others.hdf", [DenseStream("features", 1)], {"b": {"features": [[8]]}, "a": {"features": [[7]]}})
+        Path("words.txt").write_text("a 0\nc 2\nb 1\n")
         Path("factor.txt").write_text("10")
         Path("config").mkdir()
         shutil.copy(GRAPHS / "functions.py", "config")
@@ -112,6 +113,14 @@ def test_extern_data_has_the_vocabularies(setup):
     assert templates_of(config["chosen"])["before"].vocab.labels == ["a", "b", "c"]
 
 
+def test_a_vocabulary_file_that_returnn_would_read_otherwise(setup):
+    assert templates_of(config_of(setup / "others.py")["extern_data"])["words"].vocab.labels == ["a", "b", "c"]
+
+
+def test_speed_perturbation_needs_no_prolog_in_a_stock_dataset(setup):
+    assert config_of(setup / "others.py")["audio"]["pre_process"].rate_factors == (0.8, 1.0)
+
+
 def test_hashes_inputs_and_mistakes(setup):
     result = json.loads((setup / "result.json").read_text())
     assert [len(set(group)) for group in result["hashes"]] == [1] * len(result["hashes"])
@@ -123,6 +132,7 @@ def test_hashes_inputs_and_mistakes(setup):
         "taken": "there is a stream 'labels' already",
         "lambda": "define it at the top level",
         "option": "is 'feature'",
+        "code": "'x': vocab_file is the code VOCAB",
         "stock reader": "only the fast reader can derive keys",
         "late source": "the stream is 'orth'",
         "late taken": "there is a stream 'audio' already",

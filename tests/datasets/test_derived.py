@@ -11,7 +11,7 @@ from returnn.datasets import init_dataset
 
 from i6_hdf_recipes import DenseStream, ScalarStream, SparseStream, SpeedPerturbation, StringStream
 from i6_hdf_recipes.datasets import FastHDFDataset
-from tests.datasets.speech import BPE, RAW, TAGS
+from tests.datasets.speech import BPE, RAW, SAMPLED, TAGS
 from tests.datasets.test_fast_dataset import fast
 from tests.helpers import assert_same, epoch_of, refused, text_file, tracing_memory, write
 
@@ -214,6 +214,7 @@ def test_a_wrong_entry_is_refused_on_opening(speech, more, entry, fault):
         ({"derive": {"a": {"from": "b", "delay": 0}, "b": {"from": "a", "delay": 0}}}, "need each other"),
         ({"derive": {"data": {"from": "x", "function": noisy}}, "window": 3}, "window does not apply"),
         ({"derive": {"data": {"from": "y", "delay": 0}}, "input_stream_name": "x"}, "would hide"),
+        ({"derive": {"a": {"from": "text", "vocab": {**SAMPLED, "breadth_prob": None}}}}, "check the options"),
         ({"segment_file": "other"}, "other lists none of the tags of a.hdf"),
         ({"segment_file": "empty"}, "empty lists none"),
         ({"fixed_random_subset": 0.1}, "keeps at least one of the 3"),

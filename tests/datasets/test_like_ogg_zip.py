@@ -3,6 +3,7 @@
 import gzip
 import inspect
 import pickle
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -238,3 +239,14 @@ def test_inside_other_datasets(speech, wrap):
     finally:
         for dataset in (ours, stock):
             dataset.finish_epoch(free_resources=True)
+
+
+def test_a_function_gets_the_very_samples_of_the_zip(speech):
+    """A forward pass seeds it with their checksum, which must not depend on the decoders that are installed."""
+    audio = {**RAW, "pre_process": lambda audio, **_: np.float32([zlib.crc32(audio.tobytes()) % 2**24])}
+    assert_close(epoch_of(speech.ours(audio)), epoch_of(speech.stock(audio)))
+
+
+def test_the_zip_s_ways_to_leave_an_option_open(speech):
+    options = {"audio": {**RAW, "pre_process": False}, "segment_file": ""}
+    assert_close(epoch_of(speech.ours(**options)), epoch_of(speech.stock(**options)))

@@ -233,3 +233,12 @@ def test_only_wanted_members_are_read():
 def test_bad_options(options):
     with refused(f"{next(iter(options))} is"):
         OggZipSource("a.zip", **options)
+
+
+def test_a_zip_that_is_given_twice_to_count_double():
+    zips = [write_zip("a.zip", ["OGG"]), *[write_zip("b.zip", ["OGG", "OGG"])] * 2]
+    with refused("'b/9' occurs twice", "on_repeated='number'"):
+        dumped(OggZipSource(zips))
+    sequences, _ = dumped(OggZipSource(zips, on_repeated="number"))
+    assert list(sequences) == ["a/9", "b/9-0", "b/8-0", "b/9-1", "b/8-1"]
+    assert [len(data["audio"]) for data in sequences.values()] == [2000, 2000, 2100, 2000, 2100]

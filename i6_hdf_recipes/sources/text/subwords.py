@@ -15,13 +15,22 @@ from numpy.typing import DTypeLike
 from ...errors import DataError, DataWarning, accents_hint, require
 from ...streams import SparseStream
 from ...support.arrays import Ragged
-from ...support.files import AnyPath, files_below, read_beside_text, read_bytes, read_text, with_encoding
+from ...support.files import (
+    AnyPath,
+    TextFile,
+    files_below,
+    path_of,
+    read_beside_text,
+    read_bytes,
+    read_text,
+    with_encoding,
+)
 from ...support.hashing import resolved
 from ..index import Scan
 from .bpe import WordCache, read_bpe_codes
 from .vocabulary import read_vocabulary
 
-ALLOW_MARKS = "allow_subword_marks"
+_ALLOW_MARKS = "allow_subword_marks"
 """Our own key in the options, which RETURNN must not get."""
 
 _TEXT_FILES = ("bpe_file", "vocab_file", "special_symbols_via_file")
@@ -30,6 +39,17 @@ _PRIVATE_USE = 0x100000
 _SPLITTERS = ("BytePairEncoding", "SamplingBytePairEncoding", "SentencePieces", "HuggingFaceTokenizer")
 _SUBWORD = re.compile(r"(?<!\S)(?:\S*[^\s@]@@(?= )|\u2581\w\S*|^\u2581)", re.MULTILINE)
 """As in "he@@ llo" and "▁he llo"."""
+
+
+def for_returnn(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options from which RETURNN itself makes the same vocabulary. It knows fewer forms of the file."""
+    result = {name: value for name, value in options.items() if name != _ALLOW_MARKS}
+    if path := options.get("vocab_file"):
+        labels, text = read_vocabulary(path).labels(), read_bytes(path).decode(errors="replace")
+        is_read_alike = path_of(path).endswith(".pkl") or text.startswith("{") or text.splitlines() == labels
+        if isinstance(path, TextFile) or not is_read_alike:
+            result.update(vocab_file=None, labels=labels)
+    return result
 
 
 class ReturnnVocabulary:
@@ -50,7 +70,7 @@ class ReturnnVocabulary:
     ) -> None:
         """``options`` are as in a RETURNN config. A source passes its ``scan``, which is told of each file."""
         self._options: dict[str, Any] = resolved(options)
-        self._allows_marks = self._options.pop(ALLOW_MARKS, False)
+        self._allows_marks = self._options.pop(_ALLOW_MARKS, False)
         if scan is not None:
             self._prepare_dump(scan)
         self._contents: dict[str, bytes] = {}
@@ -124,7 +144,7 @@ class ReturnnVocabulary:
             raise DataError(
                 f"the text has {subword[0]!r:.80}, so it is split into subwords already, and would be split again; "
                 "pass the vocabulary file in place of these options, as to Tokens, or join the subwords first. "
-                f"If it is plain text, add {ALLOW_MARKS!r}: True to the options"
+                f"If it is plain text, add {_ALLOW_MARKS!r}: True to the options"
             )
         return text.translate(self._stand_ins) if self._stand_ins else text
 

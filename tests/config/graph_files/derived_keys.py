@@ -6,7 +6,7 @@ import sys
 import numpy as np
 from config.functions import negated, scaled, summed
 from config.graph_tools import message_of, own_file, result, sample
-from i6_core.returnn.config import ReturnnConfig, ReturnnConfigV2
+from i6_core.returnn.config import CodeWrapper, ReturnnConfig, ReturnnConfigV2
 from sisyphus.tools import extract_paths, sis_hash
 
 from i6_hdf_recipes import DenseStream, HDFData, SpeedPerturbation
@@ -44,6 +44,10 @@ named = {"open": frames.extern_data(vocab=True), "chosen": cases["stored_delay"]
 ReturnnConfig({**named, "outputs": train.extern_data()["labels"]["dim"] + 1}, black_formatting=False).write(
     "vocab.config"
 )
+by_line = {"vocab_file": own_file("words.txt"), "unknown_label": "a", "allow_subword_marks": True}
+stock = {"pre_process": SpeedPerturbation((0.8, 1))}  # as in the dict of an OggZipDataset
+entries = {"extern_data": speech.derive("words", "text", vocab=by_line).extern_data(), "audio": stock}
+ReturnnConfig(entries, black_formatting=False).write("others.py")
 del sys.modules["returnn"]
 for name in ("train", "replaced", "reshaped"):
     entries = {"train": cases[name].dataset(), "extern_data": cases[name].extern_data()}
@@ -55,6 +59,7 @@ mistakes = {
     "taken": lambda: train.derive("labels", "raw", function=negated),
     "lambda": lambda: train.derive("x", "raw", function=lambda value, random_state: value),
     "option": lambda: speech.derive("x", "audio", audio={"feature": "raw"}),
+    "code": lambda: speech.derive("x", "text", vocab={"vocab_file": CodeWrapper("VOCAB")}),
     "stock reader": lambda: train.dataset("hdf"),
     "late source": speech.derive("x", "orth", vocab=targets).dataset()["derive"].get,
     "late taken": speech.derive("audio", "text", vocab=targets).dataset()["derive"].get,
