@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -206,11 +207,11 @@ def test_the_first_training_of_the_manual():
     Path("config").mkdir()
     Path("config/first.py").write_text(code)
     shutil.copy(ROOT / "example_configs/settings.py", ".")
-    Path("node").mkdir()
     (clone("recipe/i6_hdf_recipes") / "sample_data").symlink_to(SAMPLES)
-    train_in_a_clone("config/first.py", SIS_HDF_FILE_CACHING="returnn", TMPDIR=os.path.abspath("node"))
+    with tempfile.TemporaryDirectory() as node:  # RETURNN makes a socket there, whose path must be short.
+        train_in_a_clone("config/first.py", SIS_HDF_FILE_CACHING="returnn", TMPDIR=node)
+        assert list(Path(node).glob("**/file_cache/**/data.hdf.0"))
     assert_falls("output/returnn.scores", "train_loss_ce")
-    assert list(Path("node").glob("**/file_cache/**/data.hdf.0"))
 
 
 @needs_i6_core
