@@ -13,9 +13,8 @@ from typing import Any, NamedTuple, Sequence, Tuple
 from .._sisyphus import tk
 from ..dump.rasr import holds_samples
 from ..errors import DataError, check_choice
-from ..hdf.read.handle import shard_checksum
 from ..hdf.read.reader import HDFReader
-from ..hdf.shards import expand_folders, read_report, reported_checksums
+from ..hdf.shards import common_groups, expand_folders, reports_of
 from ..streams import Stream
 from ..streams.base import READERS
 from ..streams.describe import stream_from_description
@@ -145,27 +144,18 @@ def _header_of(side: Side, with_labels: bool, _stamps: object) -> Header:
 @functools.lru_cache(maxsize=32)
 def checked_groups(side: Side) -> list[set[str]]:
     """Return the groups of streams whose lengths were checked to be equal by the dump of each file."""
-    groups = [set(header_of(side).stored_names)]
+    groups = []
     for files in side:
-        for report in _reports_of(files):
-            same_length = report.get("same_length")
-            if same_length is None:
-                same_length = _groups_by_rows(files.planned_groups, report.get("streams", {}))
-            groups = [group & set(names) for group in groups for names in same_length if group & set(names)]
-    return groups
-
-
-def _reports_of(files: Files) -> list[dict[str, Any]]:
-    """Return the reports of the dumps that the files are shards of, with an empty one for any other file."""
-    if files.report is not None:
-        return [_load(files.report.get_path())]
-    reports = []
-    for folder, paths in itertools.groupby(map(os.path.realpath, paths_of((files,))), os.path.dirname):
-        report = read_report(folder) or {"shards": []}
-        checksums = set(reported_checksums(report).values())
-        is_theirs = all(shard_checksum(path) in checksums for path in paths) if checksums else files.planned_groups
-        reports.append(report if is_theirs else {})
-    return reports
+        if files.report is None:
+            reports = reports_of(paths_of((files,)), trust_unsealed=bool(files.planned_groups))
+        else:
+            reports = [_load(files.report.get_path())]
+        for report in reports:
+            stated = report.get("same_length")
+            groups.append(
+                _groups_by_rows(files.planned_groups, report.get("streams", {})) if stated is None else stated
+            )
+    return common_groups(header_of(side).stored_names, groups)
 
 
 def _groups_by_rows(planned_groups: Sequence[Sequence[str]], described: dict[str, Any]) -> list[list[str]]:

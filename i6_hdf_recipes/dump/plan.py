@@ -76,6 +76,7 @@ def make_plan(recipe: Recipe, workdir: str) -> Plan:
             plan.inputs.update(scan.inputs)
             plan.declared_names |= scan.declared_names
             plan.remarks.counts += scan.notes
+            plan.remarks.same_length += scan.same_length
         plan.remarks.models = [scan.model for scan in scans if scan.model is not None]
         if all(index.streams is not None for index in indices):
             recipe.check_streams([stream for index in indices for stream in index.streams or ()])
@@ -113,7 +114,7 @@ def _index_sources(recipe: Recipe, workdir: str, wanted: np.ndarray | None) -> t
     """Scan each source. Without a list, the first one tells the others which tags are wanted."""
     scans, indices = [], []
     for number, source in enumerate(recipe.sources):
-        scan = Scan(os.path.join(workdir, f"source.{number}"), wanted)
+        scan = Scan(os.path.join(workdir, f"source.{number}"), wanted, bool(recipe.segments))
         os.makedirs(scan.workdir, exist_ok=True)
         index = source.index(scan)
         if repeat := first_wanted_repeat(index.tags, wanted):  # A source with on_repeated has refused it itself.

@@ -79,13 +79,17 @@ class Recipe(HashedByArguments):
         matches = [given.for_streams(streams) for given in self.match_lengths]
         return written, [match for match in matches if match is not None]
 
-    def equal_lengths(self, streams: Sequence[Stream] = ()) -> list[list[str]]:
+    def equal_lengths(
+        self, streams: Sequence[Stream] = (), of_sources: Sequence[Sequence[str]] = ()
+    ) -> list[list[str]]:
         """
-        Return the groups of written streams whose lengths the dump checks to be equal.
+        Return the groups of written streams whose lengths the dump checks, or its sources know, to be equal.
 
         Until the written ``streams`` are known, a RASR dump's streams of samples are taken for frames.
         """
-        groups = equal_length_groups([match.names_of_equal_length(streams) for match in self.match_lengths])
+        may_change = {name for match in self.match_lengths for name in [match.reference, *match.streams]}
+        matched = [match.names_of_equal_length(streams) for match in self.match_lengths]
+        groups = equal_length_groups([*matched, *(set(group) - may_change for group in of_sources)])
         written = [sorted(group - self._unwritten()) for group in groups]
         return sorted(group for group in written if len(group) > 1)
 

@@ -20,10 +20,12 @@ class Remarks:
     counts: Counter[str] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
     models: list[dict[str, Any]] = field(default_factory=list)
+    same_length: list[list[str]] = field(default_factory=list)
 
     def add(self, stored: Mapping[str, Any]) -> None:
         """Add other remarks, as :meth:`as_json` gave them."""
         self.models += stored.get("models", ())
+        self.same_length += stored.get("same_length", ())
         self.excluded.update(stored.get("excluded", {}))
         self.counts.update(stored.get("counts", {}))
         self.warnings = list(dict.fromkeys([*self.warnings, *stored.get("warnings", ())]))
@@ -32,10 +34,7 @@ class Remarks:
         """Return the form in which a shard or a job's plan stores the remarks; an empty dict if there are none."""
         counts = {note: count for note, count in sorted(self.counts.items()) if count}
         stored: dict[str, Any] = {"excluded": self.excluded, "counts": counts}
-        if self.warnings:
-            stored["warnings"] = self.warnings
-        if self.models:
-            stored["models"] = self.models
+        stored.update({name: value for name in ("warnings", "models", "same_length") if (value := getattr(self, name))})
         return stored if any(stored.values()) else {}
 
     @contextlib.contextmanager

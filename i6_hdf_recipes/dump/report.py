@@ -59,7 +59,7 @@ def write_report(
             name: {**stream.describe(), "rows": rows[name], "non_finite": non_finite[name]}
             for name, stream in streams.items()
         },
-        "same_length": recipe.equal_lengths(list(streams.values())),
+        "same_length": recipe.equal_lengths(list(streams.values()), remarks.same_length),
         "shards": shards,
         **({"models": remarks.models} if remarks.models else {}),
         "counts": dict(remarks.counts),

@@ -11,8 +11,9 @@ from ..errors import DataError
 from ..streams.choice import OutputOptions
 from ..support.files import AnyPath
 from ..support.hashing import HashedByArguments
+from ..support.returnn_config import locals_of
 from .collector import Collector, file_collector
-from .config_checks import check_model, check_whole_corpus
+from .config_checks import check_model, check_none_is_lost, check_whole_corpus
 from .dims import check_batch, check_dims_are_named, output_of
 
 try:
@@ -106,6 +107,12 @@ class HDFForwardCallback(CollectingCallback, HashedByArguments):
             check_whole_corpus(
                 self._collector.origin, config, config.typed_value(dataset) if isinstance(dataset, str) else dataset
             )
+
+    def finish(self) -> None:
+        running = locals_of("forward_with_callback")
+        if running.get("callback") is self:  # A user's callback around this one may pass on only a part.
+            check_none_is_lost(self._collector.origin, running["self"].config, running["dataset"], len(self._collector))
+        super().finish()
 
     def new_collector(self) -> Collector:
         options = OutputOptions(self.outputs, self.dtypes, self.num_classes)

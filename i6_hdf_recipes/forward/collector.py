@@ -28,6 +28,9 @@ class Collector:
         self._forms: dict[str, str] = {}
         self._tags: set[str] = set()
 
+    def __len__(self) -> int:
+        return len(self._tags)
+
     def chosen(self, offered: Collection[str]) -> list[str]:
         # A name that is not offered may be the lengths of an n-best list. _streams() reports any other.
         return [name for name in self.options.names or offered if name in offered]

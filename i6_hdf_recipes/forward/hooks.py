@@ -11,8 +11,9 @@ from ..errors import DataError, located
 from ..streams.choice import OutputOptions
 from ..support.arrays import as_array, cast_checked
 from ..support.files import AnyPath
+from ..support.returnn_config import locals_of
 from .collector import Collector, file_collector
-from .config_checks import check_whole_corpus
+from .config_checks import check_none_is_lost, check_whole_corpus
 from .outputs import Output
 
 
@@ -49,11 +50,15 @@ def forward_init_hook(
     run_ctx.hdf_collector = file_collector(path, options, layout, compression)
     if engine := getattr(run_ctx, "engine", None):
         check_whole_corpus(run_ctx.hdf_collector.origin, engine.config, engine.config.typed_value("forward"))
+        run_ctx.hdf_own_engine = engine  # A source counts the sequences itself.
 
 
 def forward_finish_hook(run_ctx: Any, **_: object) -> None:
     """Complete the file and give it its name. MiniReturnn calls this only if the pass has gone well."""
-    _collector_of(run_ctx).finish()
+    collector = _collector_of(run_ctx)
+    if engine := getattr(run_ctx, "hdf_own_engine", None):
+        check_none_is_lost(collector.origin, engine.config, engine.forward_dataset, len(collector))
+    collector.finish()
 
 
 def dump_batch(run_ctx: Any, tags: Sequence[str], outputs: Mapping[str, Any], lengths: Any = None) -> None:
@@ -118,6 +123,14 @@ def _split(name: str, batch: np.ndarray, lengths: Any) -> list[Output]:
     parts = [] if lengths is None else lengths if is_pair else [lengths]
     with located(f"the lengths of {name!r}"):
         axes = [cast_checked(as_array(part), np.dtype(np.int64)) for part in parts]
+    inputs = locals_of("run_forward_step").get("data", {}).values()
+    for part, sizes, width in zip(parts, axes, batch.shape[1:]):
+        # Lengths that were made for an output may leave any room. But an input's may as well predate an upsampling.
+        if any(part is tensor for tensor in inputs) and sizes.ndim == 1 and width > sizes.max():
+            raise DataError(
+                f"the output {name!r} has an axis of {width}, but is given an input's lengths, which are at most "
+                f"{sizes.max()}; give it lengths of its own, or cut the axis if the rest is padding"
+            )
     is_n_best = len(axes) == 1 and axes[0].ndim == 2
     outer_axes = 2 if is_n_best else 1
     for axis, sizes in enumerate(axes, start=outer_axes):

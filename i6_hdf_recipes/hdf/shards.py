@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 import re
-from typing import Any
+from typing import Any, Iterable, Sequence
 
 from ..errors import DataError
 from ..support.files import Paths, as_list, path_of
@@ -79,6 +80,25 @@ def read_report(folder: str) -> dict[str, Any] | None:
     except (OSError, ValueError, KeyError, TypeError):
         return None
     return report
+
+
+def reports_of(paths: Sequence[str], trust_unsealed: bool = False) -> list[dict[str, Any]]:
+    """Return the reports of the dumps that the files are shards of, with an empty one for any other file."""
+    reports = []
+    for folder, shards in itertools.groupby(map(os.path.realpath, paths), os.path.dirname):
+        report = read_report(folder) or {"shards": []}
+        checksums = set(reported_checksums(report).values())
+        is_theirs = all(shard_checksum(path) in checksums for path in shards) if checksums else trust_unsealed
+        reports.append(report if is_theirs else {})
+    return reports
+
+
+def common_groups(names: Iterable[str], groups_by_dump: Iterable[Sequence[Sequence[str]]]) -> list[set[str]]:
+    """Return the groups among these streams whose lengths are equal in every dump."""
+    groups = [set(names)]
+    for own in groups_by_dump:
+        groups = [group & set(other) for group in groups for other in own if group & set(other)]
+    return groups
 
 
 def reported_checksums(report: dict[str, Any] | None) -> dict[int, str]:

@@ -47,6 +47,11 @@ class _DerivedSource(BlockSource[_DerivedIndex]):
     def write_task_rqmt(self) -> dict[str, Any]:
         return self.source.write_task_rqmt()
 
+    def _inner_index(self, scan: Scan) -> Index:
+        index: Index = self.source.index(scan)
+        scan.same_length.clear()  # That held for the other source's streams.
+        return index
+
     def _inner_blocks(self, index: _DerivedIndex) -> tuple[Sequence[Stream], Iterator[Block]]:
         """Return the other source's streams and blocks. If it learns its streams as it reads, it starts reading now."""
         blocks = iter(self.source.blocks(index.inner))
@@ -83,7 +88,7 @@ class TransformedSource(_DerivedSource):
         return [stream.name for stream in self.streams]
 
     def index(self, scan: Scan) -> _DerivedIndex:
-        inner = self.source.index(scan)
+        inner = self._inner_index(scan)
         return _DerivedIndex(inner.origin, self.streams or inner.streams, inner.tags, inner)
 
     def blocks(self, index: _DerivedIndex) -> Iterator[Block]:
@@ -139,7 +144,7 @@ class DurationSource(_DerivedSource):
         return [self.name]
 
     def index(self, scan: Scan) -> _DerivedIndex:
-        inner = self.source.index(scan)
+        inner = self._inner_index(scan)
         streams = None if inner.streams is None else self._streams(inner.origin, inner.streams)
         return _DerivedIndex(inner.origin, streams, inner.tags, inner)
 

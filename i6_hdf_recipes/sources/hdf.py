@@ -17,7 +17,7 @@ from ..errors import DataError, DataWarning, check_choice, located
 from ..hdf.read.excerpt import Excerpt
 from ..hdf.read.file import SIZES
 from ..hdf.read.reader import HDFReader
-from ..hdf.shards import expand_folders
+from ..hdf.shards import common_groups, expand_folders, reports_of
 from ..streams import DenseStream, SparseStream, Stream, StringStream, stored_streams
 from ..streams.block import Block
 from ..support.arrays import Ragged
@@ -96,6 +96,8 @@ class HDFSource(BlockSource[_HDFIndex]):
             old_streams = _writable_streams(reader, num_classes)
             locations = Excerpt.of(reader, [stream.name for stream in old_streams])
             file_numbers = np.repeat(np.arange(len(paths)), [len(file.tags) for file in reader.files])
+        groups = (report.get("same_length", ()) for report in reports_of(paths))
+        scan.same_length += [list(map(self._new_name, group)) for group in common_groups(reader.streams, groups)]
         streams = [stream.renamed(self._new_name(stream.name)) for stream in old_streams]
         return _HDFIndex(origin, streams, tags, file_numbers[kept], locations[kept], list(map(os.path.abspath, paths)))
 

@@ -28,6 +28,8 @@ class Scan:
     """An empty folder that all shards can read, and that lasts until they are written."""
     wanted: np.ndarray | None = None
     """The tags that the dump asks for, if they are known yet. The index may hold others too."""
+    is_listed: bool = False
+    """Whether the user has listed them, and so vouches for them. Otherwise they are those of the first source."""
     inputs: dict[str, Seal] = field(default_factory=dict)
     """The declared files, by absolute path."""
     declared_names: set[str] = field(default_factory=set)
@@ -35,6 +37,8 @@ class Scan:
     """The source adds each tag that it has but can never dump, with the reason."""
     notes: Counter[str] = field(default_factory=Counter)
     """The source counts here what it skipped or changed while scanning."""
+    same_length: list[list[str]] = field(default_factory=list)
+    """The source adds each group of its streams whose lengths are sure to be equal."""
     model: dict[str, Any] | None = None
     """A source that runs a model names it here, for the report."""
 

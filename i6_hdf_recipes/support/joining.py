@@ -12,8 +12,8 @@ from ..errors import DataError, accents_hint
 from .tag_search import TagLookup
 from .tags import unpack_tags
 
-_NUMBERED = re.compile(r"(line-|seq-)(0|[1-9][0-9]*)")
-"""What RETURNN's datasets and our sources make up where the input has no names."""
+_NUMBERED = re.compile(r"((?:.*/)?(?:line|seq)-)(0|[1-9][0-9]*)")
+"""What RETURNN's datasets and our sources make up where the input has no names, maybe after a corpus's name."""
 
 
 def joined_positions(

@@ -2,13 +2,30 @@
 
 from __future__ import annotations
 
+import inspect
 import os
-from typing import Any, Iterator
+from typing import Any, Iterator, Mapping
 
 from ..errors import DataError, require
 
 PARTIAL_OPTIONS = {"partition_epoch": 1, "epoch_wise_filter": None, "sampling_sizes": None, "_num_shards": 1}
 """RETURNN's options that make an epoch a part of the corpus, each with the value that switches it off."""
+
+
+def called(options: Any) -> Any:
+    """Return a dataset's dict in which each function that stands for a dataset is replaced by what it gives."""
+    if callable(options):
+        return called(options())
+    if not isinstance(options, Mapping):
+        return options
+    result, inner = dict(options), options.get("datasets")
+    if "dataset" in options:
+        result["dataset"] = called(options["dataset"])
+    if isinstance(inner, dict):
+        result["datasets"] = {name: called(dataset) for name, dataset in inner.items()}
+    elif isinstance(inner, (list, tuple)):
+        result["datasets"] = list(map(called, inner))
+    return result
 
 
 def nested_datasets(options: Any) -> Iterator[Any]:
@@ -29,6 +46,15 @@ def partial_options(options: Any) -> list[str]:
     """Return the names of the options, at any level of a dataset, by which an epoch is only a part of the corpus."""
     datasets = nested_dicts(options)
     return [name for name, off in PARTIAL_OPTIONS.items() if any((each.get(name) or off) != off for each in datasets)]
+
+
+def locals_of(function: str) -> Mapping[str, Any]:
+    """Return the variables of the engine's method that has called us, or none. Hooks are not told their input."""
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        if frame.f_code.co_name == function:
+            return frame.f_locals
+    return {}
 
 
 def model_of(config: Any, origin: str, *, may_be_random: bool = False) -> dict[str, Any]:

@@ -7,10 +7,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from i6_hdf_recipes import TextSource, Tokens, dump_hdf
+from i6_hdf_recipes import (
+    FactoredHybridSource,
+    FactoredTokens,
+    HDFSource,
+    LengthMatch,
+    TextSource,
+    Tokens,
+    TransformedSource,
+    dump_hdf,
+)
 from i6_hdf_recipes.dump.report import write_report
 from i6_hdf_recipes.dump.shard import write_shard
-from tests.helpers import ListSource, text_file, tracing_memory
+from tests.helpers import ALIGNMENTS, CORPUS, ListSource, dumped, text_file, tracing_memory
 from tests.planning import planned
 
 
@@ -38,3 +47,20 @@ def test_all_lengths_are_of_one_stream_if_the_shards_learn_theirs_in_different_o
     report = dump_hdf(ListSource(None, sequences), "out", num_shards=2, layout="flat").report
     assert ast.literal_eval(Path("out/seq_lens.py").read_text()) == {"a": 1, "b": 4}
     assert {name: stream["rows"] for name, stream in report["streams"].items()} == {"x": 5, "y": 5}
+
+
+def test_streams_of_one_length_stay_so_in_a_conversion():
+    vocab = text_file("vocab", "a")
+    factors = TextSource(FactoredTokens(["x", "y", "z"], text_file("text", "a|a|a\n"), [vocab] * 3))
+    assert dump_hdf(factors, "first").report["same_length"] == [["x", "y", "z"]]
+    copy = HDFSource("first", streams=["x", "y"], rename_streams={"y": "w"})
+    assert dumped(copy)[1]["same_length"] == [["w", "x"]]
+    assert dumped(TransformedSource(copy, lambda tag, data: data))[1]["same_length"] == []
+    assert (
+        dumped(HDFSource("first"), match_lengths=LengthMatch("z", "y", factor=2, tolerance=1))[1]["same_length"] == []
+    )
+
+
+def test_the_labels_of_a_factored_hybrid_model_have_one_length():
+    source = FactoredHybridSource(ALIGNMENTS, CORPUS / "lexicon.xml", "word-end")
+    assert dumped(source)[1]["same_length"] == [["centerState", "futureLabel", "pastLabel"]]

@@ -8,11 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from returnn.config import Config
 from returnn.datasets.util.vocabulary import Vocabulary
 from returnn.tensor import Dim, Tensor, TensorDict
 
 from i6_hdf_recipes import DenseStream, HDFReader, ScalarStream, SparseStream, StringStream
 from i6_hdf_recipes.forward import HDFForwardCallback
+from i6_hdf_recipes.forward.config_checks import check_model
 from tests.forward.model import (
     BOTH_RETURNNS,
     FEATURES,
@@ -54,11 +56,21 @@ def test_a_pass_is_stored_without_padding_or_refused(month):
         "no dims": "'x' is a raw tensor that was marked without dims",
         "chunked": "the tag 'c/f' comes twice. Switch off chunking",
         "random": "would run a random model",
-        "epoch 4": "net.004.pt in place of net.009.pt; drop start_epoch",
-        "a part": "only a part of the corpus, because of partition_epoch",
+        **dict.fromkeys(["epoch 4", "load_epoch"], f"net.004.pt in place of {os.getcwd()}/net.009.pt; drop start_"),
+        **dict.fromkeys(["a part", "a part, from a function"], "only a part of the corpus, because of partition_epoch"),
     }
+    if not month:  # The older one ignores torch_batching.
+        refusals["dropping"] = "got 6 of the dataset's 7 sequences"
     assert_messages(json.loads(Path("refusals.json").read_text()), refusals)
     assert not [path for name in refusals for path in Path().glob(f"*{name}.hdf*")]
+
+
+@pytest.mark.training
+def test_a_model_of_buffers_alone_is_random_too():
+    import torch
+
+    with refused("would run a random model"):
+        check_model("the pass", Config({"backend": "torch"}), torch.nn.BatchNorm1d(1, affine=False))
 
 
 # The tests below hand over RETURNN's tensors as its engine does in the one above.

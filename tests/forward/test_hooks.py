@@ -33,13 +33,31 @@ def test_a_pass_under_minireturnn():
 import returnn.__main__ as main
 main.init(config_filename={config!r})
 main.execute_main_task()
-main.config.set("max_seq_length", 6)
-try:
-    main.execute_main_task()
-except ValueError as error:
-    print(error)
+from i6_hdf_recipes.forward import dump_batch, forward_init_hook
+
+main.config.set("forward_init_hook", forward_init_hook)
+
+
+def skipping(*, data, run_ctx, **_):
+    if "c/f" not in data["seq_tag"]:
+        dump_batch(run_ctx, data["seq_tag"], dict(x=data["features"]), data["features:size1"])
+
+
+def upsampling(*, data, run_ctx, **_):
+    dump_batch(run_ctx, data["seq_tag"], dict(x=data["features"].repeat(1, 2, 1)), data["features:size1"])
+
+
+for name, value in [("forward_step", skipping), ("forward_step", upsampling), ("max_seq_length", 6)]:
+    main.config.set(name, value)
+    main.engine._forward_step_func = main.config.typed_value("forward_step")
+    try:
+        main.execute_main_task()
+    except ValueError as error:
+        print(error)
 """
     printed = run_script(find_minireturnn(), code)
+    assert "output.hdf got 6 of the dataset's 7 sequences" in printed
+    assert "'x' has an axis of 10, but is given an input's lengths" in printed
     assert "output.hdf would get only a part of the corpus, because of max_seq_length" in printed
     assert_same(sorted(read("output.hdf").items()), expected(sorted(FEATURES)))
     with HDFReader("output.hdf") as reader:

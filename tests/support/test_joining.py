@@ -14,6 +14,7 @@ def lines(numbers, prefix="line-"):
     [
         (lines(range(5)), lines(range(4)), "a run from line-0 to line-4, but those of b to line-3"),
         (lines(range(1), "seq-"), lines(range(100), "seq-"), "a run from seq-0 to seq-0, but those of b to seq-99"),
+        (lines(range(2), "n/line-"), lines(range(3), "n/line-"), "to n/line-1, but those of b to n/line-2"),
         (lines([2, 0, 1]), lines([3, 1, 0, 2]), "a run from line-0 to line-2, but those of b to line-3"),
         (lines([0, 1, 3, 5]), lines(range(5)), "b run from line-0 to line-4, but those of a to line-5"),
         (lines([0, 1, 3, 4, 5]), lines(range(5)), "b run from line-0 to line-4, but those of a to line-5"),

@@ -17,7 +17,7 @@ from ...support.arrays import offsets_of
 from ...support.files import AnyPath, codec_name, path_of, with_encoding
 from ...support.tags import unpack_tags
 from ..base import Source
-from ..bliss.corpus import BlissCorpus
+from ..bliss.corpus import BlissCorpus, BlissSegment
 from ..index import Scan, current_scan
 from ..locations import Locations
 from ..text.vocabulary import Vocabulary, read_vocabulary
@@ -30,7 +30,7 @@ SILENCE_LABEL = "<no-word>"
 _ROUNDING = 0.002
 """In seconds, how far two words may seem to overlap because a start and a duration were rounded to milliseconds."""
 _MAX_SILENT = 20
-"""So many segments may lie in recordings that have no row. More suggest that the file covers a part of the corpus."""
+"""So many segments may lack any sign of having been recognised. More suggest a file for a part of the corpus."""
 _WORD = np.dtype([("token", "i4"), ("start", "f8"), ("end", "f8")])
 
 
@@ -75,7 +75,7 @@ class CtmSource(Source):
         :param silence: the word of the vocabulary for frames without a word; by default a class is added for them
         :param unknown: the word that stands for those outside the vocabulary; without it they are an error
         :param on_outside: for a word that lies in no segment: "error", or "skip" and count it
-        :param allow_silent: in a file without comments, take any number of recordings without a row to be silent
+        :param allow_silent: in a file without comments, take any number of segments without a row to be silent
         :param name: of the stream of words
         :param times_name: of the stream of times
         :param frames_name: of the stream with a label per frame
@@ -197,16 +197,23 @@ class CtmSource(Source):
             absent = [segment.tag for segment in empty if segment.tag not in rows.commented]
             if scan.wanted is not None:
                 return set(absent)  # If one is wanted, on_missing decides.
+            if len(absent) > _MAX_SILENT:
+                raise DataError(
+                    f"{path_of(self.path)} has no comment for {len(absent)} segments, such as {absent[0]!r}, so it "
+                    "covers only a part of the corpus; list the recognised ones in segments"
+                )
             scan.excluded.update(dict.fromkeys(absent, "no comment in the CTM file"))
         elif not self.allow_silent:
             heard = {full_name for name in rows.recordings for full_name in corpus.recordings.get(name, ())}
             silent = {item.tag for item in empty if item.recording_full_name not in heard} - rows.recordings
+            silent |= _long_stretches(corpus.all, counts) - rows.recordings
             if silent and scan.wanted is not None:
                 silent.intersection_update(unpack_tags(scan.wanted))
             if len(silent) > _MAX_SILENT:
                 raise DataError(
-                    f"{path_of(self.path)} has no row for the recordings of {len(silent)} segments, such as "
-                    f"{min(silent)!r}; list the recognised ones in segments, or set allow_silent=True"
+                    f"{path_of(self.path)} has no row for the recordings, or for long stretches, of {len(silent)} "
+                    f"segments, such as {min(silent)!r}; list the recognised ones in segments, or set "
+                    "allow_silent=True"
                 )
         return set()
 
@@ -222,6 +229,19 @@ class CtmSource(Source):
                 notes[f"stream {self.frames_name!r}: words that took frames of an earlier one"] += 1
             frames[first:stop] = label
             labelled_up_to = max(labelled_up_to, stop)
+
+
+def _long_stretches(segments: list[BlissSegment], counts: np.ndarray) -> set[str]:
+    """Return the tags of many segments in a row without a word, as where a file ends early or lacks a channel."""
+    runs: list[list[str]] = []
+    current: dict[tuple[str, int], list[str]] = {}
+    for segment, count in zip(segments, counts.tolist()):
+        track = segment.recording_full_name, segment.track
+        if count:
+            runs.append(current.pop(track, []))
+        else:
+            current.setdefault(track, []).append(segment.tag)
+    return {tag for run in [*runs, *current.values()] if len(run) > _MAX_SILENT for tag in run}
 
 
 def _count_overlaps(times: np.ndarray) -> int:

@@ -106,7 +106,7 @@ def _list_cache(cache: AnyPath, encoding: str, scan: Scan) -> Places:
 def _archives_of(cache: AnyPath, scan: Scan, outer_bundles: tuple[str, ...]) -> Iterator[str]:
     """Yield the absolute path of an archive, or of each archive that a bundle lists, also through other bundles."""
     path = existing(scan.declare(cache))
-    if not path.endswith(".bundle"):
+    if not path.endswith((".bundle", ".bundle.gz")):
         yield os.path.abspath(path)
         return
     real_path = os.path.realpath(path)

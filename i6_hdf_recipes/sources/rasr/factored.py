@@ -80,6 +80,7 @@ class FactoredHybridSource(CacheSource):
         if self.cart_tying is not None:
             cart = read_state_tying(self.cart_tying, scan)
             streams.append(SparseStream("cartLabel", cart.num_classes))
+        scan.same_length.append(self.stream_names())
         places.streams, places.shared = streams, (allophones, dense, cart)
         return places
 

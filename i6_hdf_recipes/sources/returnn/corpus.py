@@ -9,8 +9,8 @@ import numpy as np
 
 from ...errors import DataError, require
 from ...support.joining import check_numbering
-from ...support.returnn_config import PARTIAL_OPTIONS, nested_dicts
-from ...support.tag_search import find_tags
+from ...support.returnn_config import PARTIAL_OPTIONS, called, nested_dicts
+from ...support.tag_search import TagLookup, find_tags
 from ...support.tags import pack_tags
 from .dataset_options import class_name, dataset_origin, list_epoch, mapped, opened_dataset
 from .dataset_reading import epoch_sequences
@@ -22,16 +22,17 @@ _TAG_LISTS = ("seq_list_file", "seq_list_filter_file", "segment_file")
 def whole(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return a dataset's dict without the options, at any level, by which an epoch lacks or repeats sequences."""
     switched_off = {**PARTIAL_OPTIONS, "_shard_index": 0, "repeat_epoch": 1, "multi_epoch": 1}
-    return dict(mapped(options, lambda name, value: switched_off.get(str(name), value)))
+    return dict(mapped(called(options), lambda name, value: switched_off.get(str(name), value)))
 
 
-def corpus_tags(options: Mapping[str, Any], epoch: int, must_be_whole: bool) -> tuple[np.ndarray, np.ndarray]:
+def corpus_tags(
+    options: Mapping[str, Any], epoch: int, must_be_whole: bool, is_listed: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the tags of an epoch in its order, and those of the corpus that the dataset was told to skip."""
     origin = dataset_origin(options)
     inner = options if doubt_about_tags(options) else without_workers(options)
     with opened_dataset(inner, epoch) as dataset:
-        if must_be_whole:
-            check_joined_sides(options, dataset)
+        check_joined_sides(inner, dataset, is_listed)
         listing = None if doubt_about_tags(options) else list_epoch(dataset, origin)
         tags = listing.tags if listing else pack_tags((tag for tag, _ in epoch_sequences(dataset, [], origin)), origin)
         missing = missing_tags(inner, dataset, epoch, tags)
@@ -44,16 +45,23 @@ def corpus_tags(options: Mapping[str, Any], epoch: int, must_be_whole: bool) -> 
     return _listed_in(options.get("seq_list_filter_file"), tags), missing
 
 
-def check_joined_sides(options: Mapping[str, Any], dataset: Any) -> None:
-    """Refuse an open ``MetaDataset`` whose sides count differently, unless its dict lists the wanted tags."""
-    dataset = getattr(dataset, "_dataset", dataset)  # inside a PostprocessingDataset
-    is_listed = any(each.get(name) for each in nested_dicts(options) for name in _TAG_LISTS)
-    if type(dataset).__name__ == "MetaDataset" and not is_listed:
-        sides = []
-        for key, side in dataset.datasets.items():
-            with contextlib.suppress(Exception):  # A dataset that cannot list its tags may also assert.
-                sides.append((f"the MetaDataset's {key!r}", pack_tags(map(str, side.get_all_tags()))))
-        check_numbering(sides, "list the wanted ones in segments")
+def check_joined_sides(options: Mapping[str, Any], dataset: Any, is_listed: bool) -> None:
+    """Refuse each ``MetaDataset`` in an open dataset whose sides count differently, or repeat a tag to be looked up."""
+    is_listed = is_listed or any(each.get(name) for each in nested_dicts(options) for name in _TAG_LISTS)
+    for meta in (each for each in nested_dicts(options) if "class" in each and class_name(each) == "MetaDataset"):
+        sides = {}
+        # A wrapper may keep it in another process, so an inner one is opened again.
+        with contextlib.nullcontext(dataset) if meta is options else opened_dataset(meta) as opened:
+            for key, side in opened.datasets.items():
+                with contextlib.suppress(Exception):  # A dataset that cannot list its tags may also assert.
+                    sides[key] = f"the MetaDataset's {key!r}", pack_tags(map(str, side.get_all_tags()))
+            control = meta.get("seq_order_control_dataset")
+            leader = sides.get(control or opened.default_dataset_key)
+        if not is_listed:
+            check_numbering(sides.values(), "list the wanted ones in segments")
+        for key, (name, tags) in sides.items():
+            if leader and key != control and len(sides) > 1:
+                TagLookup(tags, name).find_all(leader[1])
 
 
 def missing_tags(options: Mapping[str, Any], dataset: Any, epoch: int, tags: np.ndarray) -> np.ndarray:

@@ -14,7 +14,6 @@ from ...streams import ScalarStream
 from ...streams.block import Block
 from ...support.files import AnyPath, as_list
 from ...support.hashing import resolved
-from ...support.returnn_config import partial_options
 from ..base import BlockSource
 from ..index import PER_SEQUENCE, Index, Scan
 from ..repeats import ON_REPEATED
@@ -108,15 +107,8 @@ class ReturnnDatasetSource(BlockSource[_DatasetIndex]):
         choice = KeyChoice(self.streams, self.rename_streams or {}, self.dtypes or {}, self.num_classes or {})
         options, epoch = plain_options(self.dataset), 1 if self.epoch is None else resolved(self.epoch)
         origin = dataset_origin(options)
-        if self.epoch is None and (names := partial_options(options)):
-            raise DataError(
-                f"{origin} has the option {names[0]}, so an epoch is only a part of it; drop that for the whole "
-                "corpus, or name the epoch, such as epoch=1, for that part"
-            )
-        must_be_whole = self.epoch is None and scan.wanted is None  # For wanted tags, on_missing decides.
-        planner = DatasetPlanner(
-            origin, options, epoch, must_be_whole, choice, self.on_repeated, self.split, scan.workdir, scan.wanted
-        )
+        choices = self.epoch is not None, choice, self.on_repeated, self.split
+        planner = DatasetPlanner(origin, options, epoch, *choices, scan.workdir, scan.wanted, scan.is_listed)
         returnn = find_returnn(self.returnn_root, self.returnn_python_exe)
         index, notes, why_one_pass = _run(returnn, origin, DatasetPlanner.plan, planner)
         if why_one_pass:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...errors import DataError
 from ...streams.block import Excluded
-from ...support.returnn_config import nested_dicts
+from ...support.returnn_config import called, nested_dicts, partial_options
 from ...support.tag_search import find_tags
 from ...support.tags import pack_tags, unpack_tags
 from ..gather import SequenceData, blocks_from_sequences
@@ -35,16 +35,23 @@ class DatasetPlanner:
     origin: str
     options: Mapping[str, Any]
     epoch: int
-    must_be_whole: bool
+    names_epoch: bool
     choice: KeyChoice
     on_repeated: str
     split: bool | None
     workdir: str
     wanted: np.ndarray | None
+    is_listed: bool
     notes: Counter[str] = field(default_factory=Counter)
 
     def plan(self) -> Iterator[Any]:
         """Yield the index, the counts for the report, and why the dataset was read in one pass, or None."""
+        self.options = called(self.options)
+        if not self.names_epoch and (names := partial_options(self.options)):
+            raise DataError(
+                f"{self.origin} has the option {names[0]}, so an epoch is only a part of it; drop that for the whole "
+                "corpus, or name the epoch, such as epoch=1, for that part"
+            )
         reason = None if self.split else "split is off" if self.split is False else doubt_about_splitting(self.options)
         if reason is None:
             try:
@@ -138,11 +145,12 @@ class DatasetPlanner:
         return keys
 
     def _check_whole(self, options: Mapping[str, Any], dataset: Any, tags: np.ndarray) -> None:
-        if self.wanted is None:
-            check_joined_sides(options, dataset)
-        if not self.must_be_whole or skips_on_purpose(options):
-            return
-        if len(missing := missing_tags(options, dataset, self.epoch, tags)):
+        check_joined_sides(options, dataset, self.is_listed)
+        must_be_whole = not self.names_epoch and self.wanted is None  # For wanted tags, on_missing decides.
+        missing = missing_tags(options, dataset, self.epoch, tags) if must_be_whole else tags[:0]
+        if skips_on_purpose(options):
+            self.notes["sequences that the dataset has skipped"] += len(missing)
+        elif len(missing):
             raise DataError(
                 f"{self.origin} leaves {len(missing)} sequences of its corpus out of its first epoch, such as "
                 f"{missing[0].decode()!r}; drop the option that does so, or name the epoch to dump just that part"

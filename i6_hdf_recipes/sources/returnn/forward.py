@@ -124,14 +124,14 @@ class ReturnnForwardSource(Source):
         options = OutputOptions(self.streams, self.dtypes, self.num_classes)
         forward_pass = ForwardPass(origin, config_file, without_code(self.dataset), options, workdir, checkpoint)
 
-        call = (plan_pass, forward_pass, self.device, scan.wanted is None)
-        model, tags, skipped = run_with_returnn(returnn, origin, *call)
+        call = (plan_pass, forward_pass, self.device, scan.wanted is None, scan.is_listed)
+        model, may_drop, tags, skipped = run_with_returnn(returnn, origin, *call)
         if checkpoint not in (None, model["checkpoint"]):
             raise DataError(f"RETURNN would load {model['checkpoint']} in place of {checkpoint}; rename one of them")
         files = [_declared_file(path, "checkpoint") for path in files_of(model)]
         logger.info("%s runs %s", origin, " with ".join(files) or "a random model")
         scan.model = model
-        shared = returnn, replace(forward_pass, checkpoint=model["checkpoint"], model_files=files)
+        shared = returnn, replace(forward_pass, checkpoint=model["checkpoint"], model_files=files, may_drop=may_drop)
         skipped = list(unpack_tags(skipped)) if scan.wanted is None else []  # For wanted tags, on_missing decides.
         scan.excluded.update(dict.fromkeys(skipped, "skipped by the dataset"))
         return Locations(((tag, None) for tag in [*unpack_tags(tags), *skipped]), origin=origin, shared=shared)
@@ -150,7 +150,7 @@ class ReturnnForwardSource(Source):
             streams = self._ordered(next(messages), origin)
             names = self._new_names([stream.name for stream in streams])
             sequences = ((tag, {names[name]: array for name, array in data.items()}) for tag, data in messages)
-            ordered = in_order(origin, list(tags), sequences)
+            ordered = in_order(origin, list(tags), sequences, forward_pass.may_drop)
             yield from blocks_from_sequences(origin, [s.renamed(names[s.name]) for s in streams], ordered)
 
     def _ordered(self, streams: list[Stream], origin: str) -> list[Stream]:

@@ -17,10 +17,10 @@ _DROPPED = Excluded("dropped by the forward pass, as by max_seq_length or min_se
 
 
 def in_order(
-    origin: str, tags: Sequence[str], sequences: Iterable[tuple[str, Mapping[str, np.ndarray]]]
+    origin: str, tags: Sequence[str], sequences: Iterable[tuple[str, Mapping[str, np.ndarray]]], may_drop: bool = False
 ) -> Iterator[tuple[str, SequenceData]]:
     """
-    Yield each wanted tag with its data, or with an exclusion if it never comes.
+    Yield each wanted tag with its data, or with an exclusion if it never comes and the config ``may_drop`` it.
 
     RETURNN is asked for this order, so as a rule each sequence passes straight through. But a config may batch by
     length, and a dataset may refuse an order. Sequences that come early then wait on disk, since there is no bound on
@@ -42,11 +42,13 @@ def in_order(
             while position < len(tags) and tags[position] in waiting:
                 yield tags[position], _take(file, waiting, tags[position])
                 position += 1
+        if not may_drop and (lost := [tag for tag in tags[position:] if tag not in waiting]):
+            raise DataError(
+                f"{origin} has lost {len(lost)} sequences, such as {lost[0]!r}; let torch_batching and forward_step "
+                "pass on all, or set allow_skipping_seqs_in_forward to have them listed as excluded"
+            )
         for tag in tags[position:]:
-            if tag in waiting:
-                yield tag, _take(file, waiting, tag)
-            else:
-                yield tag, _DROPPED
+            yield tag, _take(file, waiting, tag) if tag in waiting else _DROPPED
 
 
 def _take(file: IO[bytes], waiting: dict[str, int], tag: str) -> SequenceData:

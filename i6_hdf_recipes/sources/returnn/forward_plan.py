@@ -38,20 +38,22 @@ class ForwardPass:
     """The user's; after the plan, the one that the config leads to."""
     model_files: Sequence[str] = ()
     """All files with weights, which the plan has found and sealed."""
+    may_drop: bool = False
+    """Whether the config means to leave out sequences."""
 
     def overrides(self, device: str) -> dict[str, Any]:
         """Return what outranks the config, in the plan and in each shard alike."""
         overrides = {**_OVERRIDES, "device": device}
         if self.checkpoint is not None:  # A training's start_epoch would outrank the checkpoint.
-            overrides.update(load=self.checkpoint, start_epoch="auto")
+            overrides.update(load=self.checkpoint, start_epoch="auto", import_model_train_epoch1=None)
         return overrides
 
     def whole_dataset(self, config: Any) -> dict[str, Any]:
         return whole(with_config_names(self.dataset, config.typed_dict, self.config_file))
 
 
-def plan_pass(forward_pass: ForwardPass, device: str, must_be_whole: bool) -> Iterator[Any]:
-    """Yield the model as :func:`model_of` gives it, and then the two results of ``corpus_tags``."""
+def plan_pass(forward_pass: ForwardPass, device: str, must_be_whole: bool, is_listed: bool) -> Iterator[Any]:
+    """Yield the model as :func:`model_of` gives it, ``may_drop``, and then the two results of ``corpus_tags``."""
     main = require("returnn.__main__", "returnn")
     main.init_config(config_filename=forward_pass.config_file, extra_updates=forward_pass.overrides(device))
     config = main.config
@@ -61,4 +63,5 @@ def plan_pass(forward_pass: ForwardPass, device: str, must_be_whole: bool) -> It
     if backends is not None:  # It decides the files' suffix. Selecting it properly would import PyTorch.
         backends.selected_engine = backends.Torch
     yield model_of(config, forward_pass.origin)
-    yield from corpus_tags(forward_pass.whole_dataset(config), EPOCH, must_be_whole)
+    yield any(map(config.is_true, ("max_seq_length", "min_seq_length", "allow_skipping_seqs_in_forward")))
+    yield from corpus_tags(forward_pass.whole_dataset(config), EPOCH, must_be_whole, is_listed)

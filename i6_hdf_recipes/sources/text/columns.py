@@ -127,6 +127,7 @@ class FactoredTokens(TextColumn):
         for name, vocab in zip(self.names, self.vocabs):
             unknown = self.unknown.get(name) if isinstance(self.unknown, Mapping) else self.unknown
             factors.append(TokenParser(name, _vocabulary(vocab, self.encoding, file, scan), unknown, self.dtype))
+        scan.same_length.append(self.names)
         return FactorParser(factors, self.separator)
 
 

@@ -82,6 +82,8 @@ class LineFile:
         text = b"".join(pieces)
         if np.count_nonzero(np.frombuffer(text, np.uint8) == _LF) != len(ranges):
             raise DataError(f"{self.name} was changed during the dump; start again")
+        if b"\xef" in text:  # Files that were joined with cat have a BOM in their middle.
+            text = (b"\n" + text).replace(b"\n" + codecs.BOM_UTF8, b"\n")[1:]
         return text.replace(b"\r\n", b"\n") if b"\r" in text else text
 
     def place_of(self, number: int) -> str:

@@ -30,6 +30,10 @@ def strings(*, extern_data, **_):
     rf.get_run_ctx().mark_as_output(Tensor("text", [batch_dim], "string", raw_tensor=texts), "text", dims=[batch_dim])
 
 
+def is_short(sequence):
+    return len(sequence["features"]) < 7
+
+
 STEPS = {
     "strings": strings,
     "with room": marking(lambda x: x.repeat(1, 2, 1), lambda _, lengths: sized(lengths, batch_dim)),
@@ -46,6 +50,11 @@ CHANGES = {
     "random on request": lambda _: {"load": None, "allow_random_model_init": True},
     "epoch 4": lambda _: {"model": "net", "num_epochs": 20, "load": "net.009.pt", "start_epoch": 5},
     "a part": lambda config: {"forward_data": {**config["forward_data"], "partition_epoch": 2}},
+    "a part, from a function": lambda config: {
+        "forward_data": lambda: {**config["forward_data"], "partition_epoch": 2}
+    },
+    "load_epoch": lambda _: {"model": "net", "num_epochs": 20, "load": None, "load_epoch": 9, "start_epoch": 5},
+    "dropping": lambda _: {"torch_batching": lambda dataset, **_: dataset.filter(is_short).batch(1).map(list)},
 }
 """Of the config."""
 

@@ -129,10 +129,24 @@ def test_a_segment_that_has_no_comment_is_excluded():
 def test_a_file_without_comments_that_covers_a_part_of_the_corpus():
     recordings = "".join(f'<recording name="r{n}"><segment/></recording>' for n in range(22))
     corpus, rows = f'<corpus name="c">{recordings}</corpus>', "r0 1 0 1 a"
-    with refused("has no row for the recordings of 21 segments", "'c/r1/1'", "allow_silent=True"):
+    with refused(
+        "has no row for the recordings, or for long stretches, of 21 segments", "'c/r1/1'", "allow_silent=True"
+    ):
         dump(rows, corpus)
     assert values_of(dump(rows, corpus, allow_silent=True)[0], "words") == [[1]] + [[]] * 21
     assert list(dumped(source(rows, corpus), segments=text_file("list", "c/r0/1"))[0]) == ["c/r0/1"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "track", "fault"),
+    [("r 1 0 1 a", 0, "long stretches"), ("r 1 0 1 a", 1, "long stretches"), (";; c/r/0 (0-1)", 0, "no comment")],
+)
+def test_a_file_that_ends_early_or_lacks_a_channel(rows, track, fault):
+    segments = "".join(f'<segment name="{n}" start="{n}" end="{n + 1}" track="{n and track}"/>' for n in range(22))
+    corpus = f'<corpus name="c"><recording name="r">{segments}</recording></corpus>'
+    with refused(fault, "21 segments", "'c/r/1'"):
+        dump(rows, corpus)
+    assert list(dumped(source(rows, corpus), segments=text_file("list", "c/r/0"))[0]) == ["c/r/0"]
 
 
 def test_the_first_of_nist_s_alternatives():

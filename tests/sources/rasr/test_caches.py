@@ -1,5 +1,6 @@
 """Archives and bundles: what is found in them, what is counted, and which files a shard depends on."""
 
+import gzip
 import os
 import shutil
 from pathlib import Path
@@ -38,6 +39,11 @@ def test_a_directory_archive_in_a_bundle():
     directory = RASR / "archives/directory"
     sequences, _ = dumped(RasrFeatureSource(text_file("a.bundle", str(directory))))
     assert_same(sequences, {tag: {"features": parts[0]} for tag, parts in fed_features(directory).items() if parts})
+
+
+def test_a_compressed_bundle():
+    bundle = text_file("a.bundle.gz", gzip.compress(bytes(CORPUS / "features.cache.1")))
+    assert list(dumped(RasrFeatureSource(bundle))[0]) == TAGS[:5]
 
 
 def test_bundle_members_are_looked_for_in_the_working_directory_first():

@@ -9,9 +9,9 @@ import pytest
 from returnn.datasets.generating import StaticDataset
 
 from example_configs.checkouts import find_minireturnn
-from i6_hdf_recipes import DataWarning, HDFReader, ReturnnDatasetSource, dump_hdf
+from i6_hdf_recipes import DataWarning, HDFReader, HDFSource, ReturnnDatasetSource, SparseStream, dump_hdf
 from tests.graphs import needs_minireturnn, needs_sisyphus, run_graph
-from tests.helpers import assert_same, dumped, epoch_of, read, refused, stock_epoch, text_file, values_of
+from tests.helpers import assert_same, dumped, epoch_of, read, refused, stock_epoch, text_file, values_of, write
 from tests.sources.returnn.datasets import (
     THREE,
     WORDS,
@@ -23,6 +23,7 @@ from tests.sources.returnn.datasets import (
     ogg_zip,
     vocabulary,
 )
+from tests.sources.returnn.test_forward_corpus import without_b
 from tests.warm import warm_python, warm_workers
 
 BOTH_WAYS = pytest.mark.parametrize("split", [True, False])
@@ -168,6 +169,31 @@ def test_a_meta_dataset_whose_sides_count_their_lines_differently(split):
     with refused("the pairs may be shifted", "'lm'", "'all'", "segments"):
         dumped(source)
     assert values_of(dumped(source, segments=text_file("list", "line-0"))[0], "y") == [[0]]
+    first = HDFSource(write("first.hdf", [SparseStream("x", 1)], {"line-0": {"x": [0]}, "line-1": {"x": [0]}}))
+    wrapped = ReturnnDatasetSource({"class": "ConcatDataset", "datasets": [dataset]}, streams="y")
+    for sources in [first, source], wrapped:
+        with refused("the pairs may be shifted", "'lm'", "'all'"):
+            dumped(sources)
+
+
+def test_a_meta_dataset_that_would_take_the_last_sequence_of_a_tag():
+    again = hdf_dataset("again.hdf", {"a": {"data": [2], "y": [2]}})
+    sides = {"own": hdf_dataset(), "other": {**again, "files": ["a.hdf", "again.hdf"]}}
+    with refused("the tag 'a' occurs twice", "'other'"):
+        dumped(ReturnnDatasetSource(meta_dataset(sides, {"data": ("own", "data"), "y": ("other", "y")})))
+
+
+def test_a_part_of_a_corpus_that_a_function_gives():
+    inner = hdf_dataset(partition_epoch=3)
+    with refused("has the option partition_epoch"):
+        dumped(ReturnnDatasetSource({"class": "ConcatDataset", "datasets": [lambda: inner]}))
+
+
+@needs_recent_returnn
+def test_what_a_function_drops_is_counted():
+    dataset = {"class": "PostprocessingDataset", "dataset": hdf_dataset(), "map_seq_stream": without_b}
+    _, report = dumped(ReturnnDatasetSource(dataset, dtypes={"data": "int32"}))
+    assert report["counts"] == {"sequences that the dataset has skipped": 1}
 
 
 @BOTH_WAYS

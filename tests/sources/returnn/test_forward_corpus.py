@@ -47,6 +47,7 @@ def test_a_trainings_curriculum_inside_another_dataset():
         lambda inner: inner,
         lambda inner: {"class": "MultiProcDataset", "dataset": inner, "num_workers": 2, "buffer_size": 2},
         lambda inner: {"class": "ConcatDataset", "datasets": [inner]},
+        lambda inner: {"class": "ConcatDataset", "datasets": [lambda: inner]},
         pytest.param(
             lambda inner: {"class": "PostprocessingDataset", "dataset": controlled_by(inner), "map_seq": unchanged},
             marks=needs_recent_returnn,
@@ -79,4 +80,4 @@ def test_sides_that_count_their_lines_differently():
     sides = {"lm": lm_dataset(["a", "", "b"]), "all": hdf_dataset(sequences=lines)}
     dataset = meta_dataset(sides, {"data": ("lm", "data"), "y": ("all", "y")}, seq_order_control_dataset="lm")
     with refused("the pairs may be shifted"):
-        corpus_tags({"class": "PostprocessingDataset", "dataset": dataset, "map_seq": unchanged}, 1, True)
+        corpus_tags({"class": "PostprocessingDataset", "dataset": dataset, "map_seq": unchanged}, 1, False)

@@ -44,7 +44,8 @@ def test_a_config_that_loads_nothing(line, message):
 def test_the_checkpoint_outranks_the_epochs_of_a_training(month):
     write_checkpoint("net.004.pt", 4)
     checkpoint = write_checkpoint("net.009.pt", 9)
-    source = source_of(TRAINING, "start_epoch = 5", checkpoint="net.009.pt", returnn_root=root_of(month))
+    lines = [TRAINING, "start_epoch = 5", "import_model_train_epoch1 = 'gone.pt'"]
+    source = source_of(*lines, checkpoint="net.009.pt", returnn_root=root_of(month))
     states, models = states_of(source)
     assert_same(states, times(9))
     assert models == [{"checkpoint": checkpoint, "preload_from_files": []}]

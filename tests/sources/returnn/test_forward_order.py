@@ -14,7 +14,7 @@ def test_any_order_and_any_gaps():
     for count in range(5):
         for coming in itertools.permutations("abcd", count):
             sequences = ((tag, {"x": np.full(ord(tag) - 96, ord(tag))}) for tag in coming)
-            result = list(in_order("the pass", "abcd", sequences))
+            result = list(in_order("the pass", "abcd", sequences, may_drop=True))
             assert [tag for tag, _ in result] == list("abcd")
             kept = {tag: data["x"].tolist() for tag, data in result if not isinstance(data, Excluded)}
             assert kept == {tag: [ord(tag)] * (ord(tag) - 96) for tag in coming}
@@ -31,3 +31,8 @@ def test_sequences_that_wait_take_no_memory():
 def test_a_tag_that_was_not_asked_for():
     with refused("which was not asked for", "'a/1'"):
         list(in_order("the pass", ["a"], [("a/1", {})]))
+
+
+def test_a_loss_that_no_option_of_the_config_explains():
+    with refused("has lost 2 sequences", "'a'", "torch_batching"):
+        list(in_order("the pass", "abc", [("b", {})]))

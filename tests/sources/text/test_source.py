@@ -162,3 +162,10 @@ def test_tags_from_a_file_and_unequal_line_counts():
         dumped(TextSource([one, two]), on_missing="exclude")
     with refused("the line counts differ", "one has 1", "list has 2"):
         dumped(TextSource(one, tags="list"))
+
+
+def test_files_with_a_bom_that_were_joined():
+    source = TextSource(
+        Tokens("x", text_file("text", "\ufeffa\n\ufeffa\n" * 2), text_file("vocab", "?\na"), unknown="?")
+    )
+    assert values_of(dumped(source, num_shards=2)[0], "x") == [[1]] * 4
