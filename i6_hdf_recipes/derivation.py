@@ -120,9 +120,6 @@ class Derivation:
 
     def _check_option(self) -> None:
         option = self.option
-        for key, value in option.items() if self.kind == "vocab" and isinstance(option, Mapping) else ():
-            if key.endswith(_PATH_OPTIONS) and type(value).__name__ == "CodeWrapper":
-                raise self.fault(f"{key} is the code {value!r}, but the file is read for extern_data; pass its path")
         if self.kind == "audio":
             if not isinstance(option, Mapping):
                 raise self.fault(f"audio is {option!r}; pass OggZipDataset's dict of that name")
@@ -130,7 +127,11 @@ class Derivation:
                 check_choice(f"an audio option of the derived key {self.name!r}", key, _AUDIO_OPTIONS)
             if option.get("features") == "raw_ogg":
                 raise self.fault("the features 'raw_ogg' do not come from samples; choose others")
-        elif self.kind == "vocab":  # A dict has `get`, and so has a value that a job gives later.
+        elif self.kind == "vocab" and isinstance(option, Mapping):
+            for key, code in option.items():
+                if key.endswith(_PATH_OPTIONS) and type(code).__name__ == "CodeWrapper":
+                    raise self.fault(f"{key} is the code {code!r}, but the file is read for extern_data; pass its path")
+        elif self.kind == "vocab":  # A value that a job gives later has `get`.
             if not hasattr(option, "get_seq") and not hasattr(option, "get"):
                 raise self.fault(f"vocab is {option!r}; pass OggZipDataset's dict targets")
         elif self.kind == "delay":

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from ..errors import logger
-
 __all__ = ["main"]
 
 import argparse
@@ -15,7 +13,7 @@ import sys
 import warnings
 from typing import Iterator, Sequence
 
-from ..errors import DataError, DataWarning, MissingDependencyError
+from ..errors import DataError, DataWarning, MissingDependencyError, logger
 from ..version import __version__
 from . import bliss, convert, dump, inspection, rasr, statistics, text
 

@@ -48,7 +48,7 @@ class AudioStep(Step):
         self._is_mono = source.dim == 1
         # For raw samples, RETURNN's float64 costs more than reading them. So its first two steps are done here.
         # But a user's function gets the very samples that OggZipDataset would give it, and may rely on that.
-        is_plain = isinstance(options.get("pre_process") or SpeedPerturbation(), SpeedPerturbation)
+        is_plain = not options.get("pre_process") or isinstance(options["pre_process"], SpeedPerturbation)
         is_raw = options.get("features") == "raw" and not options.get("random_permute")
         self._in_float32 = is_plain and is_raw and self._is_mono
         if self._in_float32:
@@ -103,8 +103,9 @@ class VocabStep(Step):
         if postfix and not (isinstance(postfix, list) and all(label in range(size) for label in postfix)):
             raise derivation.fault(f"seq_postfix is {postfix!r}; pass a list of ids in 0..{size - 1}")
         if isinstance(option, Mapping):  # RETURNN looks at some options only when it splits a word.
-            with contextlib.suppress(DataError):
-                self.vocabulary.get_seq(max(filter(None, labels), key=len, default="").strip("@\u2581"))
+            trial_word = max(filter(None, labels), key=len, default="").strip("@\u2581")  # without subword marks
+            with contextlib.suppress(DataError):  # That the word is unknown says nothing of the options.
+                self.vocabulary.get_seq(trial_word)
         self._prepare = derivation.targets_post_process
         if self._prepare and not callable(self._prepare):
             from returnn.datasets.lm import get_post_processor_function

@@ -6,7 +6,6 @@ RETURNN tells a dataset neither, so the first is taken from the global config an
 
 from __future__ import annotations
 
-import inspect
 from typing import Any, Iterator, Mapping
 
 from returnn.config import get_global_config
@@ -14,6 +13,7 @@ from returnn.datasets.basic import Dataset
 
 from ..errors import DataError
 from ..streams import Stream, StringStream
+from ..support.returnn_config import callers_named
 
 _BATCHING_OPTIONS = ("batch_size", "batch_size_train", "batch_size_dev", "torch_batching")
 _TIME_AXIS_REMEDY = (
@@ -50,13 +50,12 @@ def check_surroundings(dataset: Dataset, origin: str) -> list[list[str]]:
 
 def enclosing_datasets(dataset: Dataset) -> Iterator[tuple[Any, Mapping[str, Any]]]:
     """Yield the datasets whose constructors are making this one, from the inside out, each with its arguments."""
-    frame, last = inspect.currentframe(), dataset
-    while frame := frame and frame.f_back:
-        if frame.f_code.co_name == "__init__":
-            owner = frame.f_locals.get("self")
-            if isinstance(owner, Dataset) and owner is not last:
-                last = owner
-                yield owner, frame.f_locals
+    last = dataset
+    for arguments in callers_named("__init__"):
+        owner = arguments.get("self")
+        if isinstance(owner, Dataset) and owner is not last:
+            last = owner
+            yield owner, arguments
 
 
 def _fault_in(kinds: set[str], arguments: Mapping[str, Any], name: str, stream: Stream) -> str | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping, Sequence
+from typing import Any, Collection, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -82,7 +82,8 @@ def dump_batch(run_ctx: Any, tags: Sequence[str], outputs: Mapping[str, Any], le
         # An output that is not asked for stays on its device.
         arrays = {name: _batch_of(name, outputs[name], len(tags)) for name in collector.chosen(outputs)}
         lengths = _lengths_by_output(arrays, lengths)
-        batches = [_split(name, array, lengths.get(name)) for name, array in arrays.items()]
+        inputs = locals_of("run_forward_step").get("data", {}).values()
+        batches = [_split(name, array, lengths.get(name), inputs) for name, array in arrays.items()]
     for tag, *chosen in zip(tags, *batches):
         collector.add(str(tag), outputs, chosen)
 
@@ -118,12 +119,11 @@ def _lengths_by_output(arrays: dict[str, np.ndarray], lengths: Any) -> Mapping[s
     return lengths or {}
 
 
-def _split(name: str, batch: np.ndarray, lengths: Any) -> list[Output]:
+def _split(name: str, batch: np.ndarray, lengths: Any, inputs: Collection[Any]) -> list[Output]:
     is_pair = isinstance(lengths, tuple) and all(hasattr(part, "__len__") for part in lengths)
     parts = [] if lengths is None else lengths if is_pair else [lengths]
     with located(f"the lengths of {name!r}"):
         axes = [cast_checked(as_array(part), np.dtype(np.int64)) for part in parts]
-    inputs = locals_of("run_forward_step").get("data", {}).values()
     for part, sizes, width in zip(parts, axes, batch.shape[1:]):
         # Lengths that were made for an output may leave any room. But an input's may as well predate an upsampling.
         if any(part is tensor for tensor in inputs) and sizes.ndim == 1 and width > sizes.max():

@@ -48,13 +48,21 @@ def partial_options(options: Any) -> list[str]:
     return [name for name, off in PARTIAL_OPTIONS.items() if any((each.get(name) or off) != off for each in datasets)]
 
 
-def locals_of(function: str) -> Mapping[str, Any]:
-    """Return the variables of the engine's method that has called us, or none. Hooks are not told their input."""
+def callers_named(function: str) -> Iterator[Mapping[str, Any]]:
+    """
+    Yield the variables of each running call of a function with this name, from the inside out.
+
+    RETURNN tells a hook nothing of its input, and a dataset nothing of its wrapper. Only the stack shows those.
+    """
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
         if frame.f_code.co_name == function:
-            return frame.f_locals
-    return {}
+            yield frame.f_locals
+
+
+def locals_of(function: str) -> Mapping[str, Any]:
+    """Return the innermost of :func:`callers_named`, or no variables."""
+    return next(callers_named(function), {})
 
 
 def model_of(config: Any, origin: str, *, may_be_random: bool = False) -> dict[str, Any]:

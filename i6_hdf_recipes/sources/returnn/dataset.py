@@ -107,8 +107,18 @@ class ReturnnDatasetSource(BlockSource[_DatasetIndex]):
         choice = KeyChoice(self.streams, self.rename_streams or {}, self.dtypes or {}, self.num_classes or {})
         options, epoch = plain_options(self.dataset), 1 if self.epoch is None else resolved(self.epoch)
         origin = dataset_origin(options)
-        choices = self.epoch is not None, choice, self.on_repeated, self.split
-        planner = DatasetPlanner(origin, options, epoch, *choices, scan.workdir, scan.wanted, scan.is_listed)
+        planner = DatasetPlanner(
+            origin,
+            options,
+            epoch,
+            names_epoch=self.epoch is not None,
+            choice=choice,
+            on_repeated=self.on_repeated,
+            split=self.split,
+            workdir=scan.workdir,
+            wanted=scan.wanted,
+            is_listed=scan.is_listed,
+        )
         returnn = find_returnn(self.returnn_root, self.returnn_python_exe)
         index, notes, why_one_pass = _run(returnn, origin, DatasetPlanner.plan, planner)
         if why_one_pass:

@@ -50,12 +50,13 @@ class Alignments:
         self.reader = HDFReader(files, None if key is None else [key])
         self._mixtures = mixtures
         self._pad_label = pad_label
-        self._where = self.reader.origin
         if len(self.reader.streams) > 1:
-            raise DataError(f"{self._where} has the streams {list(self.reader.streams)}; choose one with hdf_data_key")
+            raise DataError(
+                f"{self.reader.origin} has the streams {list(self.reader.streams)}; choose one with hdf_data_key"
+            )
         (stored,) = self.reader.streams.values()
         if stored.dtype.kind not in "iu" or stored.shape not in ((), (1,)) or not stored.has_frames:
-            raise DataError(f"{self._where}: {stored} is not one label per frame; pass an alignment")
+            raise DataError(f"{self.reader.origin}: {stored} is not one label per frame; pass an alignment")
         if num_classes is None and stored.dim == 1:
             raise self.reader.undeclared_classes(stored.name, "pass the model's number as rasr_num_outputs")
         speakers = len(mixtures[0].offsets)
@@ -74,7 +75,7 @@ class Alignments:
             self._check_frames(frames, frame_shift)
         if pad_label is None and (uneven := np.flatnonzero(frames.min(1) < self.lengths)).size:
             raise DataError(
-                f"{self._where}: the alignments of mixture {mixtures[uneven[0]].id!r} have "
+                f"{self.reader.origin}: the alignments of mixture {mixtures[uneven[0]].id!r} have "
                 f"{frames[uneven[0]].tolist()} frames and need padding; pass pad_label"
             )
         self._check_labels(stored.name)
@@ -98,7 +99,7 @@ class Alignments:
         for tag in tags:
             if tag not in self.reader:
                 raise DataError(
-                    f"{self._where} lacks the alignment {tag!r}{accents_hint(tag, self.reader)} for mixture "
+                    f"{self.reader.origin} lacks the alignment {tag!r}{accents_hint(tag, self.reader)} for mixture "
                     f"{mixture.id!r}, and has tags such as {next(iter(self.reader), None)!r}; "
                     "add it, or map the names with segment_to_rasr"
                 )
@@ -111,7 +112,7 @@ class Alignments:
             if outside.size:
                 row = outside[0]
                 raise DataError(
-                    f"{self._where}, sequence {self.reader.tag(positions[sequence_of(row, lengths)])!r}: it has the "
+                    f"{self.reader.origin}, sequence {self.reader.tag(positions[sequence_of(row, lengths)])!r}: it has the "
                     f"label {labels.item(row)}, but there are {self.stream.dim} classes; raise rasr_num_outputs"
                 )
 
@@ -122,7 +123,7 @@ class Alignments:
         if misfits.size:
             number, speaker = misfits[0]
             raise DataError(
-                f"{self._where}, sequence {self.reader.tag(self._positions[number, speaker])!r}: "
+                f"{self.reader.origin}, sequence {self.reader.tag(self._positions[number, speaker])!r}: "
                 f"{frames[number, speaker]} frames cannot belong to the {samples[number, speaker]} samples of its "
                 f"source in mixture {self._mixtures[number].id!r}, at {frame_shift} samples per frame. Align the "
                 "unshifted sources, or set frame_shift"
