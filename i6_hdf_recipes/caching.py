@@ -19,6 +19,7 @@ _AS_OPTION = {"cf": _CF, "returnn": _FILE_CACHE + ".CachedFile({!r})"}
 _AS_STRING = {"cf": _CF, "returnn": _FILE_CACHE + ".get_instance().get_file({!r})"}
 """By mode, code that gives the path of the copy as a string."""
 _NOT_INPUT_FILES = ("dir", "directory", "folder", "prefix", "root", "exe", "execpath", "configstr", "json_path")
+"""How the names of options end whose paths must not be cached."""
 
 
 class Code(str):

@@ -26,6 +26,7 @@ _AUDIO_OPTIONS = (
 )
 """Those of RETURNN's ``ExtractAudioFeatures``."""
 _PATH_OPTIONS = ("_file", "_dir", "norm_mean", "norm_std_dev")
+"""How the names of options end that may hold a path."""
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ class FromView(_Printable):
 
     def _sis_hash(self) -> bytes:
         identity = self.view.identity()
-        if as_reports := _as_reports(identity):
+        if as_reports := _as_reports(identity):  # The name is that of no class, but the ids of trainings hold it.
             return bytes(sis_hash_helper(("i6_hdf_recipes.FromReports", self.hashed_as, *as_reports)))
         return bytes(sis_hash_helper(("i6_hdf_recipes.HDFData", self.hashed_as, identity)))
 

@@ -49,7 +49,7 @@ def _check_enough_files(count: int, partition_epoch: object, which: str = "") ->
         )
 
 
-@functools.lru_cache(maxsize=32)
+@functools.lru_cache(maxsize=32)  # The entry of each side asks for this, and it may read all tags.
 def _paths(view: View, partition_epoch: object, segment_file: Any) -> list[list[str]]:
     """Return the files of each side, without those of which the segment file keeps nothing."""
     sides = view.sides()
@@ -63,13 +63,14 @@ def _paths(view: View, partition_epoch: object, segment_file: Any) -> list[list[
             for number in whole:
                 with open_side(sides[number]) as reader:
                     joined_positions(leader.origin, leader.packed_tags[kept], reader.origin, reader.packed_tags)
+            # A file is used if the count of kept sequences grows from its start to that of the next.
             used = np.flatnonzero(np.diff(kept.searchsorted(leader.tags.file_starts)))
         paths = [own if number in whole else [own[file] for file in used] for number, own in enumerate(paths)]
     _check_enough_files(len(paths[0]), partition_epoch, " with sequences of the segment_file" if segment_file else "")
     return paths
 
 
-@functools.lru_cache(maxsize=32)
+@functools.lru_cache(maxsize=32)  # Both _paths and the side's own entry ask for this.
 def _is_paired(view: View, number: int) -> bool:
     """Say whether each file of a joined side has the tags of one of the first, so a sub-epoch needs no others."""
     first, side = view.sides()[0], view.sides()[number]

@@ -31,6 +31,7 @@ class Files:
     layout: str | None = None
     names: tuple[str, ...] | None = None
     planned_groups: Sequence[Sequence[str]] = ()
+    """The streams that the job's recipe holds to equal lengths."""
     dims: dict[str, Any] = field(default_factory=dict)
     restore_shapes: bool = False
     chosen: tuple[str, ...] | None = None

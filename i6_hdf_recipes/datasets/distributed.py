@@ -143,6 +143,7 @@ class _ShareOfSubEpoch(FastHDFDataset):
         if count > 1:
             order: Any = self.get_current_seq_order()
             # RETURNN drops the last batches of the rank that has more. They must not be the same in every epoch.
+            # Steps of the golden ratio spread the starts evenly, however many epochs there are.
             if self.seq_ordering == "default":
                 order = np.roll(order, int(((epoch or 1) - 1) * 0.618 * len(order)))
             order = order[index::count]

@@ -14,6 +14,7 @@ from ..hdf.read.views import check_nextgen_views
 
 
 def is_sound(path: str, known_checksum: str) -> bool:
+    """Say whether a file is the one that had this checksum, and is undamaged."""
     return shard_checksum(path) == known_checksum and _is_intact(path)
 
 

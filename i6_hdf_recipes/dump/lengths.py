@@ -128,6 +128,7 @@ class LengthMatch(HashedByArguments):
         return Fraction(self.factor).limit_denominator(10**5)
 
     def _scaled(self, lengths: np.ndarray) -> np.ndarray:
+        """Return ceil(factor * length) for each length, in integers."""
         factor = self._fraction()
         return (lengths * factor.numerator + factor.denominator - 1) // factor.denominator
 

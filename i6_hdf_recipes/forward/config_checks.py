@@ -13,10 +13,12 @@ from ..support.returnn_config import called, model_of, partial_options
 
 def check_model(origin: str, config: Any, model: Any) -> None:
     """Refuse a random model, and one that is not from the file that the config names."""
+    # Buffers count too. Only a torch module has the state_dict that lists those.
     has_weights = any(True for _ in itertools.chain(model.parameters(), getattr(model, "state_dict", dict)()))
     names_one = bool(config.value("load", None)) or config.int("load_epoch", 0) > 0
     loaded = model_of(config, origin, may_be_random=names_one or not has_weights)["checkpoint"]
     if names_one:
+        # RETURNN says which file the config names, once the option that may outrank it is out of the way.
         without_start = copy.copy(config)
         without_start.typed_dict = {**config.typed_dict, "start_epoch": "auto"}
         asked = model_of(without_start, origin)["checkpoint"]

@@ -23,6 +23,7 @@ class Output:
     hypotheses: np.ndarray | None = None
     """For an n-best list, the (beam,) lengths."""
     classes: Any = None
+    """RETURNN's ``sparse_dim``."""
 
     def put_unpadded(self, data: dict[str, Any]) -> None:
         """

@@ -19,6 +19,7 @@ _AUDIO_SUFFIX = re.compile(r"\.(flac|wav|ogg|opus|mp3|m4a|sph)$", re.IGNORECASE)
 
 
 def read_sequences(tags_file: AnyPath, lengths_file: AnyPath) -> tuple[np.ndarray, np.ndarray]:
+    """Return the tag and the number of frames of each sequence."""
     with held_in_memory(lengths_file):
         lengths = np.fromiter(_counts(lengths_file), np.int64)
     tags, name = read_tags_or_manifest(tags_file), path_of(tags_file)

@@ -33,6 +33,7 @@ class Scan:
     inputs: dict[str, Seal] = field(default_factory=dict)
     """The declared files, by absolute path."""
     declared_names: set[str] = field(default_factory=set)
+    """The declared files and folders as the user spelled them."""
     excluded: dict[str, str] = field(default_factory=dict)
     """The source adds each tag that it has but can never dump, with the reason."""
     notes: Counter[str] = field(default_factory=Counter)

@@ -204,6 +204,7 @@ def _name_of(path: AnyPath) -> str:
 
 
 def _parse_list(text: str, where: str) -> Iterator[tuple[str, str, str | None]]:
+    """Yield the tag, text and file of each entry."""
     for number, entry in enumerate(_literals(text, where), start=1):
         fields = entry if isinstance(entry, dict) else {}
         file = fields.get("file")

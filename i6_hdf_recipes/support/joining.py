@@ -30,7 +30,7 @@ def joined_positions(
             "Dump both with the same segments, or put the one with fewer tags first and join the other"
         )
     if np.bincount(positions + 1)[1:].max(initial=0) > 1:  # Two corpora may use the same tags for other sequences.
-        TagLookup(own_tags, leader).find_all(own_tags[positions >= 0])
+        TagLookup(own_tags, leader).find_all(own_tags[positions >= 0])  # This raises, and names the repeated tag.
     return positions
 
 

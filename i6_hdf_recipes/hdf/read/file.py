@@ -32,7 +32,9 @@ class HDFFile:
         self.path = path
         self.handle = Handle(path, keep_open)
         self.streams: dict[str, Stream] = {}
+        """By name, with packed streams whole."""
         self.columns: dict[str, StoredColumn] = {}
+        """By the name of each stored stream."""
         self.description: dict[str, Any] | None = None
         """None in the files of other writers."""
         self.checksum_algorithm = XXH3  # Format version 1 knows no other.

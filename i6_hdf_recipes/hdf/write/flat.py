@@ -35,6 +35,7 @@ class Content(NamedTuple):
     """As :func:`tags_to_store` gives them."""
     notes: Mapping[str, Any] | None
     algorithm: str
+    """Of the checksums."""
     compression: str | None
 
 

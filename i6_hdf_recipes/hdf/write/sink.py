@@ -34,6 +34,7 @@ class Sink:
         self.stream = stream
         self.spool = spool
         self.size = 0
+        """The number of bytes written."""
         self.checksum = Checksum(algorithm)
         self.non_finite = 0
         self.first_suspect: int | None = None

@@ -15,6 +15,7 @@ from ..index import Scan, current_scan
 from .xml import iterparse, split_words
 
 MAX_DEPTH = 100
+"""How deeply corpus files may include each other."""
 
 _SECTIONS = ("corpus", "subcorpus", "recording")
 _SPEAKER_ELEMENTS = ("speaker", "speaker-description")
@@ -26,6 +27,7 @@ class BlissSegment(NamedTuple):
     tag: str
     """Its full name, such as "corpus/subcorpus/recording/1"."""
     file: str
+    """The corpus file that describes it."""
     audio: str | None
     """The path of its recording's audio, as that file spells it."""
     start: float
@@ -134,6 +136,7 @@ def _segment(element: Element, recording: _Section, path: str, notes: Counter[st
 
 
 def _position(segment: Element) -> tuple[float, float, int]:
+    """Return a segment's start, end and track, or raise a ValueError."""
     texts = segment.get("start", "0"), segment.get("end", "inf"), segment.get("track", "0")
     if "_" in "".join(texts):  # Python would read "1_0" as 10, and RASR as 1.
         raise ValueError("a number has an underscore")

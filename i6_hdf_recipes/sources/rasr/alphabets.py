@@ -84,6 +84,7 @@ def _read_numbers(data: JoinedBytes, positions: np.ndarray, sizes: np.ndarray) -
 
 @functools.lru_cache(maxsize=None)
 def _name_masks(words: int) -> np.ndarray:
+    """Return a table whose row n has its first n bytes set."""
     is_inside = np.arange(8 * words) < np.arange(256)[:, None]
     return np.where(is_inside, 0xFF, 0).astype(np.uint8).view(np.int64)
 

@@ -63,6 +63,7 @@ class Cursor:
         raise DataError(f"the entry is corrupt (a number has no end); {RESTORE}")
 
     def string(self) -> bytes:
+        """Read a u32 size and that many bytes."""
         start = self.skip(self.u32())
         return bytes(self.content[start : self.position])
 

@@ -61,7 +61,7 @@ def check_joined_sides(options: Mapping[str, Any], dataset: Any, is_listed: bool
             check_numbering(sides.values(), "list the wanted ones in segments")
         for key, (name, tags) in sides.items():
             if leader and key != control and len(sides) > 1:
-                TagLookup(tags, name).find_all(leader[1])
+                TagLookup(tags, name).find_all(leader[1])  # It refuses a repeat, of which RETURNN takes the last.
 
 
 def missing_tags(options: Mapping[str, Any], dataset: Any, epoch: int, tags: np.ndarray) -> np.ndarray:

@@ -30,6 +30,7 @@ class CopyIndex(Index):
     """
 
     paths: list[str]
+    """One for each stored stream."""
     starts: np.ndarray = field(metadata=PER_SEQUENCE)
     """(sequences, stored streams), in rows."""
     lengths: np.ndarray = field(metadata=PER_SEQUENCE)

@@ -42,6 +42,7 @@ def without_code(dataset: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def with_config_names(options: dict[str, Any], config: Mapping[str, Any], config_file: str) -> Any:
+    """Replace each stand-in by what the loaded config defines."""
 
     def look_up(_: object, value: Any) -> Any:
         if not isinstance(value, _ConfigName):

@@ -81,6 +81,7 @@ class Alignments:
         self._check_labels(stored.name)
 
     def read(self, number: int) -> np.ndarray:
+        """Return the padded labels of one mixture as (frames, speakers)."""
         mixture, positions = self._mixtures[number], self._positions[number].tolist()
         alignments = [self._read(position).ravel() for position in positions]
         starts = start_frames(mixture.num_samples, mixture.offsets, [len(labels) for labels in alignments])

@@ -31,6 +31,7 @@ class WavFile(NamedTuple):
         return self.path if self.member is None else f"{self.member.filename} in {self.path}"
 
     def read(self, dtype: str) -> tuple[np.ndarray, int]:
+        """Return the samples as (samples, channels), and the sample rate."""
         if self.fault:
             raise MissingFileError(self.fault)
         soundfile = require("soundfile", "audio")

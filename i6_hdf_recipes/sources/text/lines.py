@@ -55,6 +55,7 @@ class Lines:
         return Spans(starts, stops, counts)
 
     def tokens(self) -> tuple[list[bytes], np.ndarray]:
+        """Return all tokens, and how many each line has."""
         starts, stops, counts = self.spans()
         return list(map(self.text.__getitem__, map(slice, starts.tolist(), stops.tolist()))), counts
 
