@@ -112,8 +112,9 @@ class Alignments:
             outside = np.flatnonzero((labels < 0) | (labels >= self.stream.dim))
             if outside.size:
                 row = outside[0]
+                tag = self.reader.tag(positions[sequence_of(row, lengths)])
                 raise DataError(
-                    f"{self.reader.origin}, sequence {self.reader.tag(positions[sequence_of(row, lengths)])!r}: it has the "
+                    f"{self.reader.origin}, sequence {tag!r}: it has the "
                     f"label {labels.item(row)}, but there are {self.stream.dim} classes; raise rasr_num_outputs"
                 )
 
